@@ -1,0 +1,45 @@
+#include "proto/address.h"
+
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "proto/core/error.h"
+
+namespace npud {
+
+std::optional<std::string> UserAddress() {
+  const char* variable = std::getenv("XDG_RUNTIME_DIR");
+  const std::string folder =
+      variable != nullptr && *variable != '\0' ? variable : Text("/run/user/", geteuid());
+  if (access(folder.c_str(), W_OK) != 0) return {};
+  return Text("unix:", folder, "/npud/npud.sock");
+}
+
+std::optional<std::string> SocketPath(std::string_view address) {
+  constexpr std::string_view kScheme = "unix:";
+  if (!address.starts_with(kScheme)) return {};
+  const std::string_view path = address.substr(kScheme.size());
+  constexpr size_t kLongest = sizeof(sockaddr_un::sun_path) - 1;
+  if (path.empty() || path.size() > kLongest) {
+    throw Error(Code::kInvalidArgument, "the path in ", address, " must have 1 to ", kLongest,
+                " bytes");
+  }
+  return std::string(path);
+}
+
+Descriptor ConnectTo(const std::string& path, std::chrono::seconds timeout) {
+  Descriptor connection(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "open a socket");
+  const timeval limit{static_cast<time_t>(timeout.count()), 0};
+  setsockopt(connection.get(), SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
+  setsockopt(connection.get(), SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
+  sockaddr_un address{AF_UNIX, {}};
+  path.copy(address.sun_path, sizeof address.sun_path - 1);
+  const auto* generic = reinterpret_cast<const sockaddr*>(&address);
+  if (TEMP_FAILURE_RETRY(connect(connection.get(), generic, sizeof address)) != 0) return {};
+  return connection;
+}
+
+}  // namespace npud

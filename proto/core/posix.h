@@ -1,0 +1,91 @@
+// Owners of descriptors and mappings, and the means to wait for another process.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <utility>
+
+#include "proto/core/types.h"
+
+namespace npud {
+
+class Descriptor {
+ public:
+  Descriptor() = default;
+  explicit Descriptor(int fd) : fd_(fd) {}
+  // Takes the result of a system call; throws SystemError(action) if it failed.
+  Descriptor(int fd, std::string_view action);
+  Descriptor(Descriptor&& other) noexcept : fd_(other.release()) {}
+  Descriptor& operator=(Descriptor other) noexcept {
+    std::swap(fd_, other.fd_);
+    return *this;
+  }
+  ~Descriptor();
+
+  int get() const { return fd_; }
+  int release() { return std::exchange(fd_, -1); }
+  explicit operator bool() const { return fd_ >= 0; }
+
+ private:
+  int fd_ = -1;
+};
+
+// A shared mapping of the start of a file.
+class Mapping {
+ public:
+  Mapping() = default;
+  // `flags` adds to MAP_SHARED. `hint` is the address to prefer.
+  Mapping(int fd, size_t size, int protection, int flags = 0, uintptr_t hint = 0);
+  Mapping(Mapping&& other) noexcept : bytes_(std::exchange(other.bytes_, {})) {}
+  Mapping& operator=(Mapping other) noexcept {
+    std::swap(bytes_, other.bytes_);
+    return *this;
+  }
+  ~Mapping();
+
+  std::span<std::byte> bytes() const { return bytes_; }
+  template <typename T>
+  T& As() const {
+    return *reinterpret_cast<T*>(bytes_.data());
+  }
+
+ private:
+  std::span<std::byte> bytes_;
+};
+
+// A memory file of zeros whose size nobody can change. It takes further seals until Seal().
+Descriptor CreateMemoryFile(const char* name, uint64_t size);
+void Seal(const Descriptor& memory_file, int more_seals = 0);
+
+void WriteAll(int fd, std::span<const std::byte> bytes, std::string_view action);
+size_t PageSize();
+
+// Sleeps while `word`, which may be shared between processes, holds `value`. Returns false if
+// the time ran out. May return early.
+bool FutexWait(const std::atomic<uint32_t>& word, uint32_t value, Duration timeout);
+void FutexWake(const std::atomic<uint32_t>& word);
+
+// Adds one to an eventfd.
+void Notify(int event_fd);
+
+void RelaxCore();
+
+// Spins until `ready()` or for `patience`, and says which.
+template <typename Ready>
+bool SpinUntil(Duration patience, const Ready& ready) {
+  constexpr int kSpinsPerClockRead = 32;
+  for (Time end = kNever;;) {
+    for (int i = 0; i < kSpinsPerClockRead; ++i) {
+      if (ready()) return true;
+      RelaxCore();
+    }
+    const Time now = Clock::now();
+    end = std::min(end, now + patience);
+    if (now >= end) return false;
+  }
+}
+
+}  // namespace npud

@@ -1,0 +1,52 @@
+// Messages with descriptors on a Unix stream socket.
+//
+// A frame is the bytes "npud", a little-endian 32-bit length, and that many bytes. Descriptors
+// travel with its first byte. Both classes work on blocking and non-blocking sockets, and throw
+// Error(kUnavailable) when the peer is gone or is not speaking this protocol.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "proto/core/posix.h"
+
+namespace npud {
+
+inline constexpr std::string_view kFrameMagic = "npud";
+
+struct Frame {
+  std::string bytes;
+  std::vector<Descriptor> descriptors;  // short of some if this process has none to spare
+};
+
+class FrameReader {
+ public:
+  explicit FrameReader(size_t max_bytes) : max_bytes_(max_bytes) {}
+
+  // The next frame; nothing if the socket has no more for now.
+  std::optional<Frame> Read(int socket);
+
+ private:
+  bool Fill(int socket, size_t size);
+
+  size_t max_bytes_;
+  Frame frame_;  // what has arrived so far, header included
+};
+
+class FrameWriter {
+ public:
+  // The descriptors stay the caller's, and must stay open until Write() has returned true.
+  explicit FrameWriter(std::string_view bytes, std::vector<int> descriptors = {});
+
+  // Whether the whole frame has gone out. If not, call again when the socket has room.
+  bool Write(int socket);
+
+ private:
+  std::string bytes_;
+  std::vector<int> descriptors_;
+  size_t sent_ = 0;
+};
+
+}  // namespace npud
