@@ -1,0 +1,117 @@
+#include "runtime/client.h"
+
+namespace npud {
+namespace {
+
+struct Kind {
+  std::string_view name;
+  Code unknown;
+  uint64_t limit;  // for one client
+};
+
+// In the order of Client::Resource.
+constexpr std::array<Kind, std::variant_size_v<Client::Resource>> kKinds = {{
+    {"block", Code::kUnknownHandle, 8192},
+    {"model", Code::kUnknownModel, 1024},
+    {"task", Code::kUnknownTask, 8192},
+    {"uncollected job", Code::kUnknownHandle, kMaxOpenJobs},
+}};
+
+uint64_t BlockBytes(const Client::Resource& resource) {
+  const auto* block = std::get_if<std::shared_ptr<Block>>(&resource);
+  return block != nullptr ? (*block)->bytes().size() : 0;
+}
+
+}  // namespace
+
+Client::Client(Runtime& runtime, ClientId id, std::shared_ptr<const Identity> identity,
+               std::string name, uint32_t pid)
+    : runtime_(runtime),
+      identity_(std::move(identity)),
+      name_(std::move(name)),
+      pid_(pid),
+      account_(std::make_shared<Account>()) {
+  account_->id = id;
+  account_->weight = identity_->weight;
+}
+
+Client::~Client() { Close(); }
+
+void Client::Close() {
+  runtime_.scheduler().Close(*account_);
+  Table released;  // freeing takes time, so it happens outside the lock here and below
+  const Lock lock(mutex_);
+  released.swap(held_);
+  holdings_ = {};
+}
+
+Handle Client::Hold(Resource resource) {
+  const Kind& kind = kKinds.at(resource.index());
+  const Lock lock(mutex_);
+  if (closed()) throw Error(Code::kCancelled, "the client has gone");
+  uint64_t& count = holdings_.counts.at(resource.index());
+  if (count == kind.limit) {
+    throw Error(Code::kLimit, "a client may hold at most ", kind.limit, " ", kind.name,
+                "s; release some");
+  }
+  ++count;
+  holdings_.block_bytes += BlockBytes(resource);
+  return held_.emplace(runtime_.NewHandle(), Held{std::move(resource)}).first->first;
+}
+
+template <typename T>
+std::shared_ptr<T> Client::Find(Handle handle) {
+  const Lock lock(mutex_);
+  if (const auto found = held_.find(handle); found != held_.end()) {
+    found->second.used = true;
+    if (auto* resource = std::get_if<std::shared_ptr<T>>(&found->second.resource)) return *resource;
+  }
+  const Kind& kind = kKinds.at(Resource(std::shared_ptr<T>()).index());
+  throw Error(kind.unknown, "this client holds no ", kind.name, " with handle ", handle);
+}
+
+template std::shared_ptr<Block> Client::Find(Handle);
+template std::shared_ptr<const Model> Client::Find(Handle);
+template std::shared_ptr<Task> Client::Find(Handle);
+template std::shared_ptr<Receipt> Client::Find(Handle);
+
+void Client::Release(Handle handle) {
+  Resource released;
+  const Lock lock(mutex_);
+  const auto found = held_.find(handle);
+  if (found == held_.end()) {
+    throw Error(Code::kUnknownHandle, "this client holds nothing with handle ", handle);
+  }
+  released = Remove(found);
+}
+
+void Client::ReleaseUnused() {
+  std::vector<Resource> released;
+  const Lock lock(mutex_);
+  for (auto next = held_.begin(); next != held_.end();) {
+    const auto place = next++;
+    if (!std::exchange(place->second.used, false)) released.push_back(Remove(place));
+  }
+}
+
+std::shared_ptr<Job> Client::NewJob(Priority wish) const {
+  auto job = std::make_shared<Job>();
+  job->account = account_;
+  job->priority = Allowed(wish);
+  return job;
+}
+
+Client::Holdings Client::holdings() const {
+  const Lock lock(mutex_);
+  return holdings_;
+}
+
+Client::Resource Client::Remove(Table::iterator place) {
+  Resource resource = std::move(place->second.resource);
+  held_.erase(place);
+  --holdings_.counts.at(resource.index());
+  holdings_.block_bytes -= BlockBytes(resource);
+  return resource;
+}
+
+}  // namespace npud

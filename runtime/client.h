@@ -1,0 +1,80 @@
+// Everything that one client holds. When it is closed, all of that returns.
+#pragma once
+
+#include <unordered_map>
+#include <variant>
+
+#include "runtime/receipt.h"
+#include "runtime/runtime.h"
+
+namespace npud {
+
+// Thread-safe.
+class Client {
+ public:
+  using Resource = std::variant<std::shared_ptr<Block>, std::shared_ptr<const Model>,
+                                std::shared_ptr<Task>, std::shared_ptr<Receipt>>;
+
+  struct Holdings {
+    std::array<uint64_t, std::variant_size_v<Resource>> counts{};
+    uint64_t block_bytes = 0;
+
+    template <typename T>
+    uint64_t count() const {
+      return counts[Resource(std::shared_ptr<T>()).index()];
+    }
+  };
+
+  Client(Runtime& runtime, ClientId id, std::shared_ptr<const Identity> identity, std::string name,
+         uint32_t pid);
+  ~Client();
+
+  // Drops its waiting jobs, ends its running ones and its loads, and releases all its handles.
+  void Close();
+  bool closed() const { return account_->closed.stop_requested(); }
+  std::stop_token closing() const { return account_->closed.get_token(); }
+
+  // Throws kLimit if the client holds too many of the kind.
+  Handle Hold(Resource resource);
+  // Throws unless this client holds a T under `handle`.
+  template <typename T>
+  std::shared_ptr<T> Find(Handle handle);
+  // Whatever else refers to the resource keeps it.
+  void Release(Handle handle);
+  // Releases what has not been used since the previous call.
+  void ReleaseUnused();
+
+  // A job of this client's, at the priority that it is allowed in place of `wish`.
+  std::shared_ptr<Job> NewJob(Priority wish) const;
+  Priority Allowed(Priority wish) const {
+    return identity_->high_priority ? wish : Priority::kNormal;
+  }
+
+  Runtime& runtime() const { return runtime_; }
+  const std::shared_ptr<const Identity>& identity() const { return identity_; }
+  const std::string& name() const { return name_; }
+  uint32_t pid() const { return pid_; }
+  const Account& account() const { return *account_; }
+  Holdings holdings() const;
+
+ private:
+  struct Held {
+    Resource resource;
+    bool used = true;
+  };
+  using Table = std::unordered_map<Handle, Held>;
+
+  Resource Remove(Table::iterator place) NPUD_REQUIRES(mutex_);
+
+  Runtime& runtime_;
+  const std::shared_ptr<const Identity> identity_;
+  const std::string name_;
+  const uint32_t pid_;
+  const std::shared_ptr<Account> account_;
+
+  mutable Mutex mutex_;
+  Table held_ NPUD_GUARDED_BY(mutex_);
+  Holdings holdings_ NPUD_GUARDED_BY(mutex_);
+};
+
+}  // namespace npud

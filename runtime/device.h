@@ -1,0 +1,70 @@
+// An accelerator. It takes opaque model bytes; no engine's type appears above this interface.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "proto/core/tensor.h"
+#include "proto/core/types.h"
+
+namespace npud {
+
+// Borrowed, aligned for its type, and exactly as large as its shape says.
+struct TensorView {
+  DataType type = DataType::kUndefined;
+  std::span<const int64_t> shape;
+  std::span<std::byte> bytes;
+};
+
+struct Tensor {
+  std::string name;
+  DataType type = DataType::kUndefined;
+  Shape shape;
+  std::string bytes;
+};
+
+// The part of a device that a job holds while it runs.
+struct Lease {
+  size_t device = 0;
+  Priority priority = Priority::kNormal;
+  uint32_t cores = 1;
+  std::stop_token abandon;  // asks the job to end early
+};
+
+// A model that is ready to run on one device.
+class Executable {
+ public:
+  virtual ~Executable() = default;
+  virtual const ModelInfo& info() const = 0;
+
+  // Blocks for one run. Writes into `outputs`, which overlap nothing; if there are none, returns
+  // the outputs instead. Thread-safe. Throws Error.
+  virtual std::vector<Tensor> Run(std::span<const TensorView> inputs,
+                                  std::span<const TensorView> outputs, const Lease& lease) = 0;
+};
+
+struct DeviceInfo {
+  std::string name;
+  std::string engine;
+  uint32_t cores = 1;        // how many jobs can run side by side at one priority
+  uint32_t current_mhz = 0;  // zero if unknown
+  uint32_t max_mhz = 0;
+};
+
+class Device {
+ public:
+  virtual ~Device() = default;
+  virtual DeviceInfo info() const = 0;
+
+  // Blocks, for seconds perhaps, unless `abandon` fires. `sha256` was the hash of `model` a moment
+  // ago, but a client may be changing the bytes: check a copy before trusting it. Thread-safe.
+  // Throws Error. The result must not outlive the device.
+  virtual std::unique_ptr<Executable> Load(std::span<const std::byte> model,
+                                           const std::string& sha256,
+                                           const std::stop_token& abandon) = 0;
+};
+
+}  // namespace npud

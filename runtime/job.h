@@ -1,0 +1,67 @@
+// What every front door hands to the scheduler.
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <stop_token>
+
+#include "proto/core/error.h"
+#include "runtime/device.h"
+#include "runtime/policy.h"
+
+namespace npud {
+
+// A client, as the scheduler sees it.
+struct Account {
+  ClientId id{};
+  uint32_t weight = 1;
+  std::stop_source closed;
+  std::atomic<uint64_t> jobs = 0;
+  std::atomic<Duration::rep> device_time = 0;
+};
+
+// One kind of job, already checked, with all that it needs pinned.
+class Work {
+ public:
+  virtual ~Work() = default;
+  virtual void Run(const Lease& lease) = 0;  // throws Error
+  // What such work has cost lately, in cores times duration. The scheduler keeps it up to date.
+  virtual std::atomic<Duration>& cost() = 0;
+};
+
+class JobSource;
+
+struct Outcome {
+  const Error* error = nullptr;
+  Duration run_time{};
+};
+
+// The submitter sets the Ticket's priority, may_wait and deadline.
+struct Job : Ticket {
+  std::shared_ptr<Account> account;
+  size_t device = 0;
+  std::unique_ptr<Work> work;
+  // Called exactly once, on any thread, after `work` is destroyed and the load is up to date. It
+  // must not block or throw.
+  std::function<void(const Outcome&)> done;
+  // Where the client's next job will appear, if anywhere.
+  std::shared_ptr<JobSource> source;
+
+ private:
+  friend class Scheduler;
+  std::shared_ptr<Job> self;  // while the policy has the job and has not started it
+};
+
+// A queue that the scheduler's own threads empty, so that the thread that takes a job can run it.
+class JobSource {
+ public:
+  virtual ~JobSource() = default;
+  virtual bool HasJobs() const = 0;
+  // Submits what is there now. Thread-safe; does not throw.
+  virtual void Drain() = 0;
+  // Calls pair up. In between, a thread keeps looking without being rung.
+  virtual void SetWatched(bool watched) = 0;
+};
+
+}  // namespace npud

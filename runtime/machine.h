@@ -1,0 +1,31 @@
+// What this process may use of the machine, and how its threads rank there.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "proto/core/types.h"
+
+namespace npud {
+
+// Both follow CPU affinity and cgroup limits.
+uint32_t UsableCores();
+uint64_t UsableMemory();
+
+struct CpuFacts {
+  std::string name;
+  std::string features;
+  uint32_t current_mhz = 0;  // zero if unknown
+  uint32_t max_mhz = 0;
+};
+
+CpuFacts ReadCpuFacts();
+
+// Whether threads may be raised far enough above the process's own rank for urgent work to take
+// a core outright. If not, normal work steps down a little instead.
+bool MayRaiseThreads();
+
+// Ranks the calling thread, which must have the process's own rank, for work of `priority`.
+void JoinLane(Priority priority);
+
+}  // namespace npud

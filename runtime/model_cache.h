@@ -1,0 +1,40 @@
+// Models as an engine has prepared them, in a folder that several daemons may share.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "proto/core/posix.h"
+
+namespace npud {
+
+// Thread-safe.
+class ModelCache {
+ public:
+  // A folder of files. It is not removed while this object lives.
+  struct Entry {
+    std::filesystem::path folder;
+    Descriptor lock;
+  };
+
+  // Creates `folder`. Past `limit` bytes, the entries that have been unused longest go.
+  ModelCache(std::filesystem::path folder, uint64_t limit);
+
+  // The entry for `key`. If there is none, or it is damaged, `fill` is given an empty folder to
+  // make one in; what it throws passes through.
+  Entry Get(const std::string& key, const std::function<void(const std::filesystem::path&)>& fill);
+
+ private:
+  void Trim() const;
+
+  const std::filesystem::path folder_;
+  const uint64_t limit_;
+};
+
+// Maps a whole file for reading.
+Mapping MapFile(const std::filesystem::path& path);
+void WriteFile(const std::filesystem::path& path, std::span<const std::byte> bytes);
+
+}  // namespace npud

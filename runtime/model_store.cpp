@@ -1,0 +1,56 @@
+#include "runtime/model_store.h"
+
+#include <spdlog/spdlog.h>
+
+#include "proto/core/checks.h"
+#include "runtime/sha256.h"
+
+namespace npud {
+
+std::shared_ptr<const Model> ModelStore::Load(std::span<const std::byte> bytes,
+                                              const std::stop_token& abandon) {
+  CheckModelSize(std::ssize(bytes));
+  const std::string sha256 = Sha256(bytes);
+  {
+    const Lock lock(mutex_);
+    const auto my_turn = [&]() NPUD_REQUIRES(mutex_) { return !loading_.contains(sha256); };
+    if (!load_ended_.wait(mutex_, abandon, my_turn)) {
+      throw Error(Code::kCancelled, "the client has gone");
+    }
+    std::erase_if(models_, [](const auto& entry) { return entry.second.model.expired(); });
+    if (const auto found = models_.find(sha256); found != models_.end()) {
+      if (auto model = found->second.model.lock()) return model;
+    }
+    loading_.insert(sha256);
+  }
+  const std::shared_ptr<void> turn(this, [&](void*) {
+    const Lock lock(mutex_);
+    loading_.erase(sha256);
+    load_ended_.notify_all();
+  });
+
+  const Time start = Clock::now();
+  auto model = std::make_shared<Model>();
+  model->sha256 = sha256;
+  model->size = bytes.size();
+  for (const auto& device : devices_) {
+    model->executables.push_back(device->Load(bytes, sha256, abandon));
+  }
+  spdlog::info("loaded model {:.12} \"{}\", {} bytes, in {:.2f} s", sha256, model->info().name,
+               bytes.size(), std::chrono::duration<double>(Clock::now() - start).count());
+
+  const Lock lock(mutex_);
+  models_[sha256] = {{sha256, model->info().name, model->size}, model};
+  return model;
+}
+
+std::vector<ModelStore::Entry> ModelStore::List() const {
+  const Lock lock(mutex_);
+  std::vector<Entry> entries;
+  for (const auto& [sha256, loaded] : models_) {
+    if (!loaded.model.expired()) entries.push_back(loaded.entry);
+  }
+  return entries;
+}
+
+}  // namespace npud

@@ -1,0 +1,53 @@
+// The loaded models. Equal bytes load once, and stay while anyone holds them.
+#pragma once
+
+#include <condition_variable>
+#include <map>
+#include <memory>
+#include <set>
+
+#include "proto/core/mutex.h"
+#include "runtime/device.h"
+
+namespace npud {
+
+struct Model {
+  std::string sha256;
+  uint64_t size = 0;
+  std::vector<std::unique_ptr<Executable>> executables;  // one for each device
+
+  const ModelInfo& info() const { return executables.front()->info(); }
+};
+
+// Thread-safe. Outlives its models.
+class ModelStore {
+ public:
+  explicit ModelStore(std::span<const std::unique_ptr<Device>> devices) : devices_(devices) {}
+
+  // Blocks, unless `abandon` fires, but holds up no load of another model. `bytes` may lie in a
+  // client's memory, and is not used afterwards.
+  std::shared_ptr<const Model> Load(std::span<const std::byte> bytes,
+                                    const std::stop_token& abandon);
+
+  struct Entry {
+    std::string sha256;
+    std::string name;
+    uint64_t size = 0;
+  };
+  std::vector<Entry> List() const;
+
+ private:
+  struct Loaded {
+    Entry entry;
+    std::weak_ptr<const Model> model;
+  };
+
+  const std::span<const std::unique_ptr<Device>> devices_;
+
+  mutable Mutex mutex_;
+  std::map<std::string, Loaded> models_ NPUD_GUARDED_BY(mutex_);
+  std::set<std::string> loading_ NPUD_GUARDED_BY(mutex_);
+  std::condition_variable_any load_ended_;
+};
+
+}  // namespace npud

@@ -1,0 +1,100 @@
+#include "runtime/onnx/engine.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+
+namespace npud::onnx {
+namespace {
+
+const char* version = "";
+
+Ort::Env* Open(const std::filesystem::path& library) {
+  void* handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
+  void* entry = handle != nullptr ? dlsym(handle, "OrtGetApiBase") : nullptr;
+  if (entry == nullptr) throw Error(Code::kUnsupported, "cannot open ONNX Runtime: ", dlerror());
+  const OrtApiBase* base = reinterpret_cast<decltype(&OrtGetApiBase)>(entry)();
+  const OrtApi* api = base->GetApi(ORT_API_VERSION);
+  if (api == nullptr) {
+    throw Error(Code::kUnsupported, library.native(), " is ONNX Runtime ", base->GetVersionString(),
+                "; npud needs 1.", ORT_API_VERSION, " or later");
+  }
+  version = base->GetVersionString();
+  Ort::InitApi(api);
+  // Whatever goes wrong in the engine reaches the client as an error, so it need not be logged.
+  auto* environment = new Ort::Env(ORT_LOGGING_LEVEL_FATAL, "npud");
+  environment->DisableTelemetryEvents();
+  return environment;
+}
+
+TensorInfo Describe(std::string name, const Ort::TypeInfo& type) {
+  TensorInfo info{.name = std::move(name)};
+  if (info.name != Printable(info.name)) {
+    throw Error(Code::kModelUnusable, "the tensor name \"", Printable(info.name),
+                "\" is too long, or is not printable UTF-8; rename it");
+  }
+  if (type.GetONNXType() == ONNX_TYPE_TENSOR) {
+    const auto tensor = type.GetTensorTypeAndShapeInfo();
+    info.type = static_cast<DataType>(tensor.GetElementType());
+    if (tensor.HasShape()) info.shape = tensor.GetShape();
+  }
+  if (TraitsOf(info.type).bits == 0) {
+    throw Error(
+        Code::kUnsupportedType, "\"", info.name, "\" is no tensor of a supported numeric ",
+        "type; export the model without strings, sequences, maps or 8-bit floats at its edges");
+  }
+  return info;
+}
+
+}  // namespace
+
+Ort::Env& OpenEngine(const std::filesystem::path& library) {
+  static Ort::Env* const environment = Open(library);
+  return *environment;
+}
+
+std::string_view EngineVersion() { return version; }
+
+Ort::SessionOptions BaseOptions() {
+  Ort::SessionOptions options;
+  options.SetIntraOpNumThreads(1);
+  options.AddConfigEntry("session.load_model_format", "ONNX");
+  // Without this, 8-bit products saturate on processors that lack VNNI.
+  options.AddConfigEntry("session.x64quantprecision", "1");
+  return options;
+}
+
+std::vector<TensorInfo> DescribeInputs(const Ort::Session& session) {
+  std::vector<TensorInfo> infos;
+  for (std::string& name : session.GetInputNames()) {
+    infos.push_back(Describe(std::move(name), session.GetInputTypeInfo(infos.size())));
+  }
+  return infos;
+}
+
+std::vector<TensorInfo> DescribeOutputs(const Ort::Session& session) {
+  std::vector<TensorInfo> infos;
+  for (std::string& name : session.GetOutputNames()) {
+    infos.push_back(Describe(std::move(name), session.GetOutputTypeInfo(infos.size())));
+  }
+  return infos;
+}
+
+bool IsFixed(const std::optional<Shape>& shape) {
+  return shape && std::all_of(shape->begin(), shape->end(), [](int64_t n) { return n >= 0; });
+}
+
+std::optional<Shape> WithOneItem(const TensorInfo& info) {
+  std::optional<Shape> shape = info.shape;
+  if (info.batched()) shape->front() = 1;
+  return IsFixed(shape) ? shape : std::nullopt;
+}
+
+Error EngineError(Code code, std::string_view context, const Ort::Exception& exception) {
+  const std::string_view message = exception.what();
+  const bool no_memory = message.find("Failed to allocate") != std::string_view::npos ||
+                         message.find("bad_alloc") != std::string_view::npos;
+  return Error(no_memory ? Code::kOutOfMemory : code, context, ": ", Printable(message));
+}
+
+}  // namespace npud::onnx

@@ -1,0 +1,35 @@
+// ONNX Runtime, opened at run time.
+#pragma once
+
+#define ORT_API_MANUAL_INIT
+#include <onnxruntime_cxx_api.h>
+
+#include <filesystem>
+
+#include "proto/core/error.h"
+#include "proto/core/tensor.h"
+
+namespace npud::onnx {
+
+// Opens the library, which stays for the life of the process. Later calls return the same engine.
+Ort::Env& OpenEngine(const std::filesystem::path& library);
+
+// Once it is open.
+std::string_view EngineVersion();
+
+// What every session starts from: one thread, and exact quantised arithmetic.
+Ort::SessionOptions BaseOptions();
+
+// The session's inputs or outputs, without item shapes. Throws for what is no numeric tensor.
+std::vector<TensorInfo> DescribeInputs(const Ort::Session& session);
+std::vector<TensorInfo> DescribeOutputs(const Ort::Session& session);
+
+bool IsFixed(const std::optional<Shape>& shape);
+
+// The shape with a free first dimension as 1, if that leaves none free.
+std::optional<Shape> WithOneItem(const TensorInfo& info);
+
+// The engine's message, as an Error that starts with `context`.
+Error EngineError(Code code, std::string_view context, const Ort::Exception& exception);
+
+}  // namespace npud::onnx

@@ -1,0 +1,31 @@
+// npud-loader is the child process that first opens a client's model, so that one which crashes
+// the engine, never finishes loading or asks for terabytes fails alone.
+//
+// It is run as `npud-loader ENGINE FOLDER`. It reads kSourceFile there, and writes the others.
+#pragma once
+
+#include <filesystem>
+#include <stop_token>
+
+#include "proto/core/types.h"
+
+namespace npud::onnx {
+
+inline constexpr const char* kSourceFile = "source.onnx";
+inline constexpr const char* kGraphFile = "graph.onnx";  // optimised for this processor
+inline constexpr const char* kWeightsFile = "weights";   // laid out to be mapped
+inline constexpr const char* kReportFile = "report";     // a Report
+
+// Part of the cache's key: raise it when the loader's output changes.
+inline constexpr int kLoaderRevision = 1;
+
+struct Loader {
+  std::filesystem::path program;
+  std::filesystem::path engine;
+  std::chrono::seconds time_limit{120};
+
+  // Blocks until the child has written its report; throws if it has not.
+  void Run(const std::filesystem::path& folder, const std::stop_token& abandon) const;
+};
+
+}  // namespace npud::onnx

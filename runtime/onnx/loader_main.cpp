@@ -1,0 +1,112 @@
+// npud-loader: see loader.h.
+
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <csignal>
+#include <iostream>
+
+#include "runtime/machine.h"
+#include "runtime/model_cache.h"
+#include "runtime/onnx/engine.h"
+#include "runtime/onnx/graph.h"
+#include "runtime/onnx/loader.h"
+
+namespace npud::onnx {
+namespace {
+
+namespace fs = std::filesystem;
+
+void LimitSelf(uint64_t model_size) {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  JoinLane(Priority::kNormal);
+  // The engine holds several forms of the weights at once.
+  const uint64_t bytes = std::min(UsableMemory(), (uint64_t{2} << 30U) + 8 * model_size);
+  const rlimit memory{bytes, bytes};
+  setrlimit(RLIMIT_DATA, &memory);
+  const rlimit no_core{0, 0};
+  setrlimit(RLIMIT_CORE, &no_core);
+}
+
+Ort::Session Open(const Ort::Env& engine, const Model& model, const Ort::SessionOptions& options) {
+  const std::string bytes = model.SerializeAsString();
+  try {
+    return {engine, bytes.data(), bytes.size(), options};
+  } catch (const Ort::Exception& exception) {
+    throw EngineError(Code::kModelUnusable, "the engine cannot run the model", exception);
+  }
+}
+
+// Saves the optimised model, and says whether only a fixed batch could settle its output shapes.
+bool Optimise(const Ort::Env& engine, const Model& model, const fs::path& folder) {
+  Ort::SessionOptions options = BaseOptions();
+  options.SetOptimizedModelFilePath((folder / kGraphFile).c_str());
+  options.AddConfigEntry("session.optimized_model_external_initializers_file_name", kWeightsFile);
+  options.AddConfigEntry("session.save_external_prepacked_constant_initializers", "1");
+  const Ort::Session session = Open(engine, model, options);
+
+  const std::vector<TensorInfo> inputs = DescribeInputs(session);
+  const std::vector<TensorInfo> outputs = DescribeOutputs(session);
+  if (outputs.empty() || std::max(inputs.size(), outputs.size()) > kMaxOperands) {
+    throw Error(Code::kModelUnusable, "the model has ", inputs.size(), " inputs and ",
+                outputs.size(), " outputs; it needs an output, and may have ", kMaxOperands,
+                " of each");
+  }
+  return std::all_of(inputs.begin(), inputs.end(), [](auto& i) { return WithOneItem(i); }) &&
+         std::any_of(inputs.begin(), inputs.end(), [](auto& i) { return i.batched(); }) &&
+         !std::all_of(outputs.begin(), outputs.end(), [](auto& o) { return IsFixed(o.shape); });
+}
+
+// A free dimension of an output may follow the batch or the data. It follows the batch if the
+// engine can work it out for a batch of one or, failing that, if the model names it so.
+void ReportItemShapes(const Ort::Env& engine, Model model, Report& report) {
+  const std::vector<bool> named_after_batch = OutputsNamedAfterBatch(model);
+  FixBatchToOne(model);
+  Ort::SessionOptions options = BaseOptions();
+  options.SetGraphOptimizationLevel(ORT_ENABLE_BASIC);
+  options.AddConfigEntry("session.disable_prepacking", "1");
+  try {
+    for (const TensorInfo& output : DescribeOutputs(Open(engine, model, options))) {
+      const bool named = named_after_batch.at(report.outputs_size());
+      const std::optional<Shape> shape = named ? WithOneItem(output) : output.shape;
+      Report::ItemShape& reported = *report.add_outputs();
+      reported.set_known(IsFixed(shape));
+      if (reported.known()) reported.mutable_dims()->Add(shape->begin(), shape->end());
+    }
+  } catch (const Error&) {
+    report.clear_outputs();  // it cannot run a batch of one, but may run others
+  }
+}
+
+Report Prepare(const fs::path& library, const fs::path& folder) {
+  Report report;
+  try {
+    LimitSelf(fs::file_size(folder / kSourceFile));
+    Model model = ParseModel(MapFile(folder / kSourceFile).bytes());
+    DropWeightsFromInputs(model);
+    report.set_name(model.graph().name());
+    report.set_producer(model.producer_name());
+    const Ort::Env& engine = OpenEngine(library);
+    if (Optimise(engine, model, folder)) ReportItemShapes(engine, std::move(model), report);
+  } catch (const std::exception& exception) {
+    const Error error = AsError(exception);
+    report.set_error(static_cast<uint32_t>(error.code()));
+    report.set_message(error.what());
+  }
+  return report;
+}
+
+}  // namespace
+}  // namespace npud::onnx
+
+int main(int argc, char** argv) try {
+  if (argc != 3) throw std::invalid_argument("only npud runs this program");
+  const std::filesystem::path folder = argv[2];
+  const std::string report = npud::onnx::Prepare(argv[1], folder).SerializeAsString();
+  npud::WriteFile(folder / npud::onnx::kReportFile, std::as_bytes(std::span(report)));
+  return 0;
+} catch (const std::exception& exception) {
+  std::cerr << "npud-loader: " << exception.what() << '\n';
+  return 1;
+}

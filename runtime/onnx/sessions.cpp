@@ -1,0 +1,75 @@
+#include "runtime/onnx/sessions.h"
+
+#include <thread>
+
+#include "runtime/machine.h"
+
+namespace npud::onnx {
+namespace {
+
+OrtCustomThreadHandle StartThread(void* priority, OrtThreadWorkerFn work, void* argument) {
+  auto* thread = new std::jthread([lane = *static_cast<const Priority*>(priority), work, argument] {
+    JoinLane(lane);
+    work(argument);
+  });
+  return reinterpret_cast<OrtCustomThreadHandle>(thread);
+}
+
+void JoinThread(OrtCustomThreadHandle thread) {
+  delete reinterpret_cast<const std::jthread*>(thread);
+}
+
+}  // namespace
+
+Sessions::Sessions(const Ort::Env& engine, std::filesystem::path graph, uint32_t cores)
+    : engine_(engine), graph_(std::move(graph)), narrow_(Open(Priority::kNormal, 1)) {
+  if (cores == 1) return;
+  for (const Priority priority : kPriorities) Add(priority, cores);
+}
+
+std::shared_ptr<Ort::Session> Sessions::Acquire(const Lease& lease, bool& lacking) {
+  Wide* best = nullptr;
+  if (lease.cores > 1) {
+    const Lock lock(mutex_);
+    for (Wide& wide : wide_) {
+      const bool fits =
+          !wide.in_use && wide.priority == lease.priority && wide.cores <= lease.cores;
+      if (fits && (best == nullptr || wide.cores > best->cores)) best = &wide;
+    }
+    lacking = (best == nullptr || best->cores < lease.cores) && !std::exchange(adding_, true);
+    if (best != nullptr) best->in_use = true;
+  }
+  if (best == nullptr) return {std::shared_ptr<void>(), &narrow_};
+  return {&best->session, [this, best](Ort::Session*) {
+            const Lock lock(mutex_);
+            best->in_use = false;
+          }};
+}
+
+void Sessions::Add(Priority priority, uint32_t cores) {
+  Ort::Session session = Open(priority, cores);  // if this throws, no more are asked for
+  const Lock lock(mutex_);
+  wide_.push_back({priority, cores, std::move(session)});
+  adding_ = false;
+}
+
+Ort::Session Sessions::Open(Priority priority, uint32_t cores) const {
+  Ort::SessionOptions options = BaseOptions();
+  options.SetGraphOptimizationLevel(ORT_DISABLE_ALL);  // the loader has done that
+  if (cores > 1) {
+    options.SetIntraOpNumThreads(static_cast<int>(cores));
+    options.SetCustomCreateThreadFn(StartThread);
+    options.SetCustomJoinThreadFn(JoinThread);
+    options.SetCustomThreadCreationOptions(
+        const_cast<Priority*>(&kPriorities.at(static_cast<size_t>(priority))));
+    // The next job may need these cores for another instance.
+    options.AddConfigEntry("session.force_spinning_stop", "1");
+  }
+  try {
+    return {engine_, graph_.c_str(), options};
+  } catch (const Ort::Exception& exception) {
+    throw EngineError(Code::kModelUnusable, "the engine cannot open the prepared model", exception);
+  }
+}
+
+}  // namespace npud::onnx

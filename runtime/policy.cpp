@@ -1,0 +1,263 @@
+#include "runtime/policy.h"
+
+#include <algorithm>
+#include <tuple>
+#include <utility>
+
+namespace npud {
+namespace {
+
+// The least served flow that `eligible` accepts; the oldest client among equals.
+template <typename Flow, typename Eligible>
+Flow* LeastServed(const std::vector<Flow*>& flows, const Eligible& eligible) {
+  Flow* least = nullptr;
+  for (Flow* flow : flows) {
+    if (!eligible(*flow)) continue;
+    if (least == nullptr ||
+        std::tie(flow->served, flow->client) < std::tie(least->served, least->client))
+      least = flow;
+  }
+  return least;
+}
+
+constexpr auto kHasQueued = [](const auto& flow) { return flow.queued > 0; };
+constexpr auto kHasUnadmitted = [](const auto& flow) { return flow.jobs.size() > flow.queued; };
+
+}  // namespace
+
+Policy::Admission Policy::Submit(Ticket& ticket, Time now) {
+  Advance(now);
+  Lane& lane = lanes_[ticket.priority];
+  Flow& flow = lane.flows[ticket.client];
+  const bool admitted = lane.queued + lane.running < depth_ || flow.unfinished() == 0;
+  if (!admitted && !ticket.may_wait) return Admission::kRefused;
+
+  flow.client = ticket.client;
+  flow.weight = ticket.weight;
+  flow.busy = flow.unfinished() > 0 || now_ < flow.last_finish + kTurnaround;
+  if (flow.jobs.empty()) flow.served = std::max(flow.served, lane.clock - kCredit / flow.weight);
+  Unreserve(lane, flow);
+  if (!flow.listed) lane.active.push_back(&flow);
+  flow.listed = true;
+  flow.jobs.push_back(&ticket);
+  ++lane.unadmitted;
+  Admit(lane, flow);
+  if (ticket.deadline != kNever) deadlines_.emplace(ticket.deadline, &ticket);
+  return admitted ? Admission::kAdmitted : Admission::kWaiting;
+}
+
+Ticket* Policy::Start(Priority priority, Time now) {
+  Lane& lane = lanes_[priority];
+  if (lane.queued == 0) return nullptr;
+  Advance(now);
+  Prune(lane);
+  if (FreeCores(lane) == 0 || (priority == Priority::kHigh && UrgentHeldBack())) return nullptr;
+
+  Flow& flow = *LeastServed(lane.active, kHasQueued);
+  Ticket& ticket = *flow.jobs.front();
+  ticket.cores = ticket.brief() ? 1 : Width(lane, flow);
+  ticket.client_busy = flow.busy;
+  ticket.started = now_;
+  ticket.urgent_time_at_start = urgent_time_;
+  ForgetDeadline(ticket);
+
+  // Charging ahead keeps a client with many threads from taking every core before its first bill.
+  lane.clock = std::max(lane.clock, flow.served);
+  flow.served += ticket.expected / flow.weight;
+  flow.jobs.pop_front();
+  --flow.queued;
+  --lane.queued;
+  ++flow.running;
+  ++lane.running;
+  lane.running_cores += ticket.cores;
+  return &ticket;
+}
+
+Duration Policy::Finish(Ticket& ticket, Time now) {
+  Advance(now);
+  Lane& lane = lanes_[ticket.priority];
+  Flow& flow = lane.flows.at(ticket.client);
+  Duration duration = now_ - ticket.started;
+  if (ticket.priority == Priority::kNormal) {
+    duration -= (urgent_time_ - ticket.urgent_time_at_start) / cores_;
+  }
+  const Duration used = duration * ticket.cores;
+
+  Unreserve(lane, flow);
+  flow.served += used / flow.weight - ticket.expected / flow.weight;
+  flow.last_finish = now_;
+  flow.last_unfinished = flow.unfinished();
+  --flow.running;
+  --lane.running;
+  lane.running_cores -= ticket.cores;
+  Admit(lane, flow);
+
+  // A client that waits for each result has no job queued at this moment. Were its cores given
+  // away each time, it would wait out a rival's whole job for each of its own.
+  if (lane.queued > 0 && flow.busy && flow.jobs.empty() && !flow.dropped &&
+      flow.served + used / flow.weight < LeastServed(lane.active, kHasQueued)->served) {
+    flow.reserved = ticket.cores;
+    lane.reserved_cores += ticket.cores;
+  }
+  ForgetIfDone(lane, flow);
+  return used;
+}
+
+std::vector<Ticket*> Policy::Expire(Time now) {
+  std::vector<Ticket*> expired;
+  while (!deadlines_.empty() && deadlines_.begin()->first <= now) {
+    expired.push_back(deadlines_.begin()->second);
+    Withdraw(*expired.back(), now);
+  }
+  return expired;
+}
+
+void Policy::Withdraw(Ticket& ticket, Time now) {
+  Advance(now);
+  Lane& lane = lanes_[ticket.priority];
+  Flow& flow = lane.flows.at(ticket.client);
+  const auto place = std::find(flow.jobs.begin(), flow.jobs.end(), &ticket);
+  if (static_cast<size_t>(place - flow.jobs.begin()) < flow.queued) {
+    --flow.queued;
+    --lane.queued;
+  } else {
+    --lane.unadmitted;
+  }
+  flow.jobs.erase(place);
+  ForgetDeadline(ticket);
+  Admit(lane, flow);
+}
+
+std::vector<Ticket*> Policy::Drop(ClientId client, Time now) {
+  Advance(now);
+  std::vector<Ticket*> dropped;
+  for (Lane& lane : lanes_) {
+    const auto found = lane.flows.find(client);
+    if (found == lane.flows.end()) continue;
+    Flow& flow = found->second;
+    while (!flow.jobs.empty()) {
+      dropped.push_back(flow.jobs.back());
+      Withdraw(*dropped.back(), now);
+    }
+    Unreserve(lane, flow);
+    flow.dropped = true;
+    ForgetIfDone(lane, flow);
+  }
+  return dropped;
+}
+
+Time Policy::NextEvent(Priority priority, Time now) {
+  // The high lane's threads see to all deadlines: they get a core at once.
+  Time next =
+      priority == Priority::kHigh && !deadlines_.empty() ? deadlines_.begin()->first : kNever;
+  Lane& lane = lanes_[priority];
+  if (lane.queued == 0) return next;
+  Advance(now);
+  if (priority == Priority::kHigh && UrgentHeldBack()) {
+    if (DebtRate() >= 0) return next;
+    return std::min(next, now_ + debt_ / -DebtRate() + Duration(1));
+  }
+  if (lane.reserved_cores > 0) {
+    Prune(lane);
+    for (const Flow* flow : lane.active) {
+      if (flow->reserved > 0) next = std::min(next, flow->last_finish + kTurnaround);
+    }
+  }
+  return FreeCores(lane) > 0 ? now : next;
+}
+
+Load Policy::load() const {
+  Load load{.depth = depth_};
+  for (const Lane& lane : lanes_) {
+    load.waiting += lane.queued;
+    load.unfinished += lane.queued + lane.running;
+  }
+  return load;
+}
+
+// Brings the accounts up to `now`. Call it before any change to what runs or waits.
+void Policy::Advance(Time now) {
+  if (now <= now_) return;
+  const Duration passed = now - now_;
+  urgent_time_ += passed * lanes_[Priority::kHigh].running_cores;
+  // No debt is older than a second, and no credit is kept.
+  const Duration second = std::chrono::seconds(1);
+  debt_ = std::clamp(debt_ + std::min(passed, second) * DebtRate(), {}, second * cores_);
+  repaying_ = debt_ >= kDebtLimit * cores_ * kNormalShare || (repaying_ && debt_ > Duration(0));
+  now_ = now;
+}
+
+int64_t Policy::DebtRate() const {
+  const Lane& normal = lanes_[Priority::kNormal];
+  const int64_t owed = normal.queued + normal.running > 0 ? cores_ : 0;
+  return owed - kNormalShare * (cores_ - lanes_[Priority::kHigh].running_cores);
+}
+
+bool Policy::UrgentHeldBack() const {
+  const Lane& normal = lanes_[Priority::kNormal];
+  return repaying_ && normal.queued + normal.running > 0;
+}
+
+uint32_t Policy::FreeCores(const Lane& lane) const {
+  return cores_ - lane.running_cores - lane.reserved_cores;
+}
+
+// The cores for the next job of `flow`: all of them, halved until they fit its share.
+uint32_t Policy::Width(const Lane& lane, const Flow& flow) const {
+  uint64_t share = FreeCores(lane);
+  // An occasional job that nobody waits behind gets out of the way soonest on all free cores.
+  if (flow.busy || lane.queued > 1) {
+    uint64_t weights = 0;
+    for (const Flow* other : lane.active) weights += other->weight;
+    const uint32_t side_by_side =
+        std::max(flow.unfinished(), flow.ExpectedBack(now_) ? flow.last_unfinished : 0);
+    share = std::min(share, uint64_t{cores_} * flow.weight / (weights * side_by_side));
+  }
+  uint32_t width = cores_;
+  while (width > 1 && width > share) width /= 2;
+  return width;
+}
+
+// Admits whatever has become admissible after a change to one flow.
+void Policy::Admit(Lane& lane, Flow& changed) const {
+  const auto admit = [&lane](Flow& flow) {
+    ++flow.queued;
+    ++lane.queued;
+    --lane.unadmitted;
+  };
+  if (changed.unfinished() == 0 && !changed.jobs.empty()) admit(changed);
+  while (lane.unadmitted > 0 && lane.queued + lane.running < depth_) {
+    admit(*LeastServed(lane.active, kHasUnadmitted));
+  }
+}
+
+// Frees the cores kept for `flow`. It pays for them as if it had used them.
+void Policy::Unreserve(Lane& lane, Flow& flow) const {
+  if (flow.reserved == 0) return;
+  flow.served += std::min(now_ - flow.last_finish, kTurnaround) * flow.reserved / flow.weight;
+  lane.reserved_cores -= std::exchange(flow.reserved, 0);
+}
+
+// Gives up on flows that have not come back.
+void Policy::Prune(Lane& lane) {
+  std::erase_if(lane.active, [&](Flow* flow) {
+    if (flow->ExpectedBack(now_)) return false;
+    Unreserve(lane, *flow);
+    flow->listed = flow->unfinished() > 0;
+    return !flow->listed;
+  });
+}
+
+void Policy::ForgetDeadline(const Ticket& ticket) {
+  if (ticket.deadline == kNever) return;
+  const auto [first, last] = deadlines_.equal_range(ticket.deadline);
+  deadlines_.erase(std::find_if(first, last, [&](const auto& e) { return e.second == &ticket; }));
+}
+
+void Policy::ForgetIfDone(Lane& lane, const Flow& flow) {
+  if (!flow.dropped || flow.running > 0) return;
+  std::erase(lane.active, &flow);
+  lane.flows.erase(lane.flows.find(flow.client));
+}
+
+}  // namespace npud

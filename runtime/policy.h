@@ -1,0 +1,126 @@
+// Decides which job one device runs next, and on how many cores. It has no thread, lock or clock:
+// the caller passes the time, which never goes back. docs/scheduling.md states the rules.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <unordered_map>
+#include <vector>
+
+#include "proto/core/types.h"
+
+namespace npud {
+
+enum class ClientId : uint64_t {};
+
+// A job, as the policy sees it. It must stay in place until the policy has handed it back.
+struct Ticket {
+  ClientId client{};
+  uint32_t weight = 1;
+  Priority priority = Priority::kNormal;
+  bool may_wait = false;   // for admission, where others are refused
+  Time deadline = kNever;  // to start by
+  Duration expected{};     // cores times duration; zero if unknown
+
+  // Set when it starts.
+  uint32_t cores = 0;
+  bool client_busy = false;  // another job is likely to follow at once
+  Time started;
+  Duration urgent_time_at_start{};
+
+  // Too short to gain from a second core, or to be worth a wake-up.
+  bool brief() const {
+    return expected > Duration::zero() && expected < std::chrono::microseconds(50);
+  }
+};
+
+class Policy {
+ public:
+  enum class Admission { kAdmitted, kWaiting, kRefused };
+
+  // A client that sends its next job within this time of its last result counts as busy.
+  static constexpr Duration kTurnaround = std::chrono::milliseconds(1);
+  // The most device time that a client can save up by not using its share.
+  static constexpr Duration kCredit = std::chrono::milliseconds(50);
+  // Waiting normal work is owed one part in this many of the device...
+  static constexpr int64_t kNormalShare = 20;
+  // ...and urgent jobs are held back, until it is repaid, once this much of the whole device is.
+  static constexpr Duration kDebtLimit = std::chrono::milliseconds(5);
+
+  // Each priority has a lane of `cores` cores; the high lane's take precedence when both run.
+  Policy(uint32_t cores, uint32_t depth) : cores_(cores), depth_(depth) {}
+
+  // Keeps the ticket unless it is refused.
+  Admission Submit(Ticket& ticket, Time now);
+
+  // The job to start now, with `cores` set; null if there is none.
+  Ticket* Start(Priority priority, Time now);
+  // Hands back a started job, and returns the device time that it used.
+  Duration Finish(Ticket& ticket, Time now);
+
+  // These hand back jobs that have not started.
+  std::vector<Ticket*> Expire(Time now);
+  void Withdraw(Ticket& ticket, Time now);
+  // Also forgets the client, which must submit no more.
+  std::vector<Ticket*> Drop(ClientId client, Time now);
+
+  // When Start() or Expire() may next have something, if nothing else happens: `now` if Start()
+  // has, or kNever.
+  Time NextEvent(Priority priority, Time now);
+
+  Load load() const;
+
+ private:
+  // One client's jobs at one priority.
+  struct Flow {
+    ClientId client{};
+    uint32_t weight = 1;
+    Duration served{};         // device time over weight; the least served goes first
+    std::deque<Ticket*> jobs;  // not started; the first `queued` are admitted
+    uint32_t queued = 0;
+    uint32_t running = 0;
+    bool busy = false;    // its latest job came within kTurnaround
+    bool listed = false;  // in Lane::active
+    bool dropped = false;
+    Time last_finish = Time::min();
+    uint32_t last_unfinished = 0;  // just before then
+    uint32_t reserved = 0;         // cores kept for its next job, since last_finish
+
+    uint32_t unfinished() const { return queued + running; }
+    bool ExpectedBack(Time now) const { return busy && now < last_finish + kTurnaround; }
+  };
+
+  struct Lane {
+    std::unordered_map<ClientId, Flow> flows;
+    std::vector<Flow*> active;  // those with jobs, or expected back
+    Duration clock{};           // the most that any flow had been served when it was picked
+    uint32_t queued = 0;
+    uint32_t unadmitted = 0;
+    uint32_t running = 0;
+    uint32_t running_cores = 0;
+    uint32_t reserved_cores = 0;
+  };
+
+  void Advance(Time now);
+  int64_t DebtRate() const;
+  bool UrgentHeldBack() const;
+  uint32_t FreeCores(const Lane& lane) const;
+  uint32_t Width(const Lane& lane, const Flow& flow) const;
+  void Admit(Lane& lane, Flow& changed) const;
+  void Unreserve(Lane& lane, Flow& flow) const;
+  void Prune(Lane& lane);
+  void ForgetDeadline(const Ticket& ticket);
+  static void ForgetIfDone(Lane& lane, const Flow& flow);
+
+  const uint32_t cores_;
+  const uint32_t depth_;
+  PerPriority<Lane> lanes_;
+  std::multimap<Time, Ticket*> deadlines_;
+
+  Time now_{};
+  Duration urgent_time_{};  // cores times duration, of all urgent jobs ever
+  Duration debt_{};         // to normal work: cores times duration, times kNormalShare
+  bool repaying_ = false;
+};
+
+}  // namespace npud

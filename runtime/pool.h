@@ -1,0 +1,92 @@
+// The shared memory pool: one budget, and one space of "physical" addresses.
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <memory>
+
+#include "proto/core/mutex.h"
+#include "proto/core/posix.h"
+#include "runtime/identity.h"
+
+namespace npud {
+
+// Zeroed, backed by real pages, and never reused. It is charged to the pool and to its owner's
+// quotas until the last reference goes.
+class Block {
+ public:
+  ~Block();
+
+  uint64_t address() const { return address_; }
+  std::span<std::byte> bytes() const { return mapping_.bytes(); }
+  // Throws unless the range lies within the block.
+  std::span<std::byte> Slice(uint64_t offset, uint64_t size) const;
+  int descriptor() const { return file_.get(); }
+
+ private:
+  friend class Pool;
+
+  bool Holds(uint64_t offset, uint64_t size) const {
+    return offset <= bytes().size() && size <= bytes().size() - offset;
+  }
+
+  std::shared_ptr<void> lease_;  // of its addresses and its charge
+  uint64_t address_ = 0;
+  std::shared_ptr<const Identity> owner_;
+  Descriptor file_;
+  Mapping mapping_;
+};
+
+// Thread-safe. Outlives its blocks.
+class Pool {
+ public:
+  // Clear of where programs are loaded, so that clients can map a block at its own address.
+  static constexpr uint64_t kBase = 0x5000'0000;
+  static constexpr uint64_t kLowLimit = uint64_t{1} << 32U;
+  static constexpr uint64_t kMaxAlignment = uint64_t{1} << 28U;
+
+  struct Request {
+    uint64_t size = 0;
+    uint64_t alignment = 0;  // a power of two, or zero; blocks are aligned to a page anyway
+    bool low = false;        // must end below kLowLimit
+    uint64_t from = 0;       // where to start looking, if not after the latest block
+  };
+
+  struct Usage {
+    uint64_t size = 0;
+    uint64_t used = 0;
+    uint64_t blocks = 0;
+  };
+
+  explicit Pool(uint64_t size) : size_(size) {}
+
+  // Takes time in proportion to the size. Throws kOutOfMemory past the pool's size or a quota.
+  std::shared_ptr<Block> Allocate(const Request& request, std::shared_ptr<const Identity> owner);
+
+  // The block that holds the whole range, if `reader` may share it. Throws kUnknownHandle if not.
+  std::shared_ptr<Block> Find(uint64_t address, uint64_t size, const Identity& reader) const;
+
+  Usage usage() const;
+
+ private:
+  struct Range {
+    uint64_t end;
+    std::weak_ptr<Block> block;  // empty until it is ready
+  };
+
+  uint64_t Reserve(const Request& request, uint64_t charge, const Identity& owner);
+  void Return(uint64_t address, const Identity& owner);
+  uint64_t FindGap(uint64_t from, uint64_t limit, uint64_t size, uint64_t alignment) const
+      NPUD_REQUIRES(mutex_);
+
+  const uint64_t size_;
+
+  mutable Mutex mutex_;
+  std::map<uint64_t, Range> ranges_ NPUD_GUARDED_BY(mutex_);
+  std::map<const Quota*, uint64_t> charged_ NPUD_GUARDED_BY(mutex_);
+  uint64_t used_ NPUD_GUARDED_BY(mutex_) = 0;
+  // Moving on keeps a stale address from naming a newer block for as long as possible.
+  uint64_t cursor_ NPUD_GUARDED_BY(mutex_) = kBase;
+};
+
+}  // namespace npud

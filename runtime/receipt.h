@@ -1,0 +1,33 @@
+// Keeps a job's outcome until its client collects it, for front doors that have no ring.
+#pragma once
+
+#include <condition_variable>
+#include <optional>
+
+#include "proto/core/mutex.h"
+#include "runtime/job.h"
+
+namespace npud {
+
+// Thread-safe.
+class Receipt {
+ public:
+  // Where the job puts its outputs, before Finish().
+  std::vector<Tensor>& results() { return results_; }
+  void Finish(const Outcome& outcome);
+
+  // Whether the job has finished.
+  bool WaitFor(Duration patience) const;
+  // Once it has: gives up the outputs, or throws the job's error.
+  std::vector<Tensor> Collect();
+
+ private:
+  std::vector<Tensor> results_;
+
+  mutable Mutex mutex_;
+  bool finished_ NPUD_GUARDED_BY(mutex_) = false;
+  std::optional<Error> error_ NPUD_GUARDED_BY(mutex_);
+  mutable std::condition_variable_any finish_;
+};
+
+}  // namespace npud

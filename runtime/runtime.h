@@ -1,0 +1,43 @@
+// The devices, the pool, the models and the scheduler, and the clients that share them.
+#pragma once
+
+#include <memory>
+
+#include "runtime/forward.h"
+#include "runtime/scheduler.h"
+
+namespace npud {
+
+class Client;
+
+// Thread-safe. Outlives its clients.
+class Runtime {
+ public:
+  Runtime(std::vector<std::unique_ptr<Device>> devices, uint64_t pool_size, uint32_t queue_depth);
+
+  // `name` and `pid` are only for display.
+  std::shared_ptr<Client> Connect(std::shared_ptr<const Identity> identity, std::string_view name,
+                                  uint32_t pid);
+  std::vector<std::shared_ptr<Client>> clients() const;
+
+  const std::vector<std::unique_ptr<Device>>& devices() const { return devices_; }
+  Pool& pool() { return pool_; }
+  ModelStore& models() { return models_; }
+  Scheduler& scheduler() { return scheduler_; }
+
+  // Never the same twice, so that one client's handle names nothing of another's.
+  Handle NewHandle() { return Handle{++last_id_}; }
+
+ private:
+  const std::vector<std::unique_ptr<Device>> devices_;
+  Pool pool_;
+  ModelStore models_;
+  std::atomic<uint64_t> last_id_ = 0;
+
+  mutable Mutex mutex_;
+  std::vector<std::weak_ptr<Client>> clients_ NPUD_GUARDED_BY(mutex_);
+
+  Scheduler scheduler_;  // last: its threads use the rest
+};
+
+}  // namespace npud

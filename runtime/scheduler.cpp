@@ -1,0 +1,307 @@
+#include "runtime/scheduler.h"
+
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/timerfd.h>
+
+#include <numeric>
+#include <optional>
+
+#include "proto/core/checks.h"
+#include "runtime/machine.h"
+
+namespace npud {
+namespace {
+
+// Keys in a lane's epoll set; larger ones are sources.
+constexpr uint64_t kBellKey = 0;
+constexpr uint64_t kTimerKey = 1;
+
+// How long a thread watches for a busy client's next job: time for the client to wake and send it.
+constexpr Duration kWatchTime = std::chrono::microseconds(300);
+constexpr Duration kYieldInterval = std::chrono::microseconds(3);
+
+// The lane that this thread is draining a source for. It looks for a job next, so needs no bell.
+thread_local std::optional<Priority> draining_for;
+
+// Edge-triggered, so each write wakes one thread and nobody has to read the descriptor.
+void AddToEpoll(const Descriptor& epoll, int fd, uint64_t key) {
+  epoll_event event{.events = EPOLLIN | EPOLLET, .data = {.u64 = key}};
+  if (epoll_ctl(epoll.get(), EPOLL_CTL_ADD, fd, &event) != 0) throw SystemError("watch a doorbell");
+}
+
+void SetTimer(const Descriptor& timer, Time time) {
+  const auto nanoseconds = std::chrono::nanoseconds(time.time_since_epoch()).count();
+  itimerspec setting{};
+  setting.it_value.tv_sec = static_cast<time_t>(nanoseconds / 1'000'000'000);
+  setting.it_value.tv_nsec = static_cast<long>(nanoseconds % 1'000'000'000);
+  timerfd_settime(timer.get(), TFD_TIMER_ABSTIME, &setting, nullptr);
+}
+
+}  // namespace
+
+// One thread of a lane.
+class Scheduler::Worker {
+ public:
+  Worker(Scheduler& scheduler, Priority priority) : scheduler_(scheduler), priority_(priority) {}
+
+  void Loop() {
+    JoinLane(priority_);
+    while (!scheduler_.stopping_) {
+      if (const std::shared_ptr<Job> job = scheduler_.Take(priority_)) {
+        Run(*job);
+        if (watched_ && watched_->HasJobs() && OthersListen()) Drain(*watched_);
+      } else {
+        AwaitJobs();
+      }
+    }
+    Watch(nullptr);
+    Notify(scheduler_.lanes_[priority_].bell.get());  // the next thread's turn to stop
+  }
+
+ private:
+  void Run(Job& job) {
+    if (!job.brief()) Watch(nullptr);
+    std::optional<Error> error;
+    try {
+      job.work->Run({job.device, job.priority, job.cores, job.account->closed.get_token()});
+    } catch (const std::exception& exception) {
+      error = AsError(exception);
+    }
+    const Duration run_time = scheduler_.Finish(job, /*succeeded=*/!error);
+    Watch(job.client_busy ? job.source : nullptr);
+    job.done({error ? &*error : nullptr, run_time});
+  }
+
+  void AwaitJobs() {
+    if (watched_ && Spin()) {
+      Drain(*watched_);
+      return;
+    }
+    Watch(nullptr);
+    if (const auto source = scheduler_.Sleep(priority_)) Drain(*source);
+  }
+
+  // The lane's last free thread must hear every doorbell, and not attend to one client.
+  bool OthersListen() const { return scheduler_.lanes_[priority_].sleepers > 0; }
+
+  // Whether the watched source got a job.
+  bool Spin() const {
+    for (Duration spent{}; spent < kWatchTime && OthersListen(); spent += kYieldInterval) {
+      if (SpinUntil(kYieldInterval, [this] { return watched_->HasJobs(); })) return true;
+      const Time before = Clock::now();
+      std::this_thread::yield();  // the client may be waiting for this very core
+      spent += Clock::now() - before;
+    }
+    return false;
+  }
+
+  void Drain(JobSource& source) const {
+    draining_for = priority_;
+    source.Drain();
+    draining_for.reset();
+  }
+
+  void Watch(const std::shared_ptr<JobSource>& source) {
+    if (source == watched_) return;
+    if (watched_) watched_->SetWatched(false);
+    watched_ = source;
+    if (watched_) watched_->SetWatched(true);
+  }
+
+  Scheduler& scheduler_;
+  const Priority priority_;
+  std::shared_ptr<JobSource> watched_;
+};
+
+Scheduler::Scheduler(const std::vector<uint32_t>& device_cores, uint32_t queue_depth)
+    : device_count_(device_cores.size()), last_source_(kTimerKey) {
+  for (const uint32_t cores : device_cores) {
+    published_.push_back(policies_.emplace_back(cores, queue_depth).load());
+  }
+  for (Lane& lane : lanes_) {
+    lane.epoll = {epoll_create1(EPOLL_CLOEXEC), "create an epoll set"};
+    lane.bell = {eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "create an eventfd"};
+    lane.timer = {timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), "create a timer"};
+    AddToEpoll(lane.epoll, lane.bell.get(), kBellKey);
+    AddToEpoll(lane.epoll, lane.timer.get(), kTimerKey);
+  }
+  MayRaiseThreads();  // settled while no thread has changed rank
+  const uint32_t lane_size = std::accumulate(device_cores.begin(), device_cores.end(), 1U);
+  for (const Priority priority : kPriorities) {
+    for (uint32_t i = 0; i < lane_size; ++i) {
+      threads_.emplace_back([this, priority] { Worker(*this, priority).Loop(); });
+    }
+  }
+}
+
+Scheduler::~Scheduler() {
+  stopping_ = true;
+  for (const Lane& lane : lanes_) Notify(lane.bell.get());
+}
+
+void Scheduler::Submit(const std::shared_ptr<Job>& job) {
+  CheckDevice(job->device);
+  job->client = job->account->id;
+  job->weight = job->account->weight;
+  job->expected = job->work->cost().load(std::memory_order_relaxed);
+
+  const Lock lock(mutex_);
+  if (job->account->closed.stop_requested()) throw Error(Code::kCancelled, "the client has gone");
+  const Time now = Clock::now();
+  Policy& policy = policies_[job->device];
+  if (policy.Submit(*job, now) == Policy::Admission::kRefused) {
+    throw Error(Code::kQueueFull, "the queue of device ", job->device, " is full (queue-depth is ",
+                policy.load().depth, "); submit again when a job has finished");
+  }
+  job->self = job;
+  Changed(now, draining_for);
+}
+
+void Scheduler::Cancel(Job& job) {
+  Jobs cancelled;
+  {
+    const Lock lock(mutex_);
+    if (!job.self) return;
+    const Time now = Clock::now();
+    policies_[job.device].Withdraw(job, now);
+    Reclaim({&job}, cancelled);
+    Changed(now);
+  }
+  Fail(cancelled, Error(Code::kCancelled, "the job was cancelled"));
+}
+
+void Scheduler::Close(Account& account) {
+  account.closed.request_stop();
+  Jobs dropped;
+  {
+    const Lock lock(mutex_);
+    const Time now = Clock::now();
+    for (Policy& policy : policies_) Reclaim(policy.Drop(account.id, now), dropped);
+    Changed(now);
+  }
+  Fail(dropped, Error(Code::kCancelled, "the client has gone"));
+}
+
+Scheduler::Registration Scheduler::Listen(Priority lane, int doorbell,
+                                          const std::shared_ptr<JobSource>& source) {
+  const Lock lock(mutex_);
+  const uint64_t key = ++last_source_;
+  AddToEpoll(lanes_[lane].epoll, doorbell, key);
+  sources_.emplace(key, source);
+  return {this, [this, lane, doorbell, key](void*) {
+            epoll_ctl(lanes_[lane].epoll.get(), EPOLL_CTL_DEL, doorbell, nullptr);
+            const Lock again(mutex_);
+            sources_.erase(key);
+          }};
+}
+
+void Scheduler::CheckDevice(size_t device) const { npud::CheckDevice(device, device_count_); }
+
+Load Scheduler::load(size_t device) const {
+  CheckDevice(device);
+  const Lock lock(mutex_);
+  return published_[device];
+}
+
+Scheduler::Registration Scheduler::Watch(LoadWatcher watcher) {
+  const Lock lock(mutex_);
+  for (size_t device = 0; device < device_count_; ++device) watcher(device, published_[device]);
+  const auto place = watchers_.insert(watchers_.end(), std::move(watcher));
+  return {this, [this, place](void*) {
+            std::list<LoadWatcher> ended;  // destroyed outside the lock
+            const Lock again(mutex_);
+            ended.splice(ended.end(), watchers_, place);
+          }};
+}
+
+// The job that the calling thread is to run now, if any.
+std::shared_ptr<Job> Scheduler::Take(Priority priority) {
+  Jobs expired;
+  std::shared_ptr<Job> job;
+  {
+    const Lock lock(mutex_);
+    const Time now = Clock::now();
+    for (Policy& policy : policies_) {
+      Reclaim(policy.Expire(now), expired);
+      Ticket* ticket = job ? nullptr : policy.Start(priority, now);
+      if (ticket != nullptr) job = std::move(static_cast<Job*>(ticket)->self);
+    }
+    Changed(now);
+  }
+  if (!expired.empty()) {
+    Fail(expired, Error(Code::kDeadline, "the job's deadline passed before it could start"));
+  }
+  return job;
+}
+
+// Settles a job that has run, and returns how long it did.
+Duration Scheduler::Finish(Job& job, bool succeeded) {
+  const Duration cost = (Clock::now() - job.started) * job.cores;
+  if (succeeded) {
+    // Falls at once and rises slowly, since a run is far more often delayed than hastened.
+    const bool known = job.expected > Duration::zero();
+    const Duration risen = known ? job.expected + std::min(cost, job.expected * 4) / 4 : cost;
+    job.work->cost().store(std::min(cost, risen), std::memory_order_relaxed);
+  }
+  job.work.reset();
+
+  const Lock lock(mutex_);
+  const Time now = Clock::now();
+  const Duration used = policies_[job.device].Finish(job, now);
+  job.account->jobs.fetch_add(1, std::memory_order_relaxed);
+  job.account->device_time.fetch_add(used.count(), std::memory_order_relaxed);
+  Changed(now, /*served=*/job.priority);
+  return cost / job.cores;
+}
+
+// Waits for a reason to look for work, and returns the source that rang, if one did.
+std::shared_ptr<JobSource> Scheduler::Sleep(Priority priority) {
+  Lane& lane = lanes_[priority];
+  epoll_event event{};
+  ++lane.sleepers;
+  const int count = epoll_wait(lane.epoll.get(), &event, 1, -1);
+  --lane.sleepers;
+  if (count != 1) return nullptr;
+
+  const uint64_t key = event.data.u64;
+  const Lock lock(mutex_);
+  if (key == kBellKey) lane.rung = false;
+  if (key == kTimerKey) lane.alarm = kNever;
+  const auto found = sources_.find(key);
+  return found == sources_.end() ? nullptr : found->second.lock();
+}
+
+// Publishes the load, and sees to it that each lane wakes when its policies have something. The
+// calling thread is about to look at lane `served` itself.
+void Scheduler::Changed(Time now, std::optional<Priority> served) {
+  for (size_t device = 0; device < device_count_; ++device) {
+    const Load load = policies_[device].load();
+    if (std::exchange(published_[device], load) == load) continue;
+    for (const LoadWatcher& watcher : watchers_) watcher(device, load);
+  }
+  for (const Priority priority : kPriorities) {
+    Lane& lane = lanes_[priority];
+    Time next = kNever;
+    for (Policy& policy : policies_) next = std::min(next, policy.NextEvent(priority, now));
+    if (next <= now) {
+      if (priority != served && !std::exchange(lane.rung, true)) Notify(lane.bell.get());
+    } else if (next < lane.alarm) {
+      lane.alarm = next;
+      SetTimer(lane.timer, next);
+    }
+  }
+}
+
+void Scheduler::Reclaim(const std::vector<Ticket*>& tickets, Jobs& jobs) {
+  for (Ticket* ticket : tickets) jobs.push_back(std::move(static_cast<Job*>(ticket)->self));
+}
+
+void Scheduler::Fail(const Jobs& jobs, const Error& error) {
+  for (const auto& job : jobs) {
+    job->work.reset();
+    job->done({&error});
+  }
+}
+
+}  // namespace npud

@@ -1,0 +1,85 @@
+// The threads that run jobs, around one Policy per device.
+//
+// Each priority has a lane of threads, one more than can be running jobs. So one is always asleep
+// on the lane's doorbells, and admits a new job at once however busy the devices are.
+#pragma once
+
+#include <functional>
+#include <list>
+#include <memory>
+#include <optional>
+#include <thread>
+#include <unordered_map>
+#include <vector>
+
+#include "proto/core/mutex.h"
+#include "proto/core/posix.h"
+#include "runtime/job.h"
+
+namespace npud {
+
+class Scheduler {
+ public:
+  // Told the load of a device, under the scheduler's lock: it must be quick, and not call back.
+  using LoadWatcher = std::function<void(size_t device, const Load&)>;
+  // Ends a registration when it is destroyed, which must be before the scheduler is.
+  using Registration = std::shared_ptr<void>;
+
+  // `device_cores` has one entry for each device.
+  Scheduler(const std::vector<uint32_t>& device_cores, uint32_t queue_depth);
+  // Close every account first.
+  ~Scheduler();
+
+  // Takes the job and never blocks. If it throws, `done` is not called; kQueueFull may be retried.
+  void Submit(const std::shared_ptr<Job>& job);
+  // Ends the job with kCancelled unless it has started.
+  void Cancel(Job& job);
+  // Cancels the account's waiting jobs, asks its running ones to end, and refuses new ones.
+  void Close(Account& account);
+
+  // Has `lane` drain `source` each time that the eventfd `doorbell` is written to.
+  Registration Listen(Priority lane, int doorbell, const std::shared_ptr<JobSource>& source);
+
+  // Throws kUnknownDevice unless there is such a device.
+  void CheckDevice(size_t device) const;
+  Load load(size_t device) const;
+  // Tells `watcher` the load of every device now, and each change.
+  Registration Watch(LoadWatcher watcher);
+
+ private:
+  class Worker;
+
+  struct Lane {
+    Descriptor epoll;
+    Descriptor bell;   // for jobs that no thread of the lane has seen
+    Descriptor timer;  // for what the policy will do later
+    std::atomic<int> sleepers = 0;
+    // Guarded by the scheduler's mutex:
+    bool rung = false;
+    Time alarm = kNever;
+  };
+
+  using Jobs = std::vector<std::shared_ptr<Job>>;
+
+  std::shared_ptr<Job> Take(Priority priority);
+  Duration Finish(Job& job, bool succeeded);
+  std::shared_ptr<JobSource> Sleep(Priority priority);
+  void Changed(Time now, std::optional<Priority> served = {}) NPUD_REQUIRES(mutex_);
+  static void Reclaim(const std::vector<Ticket*>& tickets, Jobs& jobs);
+  static void Fail(const Jobs& jobs, const Error& error);
+
+  const size_t device_count_;
+  PerPriority<Lane> lanes_;
+  std::atomic<bool> stopping_ = false;
+
+  mutable Mutex mutex_;
+  std::deque<Policy> policies_ NPUD_GUARDED_BY(mutex_);
+  std::vector<Load> published_ NPUD_GUARDED_BY(mutex_);
+  std::list<LoadWatcher> watchers_ NPUD_GUARDED_BY(mutex_);
+  std::unordered_map<uint64_t, std::weak_ptr<JobSource>> sources_ NPUD_GUARDED_BY(mutex_);
+  uint64_t last_source_ NPUD_GUARDED_BY(mutex_);
+
+  std::vector<std::jthread> threads_;
+};
+
+}  // namespace npud
