@@ -1,0 +1,35 @@
+// Turns the credentials of a connection into an identity, by the configuration's rules.
+#pragma once
+
+#include <compare>
+#include <optional>
+#include <set>
+
+#include "runtime/identity.h"
+
+namespace npud {
+
+struct Peer {
+  std::string listener;
+  uint32_t uid = Identity::kNoUser;
+  std::set<uint32_t> groups;
+
+  auto operator<=>(const Peer&) const = default;
+};
+
+struct AccessRule {
+  // It applies to peers that match all of these that are set.
+  std::optional<uint32_t> uid;
+  std::optional<uint32_t> gid;
+  std::optional<std::string> listener;
+
+  std::optional<uint32_t> weight;
+  std::optional<bool> high_priority;
+  std::optional<bool> isolated;
+  std::shared_ptr<const Quota> quota;
+};
+
+// Each setting comes from the first matching rule that has it. Every matching quota applies.
+std::shared_ptr<const Identity> Identify(const Peer& peer, const std::vector<AccessRule>& rules);
+
+}  // namespace npud

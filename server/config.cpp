@@ -1,0 +1,283 @@
+#include "server/config.h"
+
+#include <grp.h>
+#include <pwd.h>
+#include <toml++/toml.h>
+#include <unistd.h>
+
+#include <CLI/CLI.hpp>
+#include <charconv>
+
+#include "proto/address.h"
+#include "proto/core/error.h"
+#include "runtime/machine.h"
+
+namespace npud {
+namespace {
+
+namespace fs = std::filesystem;
+
+template <typename... Parts>
+Error Expected(const std::string& value, const Parts&... parts) {
+  return Error(Code::kInvalidArgument, "\"", Printable(value), "\" is not ", parts...);
+}
+
+std::optional<uint32_t> AsNumber(std::string_view text) {
+  uint32_t number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
+}
+
+uint32_t ParseNumber(const std::string& text, uint32_t most) {
+  const std::optional<uint32_t> number = AsNumber(text);
+  if (!number || *number < 1 || *number > most)
+    throw Expected(text, "a whole number from 1 to ", most);
+  return *number;
+}
+
+uint64_t ParseSize(const std::string& text) {
+  constexpr uint64_t kMost = uint64_t{1} << 44U;
+  std::string bytes = text;
+  uint64_t size = 0;
+  if (!CLI::AsSizeValue(/*kb_is_1000=*/false)(bytes).empty() ||
+      !CLI::detail::lexical_cast(bytes, size) || size < PageSize() || size > kMost) {
+    throw Expected(text, "a size from ", PageSize() / 1024,
+                   "K to 16T: write a whole number and a unit, like \"512M\"");
+  }
+  return size;
+}
+
+bool ParseBool(const std::string& text) {
+  if (text != "true" && text != "false") throw Expected(text, "true or false");
+  return text == "true";
+}
+
+uint32_t ParseUser(const std::string& text) {
+  if (const passwd* user = getpwnam(text.c_str())) return user->pw_uid;
+  if (const auto number = AsNumber(text)) return *number;
+  throw Expected(text, "a user's name or number");
+}
+
+uint32_t ParseGroup(const std::string& text) {
+  if (const group* found = getgrnam(text.c_str())) return found->gr_gid;
+  if (const auto number = AsNumber(text)) return *number;
+  throw Expected(text, "a group's name or number");
+}
+
+std::string ParseAddress(const std::string& text) {
+  if (const auto path = SocketPath(text))
+    return "unix:" + fs::path(*path).lexically_normal().native();
+  const size_t colon = text.rfind(':');
+  if (colon == std::string::npos ||
+      AsNumber(text.substr(colon + 1)).value_or(UINT32_MAX) > UINT16_MAX) {
+    throw Expected(text, "an address: write unix:PATH or HOST:PORT");
+  }
+  return text;
+}
+
+DeviceSpec ParseDevice(const std::string& text) {
+  constexpr std::string_view kWithCores = "cpu,cores=";
+  constexpr uint32_t kMostCores = 1024;
+  if (text == "cpu") return {};
+  if (text.starts_with(kWithCores))
+    return {ParseNumber(text.substr(kWithCores.size()), kMostCores)};
+  throw Expected(text, "a device: write cpu or cpu,cores=N");
+}
+
+std::string ParseLogLevel(const std::string& text) {
+  if (!std::set<std::string>{"debug", "info", "warning", "error"}.contains(text)) {
+    throw Expected(text, "debug, info, warning or error");
+  }
+  return text;
+}
+
+template <typename Target>
+struct Setting {
+  std::string name;
+  void (*set)(Target& target, const std::string& value);
+  std::string value_name{};
+  std::string help{};
+  bool repeatable = false;
+};
+
+// Each is both a flag and a key.
+std::vector<Setting<Config>> Settings() {
+  using Value = const std::string&;
+  constexpr uint32_t kMostDepth = 65536;
+  return {
+      {"listen", [](Config& c, Value v) { c.listen.push_back(ParseAddress(v)); }, "ADDR",
+       "unix:PATH, or a loopback HOST:PORT for gRPC; repeatable", true},
+      {"socket-group", [](Config& c, Value v) { c.socket_group = ParseGroup(v); }, "GROUP",
+       "Open the sockets to this group, and not only to the daemon's user"},
+      {"device", [](Config& c, Value v) { c.devices.push_back(ParseDevice(v)); }, "SPEC",
+       "cpu (default) or cpu,cores=N; repeatable, and the order gives the ids", true},
+      {"pool-size", [](Config& c, Value v) { c.pool_size = ParseSize(v); }, "SIZE",
+       "Shared memory for all clients (default 2G, or half the memory if less)"},
+      {"queue-depth", [](Config& c, Value v) { c.queue_depth = ParseNumber(v, kMostDepth); }, "N",
+       "Unfinished jobs that a device admits at each priority (default 64)"},
+      {"state-dir", [](Config& c, Value v) { c.state_dir = v; }, "DIR",
+       "Where prepared models are kept (default ~/.cache/npud; for root, /var/cache/npud)"},
+      {"onnxruntime", [](Config& c, Value v) { c.onnxruntime = v; }, "FILE",
+       "An ONNX Runtime library to use in place of the installed one"},
+      {"log-level", [](Config& c, Value v) { c.log_level = ParseLogLevel(v); }, "LEVEL",
+       "debug, info (default), warning (default with a command) or error"},
+  };
+}
+
+struct RuleInFile {
+  AccessRule rule;
+  std::string holder;
+  uint64_t quota = 0;
+
+  void Name(std::string_view kind, const std::string& value) {
+    holder += Text(holder.empty() ? "" : ", ", kind, " ", Printable(value));
+  }
+};
+
+std::vector<Setting<RuleInFile>> RuleSettings() {
+  using Value = const std::string&;
+  constexpr uint32_t kMostWeight = 1000;
+  return {
+      {"user", [](RuleInFile& r, Value v) { r.rule.uid = ParseUser(v), r.Name("user", v); }},
+      {"group", [](RuleInFile& r, Value v) { r.rule.gid = ParseGroup(v), r.Name("group", v); }},
+      {"socket",
+       [](RuleInFile& r, Value v) { r.rule.listener = ParseAddress(v), r.Name("socket", v); }},
+      {"weight", [](RuleInFile& r, Value v) { r.rule.weight = ParseNumber(v, kMostWeight); }},
+      {"memory-quota", [](RuleInFile& r, Value v) { r.quota = ParseSize(v); }},
+      {"high-priority", [](RuleInFile& r, Value v) { r.rule.high_priority = ParseBool(v); }},
+      {"isolate-blocks", [](RuleInFile& r, Value v) { r.rule.isolated = ParseBool(v); }},
+  };
+}
+
+template <typename... Parts>
+Error At(const toml::source_region& place, const Parts&... parts) {
+  return Error(Code::kInvalidArgument, *place.path, ":", place.begin.line, ": ", parts...);
+}
+
+std::string ValueText(const toml::node& node) {
+  if (const auto* text = node.as_string()) return text->get();
+  if (const auto* number = node.as_integer()) return Text(number->get());
+  if (const auto* flag = node.as_boolean()) return flag->get() ? "true" : "false";
+  throw Error(Code::kInvalidArgument, "expected one string, whole number or boolean");
+}
+
+template <typename Target>
+void ApplyKey(const toml::key& key, const toml::node& node,
+              const std::vector<Setting<Target>>& settings, Target& target) {
+  std::string known;
+  for (const Setting<Target>& setting : settings) {
+    known += Text(known.empty() ? "" : ", ", setting.name);
+    if (setting.name != key.str()) continue;
+    try {
+      if (!setting.repeatable || !node.is_array()) return setting.set(target, ValueText(node));
+      for (const toml::node& item : *node.as_array()) setting.set(target, ValueText(item));
+      return;
+    } catch (const Error& error) {
+      throw At(node.source(), setting.name, ": ", error.what());
+    }
+  }
+  throw At(node.source(), "unknown key \"", Printable(key.str()), "\"; the keys here are ", known);
+}
+
+void ReadRules(const toml::node& node, Config& config) {
+  if (!node.is_array_of_tables()) throw At(node.source(), "start each rule with [[rule]]");
+  for (const toml::node& table : *node.as_array()) {
+    RuleInFile read;
+    for (const auto& [key, value] : *table.as_table()) ApplyKey(key, value, RuleSettings(), read);
+    const std::string holder = read.holder.empty() ? "all clients" : read.holder;
+    if (read.quota != 0) read.rule.quota = std::make_shared<Quota>(Quota{holder, read.quota});
+    config.rules.push_back(std::move(read.rule));
+  }
+}
+
+void ReadFile(const std::string& path, Config& config) try {
+  for (const auto& [key, node] : toml::parse_file(path)) {
+    if (key == "rule") {
+      ReadRules(node, config);
+    } else {
+      ApplyKey(key, node, Settings(), config);
+    }
+  }
+} catch (const toml::parse_error& error) {
+  throw At(error.source(), Printable(error.description()), " (expected TOML in UTF-8)");
+}
+
+fs::path DefaultStateDir() {
+  if (const char* cache = std::getenv("XDG_CACHE_HOME"); cache != nullptr && *cache == '/') {
+    return fs::path(cache) / "npud";
+  }
+  if (geteuid() == 0) return "/var/cache/npud";
+  if (const char* home = std::getenv("HOME")) return fs::path(home) / ".cache/npud";
+  throw Error(Code::kInvalidArgument, "HOME is not set; name a folder with --state-dir");
+}
+
+void Complete(Config& config) {
+  if (config.listen.empty() && config.command.empty()) {
+    const auto address = geteuid() == 0 ? std::string(kServiceAddress) : UserAddress();
+    config.listen.push_back(address.value_or(std::string(kServiceAddress)));
+  }
+  if (config.devices.empty()) config.devices.emplace_back();
+  if (config.devices.size() > kMaxDevices) {
+    throw Error(Code::kInvalidArgument, "there may be at most ", kMaxDevices, " devices");
+  }
+  if (config.pool_size == 0) config.pool_size = std::min(uint64_t{2} << 30U, UsableMemory() / 2);
+  if (config.state_dir.empty()) config.state_dir = DefaultStateDir();
+  if (config.log_level.empty()) config.log_level = config.command.empty() ? "info" : "warning";
+  for (const AccessRule& rule : config.rules) {
+    if (rule.listener &&
+        std::count(config.listen.begin(), config.listen.end(), *rule.listener) == 0) {
+      throw Error(Code::kInvalidArgument, "a rule names the socket ", *rule.listener,
+                  ", which is not among the listen addresses; write it as it stands there");
+    }
+  }
+}
+
+}  // namespace
+
+std::optional<Config> ReadConfig(const std::vector<std::string>& arguments) {
+  CLI::App app("Shares this machine's accelerator between programs.", "npud");
+  app.footer(
+      "npud [OPTIONS] -- COMMAND runs COMMAND against a private daemon, and returns its status.");
+  app.set_version_flag("--version", "npud " NPUD_VERSION);
+  std::string file;
+  app.add_option("--config", file, "A TOML file, with a key for each flag")
+      ->type_name("FILE")
+      ->check(CLI::ExistingFile.description(""));
+  for (const auto& setting : Settings()) {
+    app.add_option("--" + setting.name)
+        ->description(setting.help)
+        ->type_name(setting.value_name)
+        ->take_all();
+  }
+
+  const auto dashes = std::find(arguments.begin(), arguments.end(), "--");
+  try {
+    app.parse(std::vector(std::make_reverse_iterator(dashes), arguments.rend()));
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return {};
+  } catch (const CLI::ParseError& error) {
+    throw Error(Code::kInvalidArgument, error.what(), "; see npud --help");
+  }
+
+  Config config;
+  if (!file.empty()) ReadFile(file, config);
+  if (app.count("--listen") > 0) config.listen.clear();
+  if (app.count("--device") > 0) config.devices.clear();
+  for (const auto& setting : Settings()) {
+    try {
+      for (const std::string& value : app["--" + setting.name]->results())
+        setting.set(config, value);
+    } catch (const Error& error) {
+      throw Error(error.code(), "--", setting.name, ": ", error.what());
+    }
+  }
+  if (dashes != arguments.end()) {
+    config.command.assign(dashes + 1, arguments.end());
+    if (config.command.empty()) throw Error(Code::kInvalidArgument, "a command must follow --");
+  }
+  Complete(config);
+  return config;
+}
+
+}  // namespace npud

@@ -1,0 +1,34 @@
+// The daemon's settings, from its command line and a TOML file.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "server/access.h"
+
+namespace npud {
+
+struct DeviceSpec {
+  uint32_t cores = 0;  // of the `cpu` device; zero for all that may be used
+};
+
+struct Config {
+  std::vector<std::string> listen;  // empty for the default
+  std::optional<uint32_t> socket_group;
+  std::vector<DeviceSpec> devices;
+  uint64_t pool_size = 0;
+  uint32_t queue_depth = 64;
+  std::filesystem::path state_dir;
+  std::filesystem::path onnxruntime;  // empty for the installed one
+  std::string log_level;
+  std::vector<AccessRule> rules;
+  std::vector<std::string> command;
+};
+
+// Flags override the file's keys, and defaults fill in the rest. Throws an Error that names the
+// flag, or the file and line. Returns nothing once it has printed the help or the version.
+std::optional<Config> ReadConfig(const std::vector<std::string>& arguments);
+
+}  // namespace npud

@@ -1,0 +1,42 @@
+// A listening socket.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "proto/core/posix.h"
+#include "server/access.h"
+
+namespace npud {
+
+class Listener {
+ public:
+  struct Accepted {
+    Descriptor socket;
+    Peer peer;
+    uint32_t pid = 0;
+  };
+
+  // A Unix socket is open to this user and to `group`. One that a dead daemon left is replaced,
+  // and a live one never. A network address must be a loopback one. Throws Error.
+  Listener(std::string address, std::optional<uint32_t> group);
+  ~Listener();
+
+  // Never blocks: nothing if no connection waits.
+  std::optional<Accepted> Accept() const;
+
+  const std::string& address() const { return address_; }
+  bool local() const { return path_.has_value(); }
+  int descriptor() const { return socket_.get(); }
+
+ private:
+  void BindPath(const std::string& path, std::optional<uint32_t> group);
+  void BindPort();
+
+  const std::string address_;
+  const std::optional<std::string> path_;
+  Descriptor lock_;
+  Descriptor socket_;
+};
+
+}  // namespace npud
