@@ -1,0 +1,126 @@
+#include "client/core/job_ring.h"
+
+#include <sys/mman.h>
+
+#include <numeric>
+
+namespace npud::client {
+namespace {
+
+using ring::Phase;
+using std::memory_order_relaxed;
+using std::chrono::microseconds;
+
+// A daemon thread that is watching takes a job well within this.
+constexpr Duration kPickUpTime = microseconds(20);
+// Enough for a sleeping daemon thread to wake and run a short job.
+constexpr Duration kSpinTime = microseconds(300);
+constexpr uint32_t kLongestSpinPause = 256;
+constexpr Duration kLivenessInterval = std::chrono::milliseconds(200);
+
+Phase PhaseIn(uint32_t stamp, JobRing::Ticket ticket) {
+  const bool same_job = ring::WithPhase(stamp, Phase::kSubmitted) == ticket.stamp;
+  return same_job ? ring::PhaseOf(stamp) : Phase::kFinished;
+}
+
+}  // namespace
+
+JobRing::JobRing(const Channel& channel, const Descriptor& memory,
+                 PerPriority<Descriptor> doorbells)
+    : channel_(channel),
+      mapping_(memory.get(), sizeof(ring::Ring), PROT_READ | PROT_WRITE),
+      doorbells_(std::move(doorbells)),
+      free_(kMaxOpenJobs) {
+  std::iota(free_.rbegin(), free_.rend(), 0);
+  abandoned_.reserve(kMaxOpenJobs);
+}
+
+JobRing::Ticket JobRing::Submit(const v1::ForwardRequest& request) {
+  const size_t size = request.ByteSizeLong();
+  if (size > sizeof(ring::Slot::bytes))
+    throw Error(Code::kLimit, "the job's description is too long");
+  const auto priority = static_cast<Priority>(request.priority());
+  ring::Queue& queue = ring().queues[priority];
+  Ticket ticket;
+  {
+    const Lock lock(mutex_);
+    ticket.slot = TakeSlot();
+    ring::Slot& slot = ring().slots[ticket.slot];
+    ticket.stamp =
+        ring::WithPhase(slot.stamp.load(memory_order_relaxed) + ring::kPhases, Phase::kSubmitted);
+    request.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(slot.bytes.data()));
+    slot.size.store(static_cast<uint32_t>(size), memory_order_relaxed);
+    slot.stamp.store(ticket.stamp, memory_order_relaxed);
+    const uint32_t count = appended_[priority]++;
+    queue.entries[count % kMaxOpenJobs].store(ticket.slot, memory_order_relaxed);
+    queue.count.store(count + 1, std::memory_order_release);
+  }
+  if (queue.watchers.load(memory_order_relaxed) == 0 ||
+      !SpinUntil(kPickUpTime, [&] { return PhaseOf(ticket) != Phase::kSubmitted; })) {
+    Notify(doorbells_[priority].get());
+  }
+  return ticket;
+}
+
+Phase JobRing::PhaseOf(Ticket ticket) const {
+  return PhaseIn(ring().slots[ticket.slot].stamp.load(std::memory_order_acquire), ticket);
+}
+
+void JobRing::Await(Ticket ticket, Phase phase, bool soon) {
+  if (PhaseOf(ticket) >= phase || (soon && Spin(ticket, phase))) return;
+  ring::Slot& slot = ring().slots[ticket.slot];
+  ++slot.sleepers;
+  bool alive = true;
+  for (uint32_t stamp = slot.stamp; alive && PhaseIn(stamp, ticket) < phase; stamp = slot.stamp) {
+    alive = FutexWait(slot.stamp, stamp, kLivenessInterval) || channel_.alive();
+  }
+  --slot.sleepers;
+  if (PhaseOf(ticket) < phase) throw channel_.Lost();
+}
+
+microseconds JobRing::Collect(Ticket ticket) {
+  const ring::Slot& slot = ring().slots[ticket.slot];
+  const Lock lock(mutex_);
+  free_.push_back(ticket.slot);
+  const auto code = static_cast<Code>(slot.error.load(memory_order_relaxed));
+  if (code == Code::kCancelled) throw channel_.Lost();  // it cancels only a client that it drops
+  if (code != Code::kOk) {
+    throw Error(code, std::string_view(slot.bytes.data(), slot.bytes.size()).substr(0, slot.size));
+  }
+  return microseconds(slot.run_us.load(memory_order_relaxed));
+}
+
+void JobRing::Abandon(Ticket ticket) {
+  const Lock lock(mutex_);
+  abandoned_.push_back(ticket);
+}
+
+uint32_t JobRing::TakeSlot() {
+  std::erase_if(abandoned_, [this](Ticket ticket) NPUD_REQUIRES(mutex_) {
+    const bool ended = PhaseOf(ticket) >= Phase::kRefused;
+    if (ended) free_.push_back(ticket.slot);
+    return ended;
+  });
+  if (free_.empty()) {
+    throw Error(Code::kLimit, "a client may have at most ", kMaxOpenJobs,
+                " uncollected jobs; query the earlier ones");
+  }
+  const uint32_t slot = free_.back();
+  free_.pop_back();
+  return slot;
+}
+
+bool JobRing::Spin(Ticket ticket, Phase phase) {
+  if (waits_until_spin_.load(memory_order_relaxed) > 0) {
+    waits_until_spin_.fetch_sub(1, memory_order_relaxed);
+    return false;
+  }
+  const bool hit = SpinUntil(kSpinTime, [&] { return PhaseOf(ticket) >= phase; });
+  const uint32_t pause = spin_pause_.load(memory_order_relaxed);
+  spin_pause_.store(hit ? pause / 2 : std::min(pause * 2 + 1, kLongestSpinPause),
+                    memory_order_relaxed);
+  if (!hit) waits_until_spin_.store(static_cast<int32_t>(pause), memory_order_relaxed);
+  return hit;
+}
+
+}  // namespace npud::client

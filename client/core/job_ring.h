@@ -1,0 +1,53 @@
+// The client's end of proto/ring.h.
+#pragma once
+
+#include "client/core/channel.h"
+#include "proto/ring.h"
+
+namespace npud::client {
+
+// Thread-safe.
+class JobRing {
+ public:
+  struct Ticket {
+    uint32_t slot = 0;
+    uint32_t stamp = 0;
+  };
+
+  // `channel` tells whether the daemon is still there.
+  JobRing(const Channel& channel, const Descriptor& memory, PerPriority<Descriptor> doorbells);
+
+  // Takes a slot, until Collect() or Abandon(). Throws kLimit if all are taken.
+  Ticket Submit(const v1::ForwardRequest& request);
+
+  // A ticket whose slot has been given back counts as finished.
+  ring::Phase PhaseOf(Ticket ticket) const;
+  // Blocks until the job has got at least as far as `phase`, spinning first if that is expected
+  // `soon`. Throws if the daemon goes.
+  void Await(Ticket ticket, ring::Phase phase, bool soon);
+
+  // Gives back the slot of a job that has ended. Returns how long it ran, or throws its error.
+  std::chrono::microseconds Collect(Ticket ticket);
+  // Gives back the slot whenever the job ends.
+  void Abandon(Ticket ticket);
+
+ private:
+  ring::Ring& ring() const { return mapping_.As<ring::Ring>(); }
+  uint32_t TakeSlot() NPUD_REQUIRES(mutex_);
+  bool Spin(Ticket ticket, ring::Phase phase);
+
+  const Channel& channel_;
+  const Mapping mapping_;
+  const PerPriority<Descriptor> doorbells_;
+
+  // Spinning in vain takes a core that the daemon may need, so each miss doubles a pause from it.
+  std::atomic<uint32_t> spin_pause_ = 0;
+  std::atomic<int32_t> waits_until_spin_ = 0;
+
+  Mutex mutex_;
+  std::vector<uint32_t> free_ NPUD_GUARDED_BY(mutex_);  // the latest used, and so cached, is last
+  std::vector<Ticket> abandoned_ NPUD_GUARDED_BY(mutex_);
+  PerPriority<uint32_t> appended_ NPUD_GUARDED_BY(mutex_){};
+};
+
+}  // namespace npud::client

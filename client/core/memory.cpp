@@ -1,0 +1,200 @@
+#include "client/core/memory.h"
+
+#include <sys/mman.h>
+
+#include <charconv>
+
+namespace npud::client {
+namespace {
+
+// Programs written for 32-bit boards pass pointers through 32-bit integers. So a block is mapped
+// at its own physical address if that is free, and else as low as the system can.
+Mapping MapLow(const Descriptor& file, const v1::local::Block& block) {
+  constexpr int kReadWrite = PROT_READ | PROT_WRITE;
+  if (block.size() > SIZE_MAX) throw Error(Code::kOutOfMemory, "the block is too large to map");
+  const auto hint = static_cast<uintptr_t>(block.address());
+  Mapping mapping(file.get(), block.size(), kReadWrite, MAP_POPULATE, hint);
+#ifdef MAP_32BIT
+  if (reinterpret_cast<uintptr_t>(mapping.bytes().data()) != hint) {
+    try {
+      return {file.get(), block.size(), kReadWrite, MAP_POPULATE | MAP_32BIT};
+    } catch (const Error&) {
+      // There is one gigabyte of such addresses.
+    }
+  }
+#endif
+  return mapping;
+}
+
+// Whether reading the range cannot fault for want of a mapping.
+bool IsMapped(const std::byte* pointer, size_t size) {
+  const auto start = reinterpret_cast<uintptr_t>(pointer);
+  const uintptr_t skew = start % PageSize();
+  return size <= UINTPTR_MAX - start && msync(reinterpret_cast<void*>(start - skew),
+                                              std::max<size_t>(size + skew, 1), MS_ASYNC) == 0;
+}
+
+std::string Hex(uint64_t address) {
+  std::array<char, 16> digits{};
+  return "0x" +
+         std::string(digits.data(), std::to_chars(digits.begin(), digits.end(), address, 16).ptr);
+}
+
+std::string Hex(const std::byte* pointer) { return Hex(reinterpret_cast<uintptr_t>(pointer)); }
+
+}  // namespace
+
+std::unique_ptr<Block> Block::Allocate(const std::shared_ptr<Connection>& connection,
+                                       const v1::local::Allocate& wish) {
+  v1::local::Request request;
+  *request.mutable_allocate() = wish;
+  return std::make_unique<Block>(connection, connection->channel().Call(std::move(request)));
+}
+
+Block::Block(const std::shared_ptr<Connection>& connection, Reply reply)
+    : held_(connection, reply.response.block().handle()),
+      physical_(reply.response.block().address()),
+      mapping_(MapLow(reply.descriptor(0), reply.response.block())) {}
+
+void Memory::Place::CopyTo(v1::Tensor& tensor) const {
+  tensor.set_block(block);
+  tensor.set_offset(offset);
+  tensor.set_size(size);
+}
+
+Buffer Memory::Allocate(const std::shared_ptr<Connection>& connection, v1::local::Allocate wish) {
+  for (;;) {
+    std::unique_ptr<Block> block = Block::Allocate(connection, wish);
+    const Lock lock(mutex_);
+    // A restarted daemon knows nothing of the blocks that we still have from the one before.
+    if (const Block* older = Overlapping(*block)) {
+      wish.set_from(older->physical() + older->bytes().size());
+      continue;
+    }
+    Entry& entry = Insert(std::move(block));
+    entry.allocated = true;
+    return {entry.block->physical(), entry.block->bytes().data(), entry.block->bytes().size()};
+  }
+}
+
+void Memory::Free(uint64_t physical) {
+  std::unique_ptr<Block> unused;  // released outside the lock, here and below
+  const Lock lock(mutex_);
+  Entry* entry = AtPhysical(physical);
+  if (entry == nullptr || entry->block->physical() != physical || !entry->allocated) {
+    throw Error(Code::kUnknownHandle, "this process has allocated no block at physical address ",
+                Hex(physical));
+  }
+  entry->allocated = false;
+  unused = RemoveIfUnused(*entry);
+}
+
+void Memory::FreeAll() {
+  decltype(by_physical_) all;
+  const Lock lock(mutex_);
+  all.swap(by_physical_);
+  by_pointer_.clear();
+}
+
+std::byte* Memory::Map(const std::shared_ptr<Connection>& connection, uint64_t physical,
+                       uint64_t size) {
+  v1::local::Request request;
+  request.mutable_map()->set_address(physical);
+  request.mutable_map()->set_size(size);
+  auto block = std::make_unique<Block>(connection, connection->channel().Call(std::move(request)));
+
+  const Lock lock(mutex_);
+  const Block* known = Overlapping(*block);
+  if (known != nullptr && known->held().connection() != connection) {
+    throw Error(Code::kUnknownHandle, "physical address ", Hex(physical),
+                " is also that of a block from before the daemon restarted; free that first");
+  }
+  Entry& entry = known != nullptr ? *AtPhysical(physical) : Insert(std::move(block));
+  ++entry.maps;
+  return &entry.block->bytes()[physical - entry.block->physical()];
+}
+
+void Memory::Unmap(const std::byte* pointer) {
+  std::unique_ptr<Block> unused;
+  const Lock lock(mutex_);
+  Entry* entry = AtPointer(pointer);
+  if (entry == nullptr || entry->maps == 0) {
+    throw Error(Code::kUnknownHandle, Hex(pointer), " was not mapped from a physical address");
+  }
+  --entry->maps;
+  unused = RemoveIfUnused(*entry);
+}
+
+uint64_t Memory::PhysicalAddressOf(const std::byte* pointer) const {
+  const Lock lock(mutex_);
+  const Entry* entry = AtPointer(pointer);
+  if (entry == nullptr) throw Error(Code::kUnknownHandle, Hex(pointer), " lies in no pool block");
+  return entry->block->physical() + static_cast<uint64_t>(pointer - entry->block->bytes().data());
+}
+
+Memory::Place Memory::Locate(Buffer& buffer, const Connection& connection) const {
+  {
+    // On a board, a physical address beside some other pointer may be a camera frame's.
+    const bool by_physical =
+        buffer.pointer == nullptr || reinterpret_cast<uintptr_t>(buffer.pointer) == buffer.physical;
+    const Lock lock(mutex_);
+    const Entry* entry = by_physical ? AtPhysical(buffer.physical) : nullptr;
+    if (entry != nullptr) {
+      buffer.pointer = &entry->block->bytes()[buffer.physical - entry->block->physical()];
+    } else {
+      entry = AtPointer(buffer.pointer);
+    }
+    if (entry != nullptr) {
+      const Block& block = *entry->block;
+      const auto offset = static_cast<size_t>(buffer.pointer - block.bytes().data());
+      buffer.size = std::min(buffer.size, block.bytes().size() - offset);
+      if (block.held().connection().get() != &connection) return {};
+      return {block.held().handle(), offset, buffer.size};
+    }
+  }
+  if (buffer.size > 0 && (buffer.pointer == nullptr || !IsMapped(buffer.pointer, buffer.size))) {
+    throw Error(Code::kInvalidArgument, "the ", buffer.size, " bytes at ", Hex(buffer.pointer),
+                " (physical address ", Hex(buffer.physical),
+                ") are not this process's memory: ", "never allocated, or freed");
+  }
+  return {};
+}
+
+Memory::Entry& Memory::Insert(std::unique_ptr<Block> block) {
+  std::unique_ptr<Entry>& entry = by_physical_[block->physical()];
+  entry = std::make_unique<Entry>(Entry{std::move(block)});
+  by_pointer_[entry->block->bytes().data()] = entry.get();
+  return *entry;
+}
+
+std::unique_ptr<Block> Memory::RemoveIfUnused(Entry& entry) {
+  if (entry.allocated || entry.maps > 0) return nullptr;
+  std::unique_ptr<Block> block = std::move(entry.block);
+  by_pointer_.erase(block->bytes().data());
+  by_physical_.erase(block->physical());
+  return block;
+}
+
+Memory::Entry* Memory::AtPhysical(uint64_t address) const {
+  const auto after = by_physical_.upper_bound(address);
+  if (after == by_physical_.begin()) return nullptr;
+  const auto& [start, entry] = *std::prev(after);
+  return address - start < entry->block->bytes().size() ? entry.get() : nullptr;
+}
+
+Memory::Entry* Memory::AtPointer(const std::byte* pointer) const {
+  const auto after = by_pointer_.upper_bound(pointer);
+  if (after == by_pointer_.begin()) return nullptr;
+  const auto& [start, entry] = *std::prev(after);
+  return pointer < start + entry->block->bytes().size() ? entry : nullptr;
+}
+
+// A block of ours that shares a physical address with `block`.
+const Block* Memory::Overlapping(const Block& block) const {
+  const auto after = by_physical_.lower_bound(block.physical() + block.bytes().size());
+  if (after == by_physical_.begin()) return nullptr;
+  const Block& other = *std::prev(after)->second->block;
+  return other.physical() + other.bytes().size() > block.physical() ? &other : nullptr;
+}
+
+}  // namespace npud::client

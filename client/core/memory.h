@@ -1,0 +1,80 @@
+// The pool blocks that this process has mapped.
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "client/core/connection.h"
+
+namespace npud::client {
+
+// Memory as the vendor APIs describe it. Either address may be missing, stale or foreign.
+struct Buffer {
+  uint64_t physical = 0;
+  std::byte* pointer = nullptr;
+  size_t size = 0;
+};
+
+class Block {
+ public:
+  static std::unique_ptr<Block> Allocate(const std::shared_ptr<Connection>& connection,
+                                         const v1::local::Allocate& wish);
+  // Maps the answer to an Allocate or a Map.
+  Block(const std::shared_ptr<Connection>& connection, Reply reply);
+
+  const Held& held() const { return held_; }
+  uint64_t physical() const { return physical_; }
+  std::span<std::byte> bytes() const { return mapping_.bytes(); }
+
+ private:
+  Held held_;
+  uint64_t physical_;
+  Mapping mapping_;
+};
+
+// Thread-safe.
+class Memory {
+ public:
+  // Part of a block, in the daemon's terms.
+  struct Place {
+    uint64_t block = 0;
+    uint64_t offset = 0;
+    uint64_t size = 0;
+
+    void CopyTo(v1::Tensor& tensor) const;
+  };
+
+  Buffer Allocate(const std::shared_ptr<Connection>& connection, v1::local::Allocate wish);
+  // The block stays while it is mapped with Map(), here or elsewhere, or while a job uses it.
+  void Free(uint64_t physical);
+  void FreeAll();
+
+  // Maps part of a block of this user's, which another process may have allocated.
+  std::byte* Map(const std::shared_ptr<Connection>& connection, uint64_t physical, uint64_t size);
+  void Unmap(const std::byte* pointer);
+
+  uint64_t PhysicalAddressOf(const std::byte* pointer) const;
+
+  // Where the daemon of `connection` finds `buffer`. If that is nowhere, the result's block is
+  // zero, and `buffer` is left as memory to copy. Throws if it is no memory at all.
+  Place Locate(Buffer& buffer, const Connection& connection) const;
+
+ private:
+  struct Entry {
+    std::unique_ptr<Block> block;
+    bool allocated = false;
+    uint64_t maps = 0;
+  };
+
+  Entry& Insert(std::unique_ptr<Block> block) NPUD_REQUIRES(mutex_);
+  std::unique_ptr<Block> RemoveIfUnused(Entry& entry) NPUD_REQUIRES(mutex_);
+  Entry* AtPhysical(uint64_t address) const NPUD_REQUIRES(mutex_);
+  Entry* AtPointer(const std::byte* pointer) const NPUD_REQUIRES(mutex_);
+  const Block* Overlapping(const Block& block) const NPUD_REQUIRES(mutex_);
+
+  mutable Mutex mutex_;
+  std::map<uint64_t, std::unique_ptr<Entry>> by_physical_ NPUD_GUARDED_BY(mutex_);
+  std::map<const std::byte*, Entry*> by_pointer_ NPUD_GUARDED_BY(mutex_);
+};
+
+}  // namespace npud::client

@@ -1,0 +1,78 @@
+/* What npud adds to the vendor APIs. Valid C11 and C++11.
+ *
+ * Every function is thread-safe. Those that return int32_t return 0 or an error code: one of the
+ * NPUD_ERR_ codes here, or one of the vendor's where that fits. */
+#ifndef NPUD_H_
+#define NPUD_H_
+
+#include <stdint.h>
+
+#define NPUD_API __attribute__((visibility("default")))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Errors that the vendor has no code for. The vendor's functions return them too. */
+enum {
+  NPUD_ERR_QUEUE_FULL = 300001,    /* an asynchronous job was refused; try again later */
+  NPUD_ERR_DEADLINE = 300002,      /* a deadline or a timeout passed */
+  NPUD_ERR_OUT_OF_MEMORY = 300003, /* of the pool, a quota or the machine */
+  NPUD_ERR_LIMIT = 300004,         /* some other limit, which the sentence names */
+  NPUD_ERR_RUN_FAILED = 300005,    /* the model failed on this data */
+  NPUD_ERR_INTERNAL = 300006
+};
+
+/* A sentence on why this thread's latest failed call failed, or "" if none has. It stays valid
+ * until the thread's next failure. */
+NPUD_API const char* npud_last_error(void);
+
+/* Whether those sentences also go to standard error, as they do at first. A full queue and a
+ * missed deadline are never printed. */
+NPUD_API void npud_print_errors(int32_t enable);
+
+/* ---- Pacing ---- */
+
+/* Gives each later job of this thread `microseconds` in which to start. One that has not started
+ * by then fails with NPUD_ERR_DEADLINE, and one that has runs to its end. 0 means no deadline. */
+NPUD_API void npud_set_deadline(uint64_t microseconds);
+
+/* Blocks until the load of `device` is below `rate`, which is above 0 and at most 100. Fails with
+ * NPUD_ERR_DEADLINE after `timeout_ms`, unless that is negative. */
+NPUD_API int32_t npud_wait_for_load(uint32_t device, float rate, int32_t timeout_ms);
+
+/* ---- Pool memory ----
+ * The FH_SYS_ functions forward to these, so a program that links the vendor's own memory library
+ * can still have blocks that the daemon uses in place. None needs an init call or a flush. */
+
+enum { NPUD_ALLOC_LOW = 1 /* the physical address must fit 32 bits */ };
+
+/* A block of zeros. `alignment` is 0 or a power of two. The results may be stored unaligned. */
+NPUD_API int32_t npud_alloc(uint64_t size, uint64_t alignment, uint32_t flags, uint64_t* physical,
+                            void** pointer);
+/* A block that a job or an npud_map() still uses returns to the pool when that ends. */
+NPUD_API int32_t npud_free(uint64_t physical);
+/* Frees and unmaps every block of this process. */
+NPUD_API int32_t npud_free_all(void);
+
+/* Maps part of a block that any process of this user has allocated. */
+NPUD_API int32_t npud_map(uint64_t physical, uint64_t size, void** pointer);
+NPUD_API int32_t npud_unmap(const void* pointer);
+
+/* `pointer` may point anywhere in a block. */
+NPUD_API int32_t npud_physical_address(const void* pointer, uint64_t* physical);
+
+typedef struct npud_pool_info {
+  uint64_t base; /* the lowest physical address */
+  uint64_t size_bytes;
+  uint64_t used_bytes; /* by all clients, in whole pages */
+  uint64_t blocks;
+} npud_pool_info;
+
+NPUD_API int32_t npud_query_pool(npud_pool_info* info);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* NPUD_H_ */

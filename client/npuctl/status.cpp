@@ -1,0 +1,116 @@
+#include "client/npuctl/status.h"
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "client/core/channel.h"
+
+namespace npud::npuctl {
+namespace {
+
+using Json = nlohmann::ordered_json;
+using Report = v1::local::Status;
+
+constexpr uint32_t kNoUser = UINT32_MAX;
+
+std::string SizeText(uint64_t bytes) {
+  return fmt::format("{:.1f} MiB", static_cast<double>(bytes) / (1U << 20U));
+}
+
+std::string AsJson(const Report& status, const std::string& address) {
+  const Report::Pool& pool = status.pool();
+  Json json = {
+      {"version", status.version()},
+      {"address", Printable(address)},
+      {"preemption", status.full_preemption() ? "full" : "partial"},
+      {"pool",
+       {{"size_bytes", pool.size_bytes()},
+        {"used_bytes", pool.used_bytes()},
+        {"blocks", pool.blocks()}}},
+      {"devices", Json::array()},
+      {"models", Json::array()},
+      {"clients", Json::array()},
+  };
+  for (const auto& device : status.devices()) {
+    const v1::DeviceLoad& load = device.load();
+    json["devices"].push_back({{"id", json["devices"].size()},
+                               {"name", device.name()},
+                               {"engine", device.engine()},
+                               {"cores", device.cores()},
+                               {"queue_depth", load.depth()},
+                               {"waiting", load.waiting()},
+                               {"unfinished", load.unfinished()},
+                               {"rate", load.rate()}});
+  }
+  for (const auto& model : status.models()) {
+    json["models"].push_back(
+        {{"sha256", model.sha256()}, {"name", model.name()}, {"size_bytes", model.size_bytes()}});
+  }
+  for (const auto& client : status.clients()) {
+    json["clients"].push_back({{"name", client.name()},
+                               {"pid", client.pid() != 0 ? Json(client.pid()) : Json()},
+                               {"uid", client.uid() != kNoUser ? Json(client.uid()) : Json()},
+                               {"weight", client.weight()},
+                               {"high_priority", client.high_priority()},
+                               {"blocks", client.blocks()},
+                               {"block_bytes", client.block_bytes()},
+                               {"models", client.models()},
+                               {"tasks", client.tasks()},
+                               {"jobs", client.jobs()},
+                               {"device_seconds", client.device_seconds()}});
+  }
+  return json.dump(2) + "\n";
+}
+
+std::string AsText(const Report& status, const std::string& address) {
+  std::string text = fmt::format("npud {} at {}\n", status.version(), Printable(address));
+  text +=
+      status.full_preemption()
+          ? "preemption: full\n"
+          : "preemption: partial, since the daemon may not raise its threads' priority. For full\n"
+            "  preemption give it CAP_SYS_NICE, or a nice limit of -20 (systemd: LimitNICE=-20).\n";
+  text += fmt::format("pool: {} of {} used, in {} blocks\n", SizeText(status.pool().used_bytes()),
+                      SizeText(status.pool().size_bytes()), status.pool().blocks());
+
+  constexpr std::string_view kDeviceRow = "{:<6}  {:<4}  {:>5}  {:>7}  {:>7}  {:>5}  {:>4}  {}\n";
+  text += "\n" + fmt::format(kDeviceRow, "DEVICE", "KIND", "CORES", "RUNNING", "WAITING", "DEPTH",
+                             "LOAD", "ENGINE");
+  for (int id = 0; const auto& device : status.devices()) {
+    const v1::DeviceLoad& load = device.load();
+    text += fmt::format(kDeviceRow, id++, device.name(), device.cores(),
+                        load.unfinished() - load.waiting(), load.waiting(), load.depth(),
+                        fmt::format("{:.0f}%", load.rate()), device.engine());
+  }
+
+  constexpr std::string_view kModelRow = "{:<12.12}  {:>10}  {}\n";
+  if (!status.models().empty()) text += "\n" + fmt::format(kModelRow, "MODEL", "SIZE", "NAME");
+  for (const auto& model : status.models()) {
+    text += fmt::format(kModelRow, model.sha256(), SizeText(model.size_bytes()), model.name());
+  }
+
+  constexpr std::string_view kClientRow =
+      "{:>7}  {:>6}  {:>6}  {:>6}  {:>10}  {:>6}  {:>9}  {:>8}  {}\n";
+  if (!status.clients().empty()) {
+    text += "\n" + fmt::format(kClientRow, "PID", "UID", "WEIGHT", "URGENT", "MEMORY", "MODELS",
+                               "JOBS", "CORE-S", "CLIENT");
+  }
+  for (const auto& client : status.clients()) {
+    text += fmt::format(kClientRow, client.pid() != 0 ? Text(client.pid()) : "-",
+                        client.uid() != kNoUser ? Text(client.uid()) : "-", client.weight(),
+                        client.high_priority() ? "may" : "denied", SizeText(client.block_bytes()),
+                        client.models(), client.jobs(),
+                        fmt::format("{:.2f}", client.device_seconds()), client.name());
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string Status(bool json) {
+  client::Channel channel(Duration::zero());
+  channel.Greet(/*observer=*/true);
+  return (json ? AsJson : AsText)(channel.GetStatus(), channel.address());
+}
+
+}  // namespace npud::npuctl

@@ -1,0 +1,52 @@
+// Where the C API meets the client core: errors, pointers, handles and buffers.
+#pragma once
+
+#include <cstring>
+
+#include "client/core/core.h"
+#include "fhhcp/npu.h"
+
+namespace npud::tynpu {
+
+// Keeps the sentence for npud_last_error(), prints it if that is on, and returns the C code.
+int32_t Fail(const char* function, const std::exception& exception);
+
+// The body of a C function. No exception passes.
+template <typename Body>
+int32_t Guarded(const char* function, const Body& body) try {
+  body();
+  return TY_NPU_SUCCESS;
+} catch (const std::exception& exception) {
+  return Fail(function, exception);
+}
+
+template <typename T>
+T* Required(T* pointer, std::string_view name) {
+  if (pointer == nullptr) throw Error(Code::kInvalidArgument, name, " is null");
+  return pointer;
+}
+
+// For results whose place may lie in a packed struct.
+template <typename T>
+void Store(T* place, T value) {
+  std::memcpy(static_cast<void*>(place), &value, sizeof value);
+}
+
+// Cuts the text to fit, and clears the rest of the field.
+void StoreText(std::span<char> field, std::string_view text);
+
+inline Handle ToHandle(const void* handle) { return Handle{reinterpret_cast<uintptr_t>(handle)}; }
+inline void* ToPointer(Handle handle) {
+  return reinterpret_cast<void*>(static_cast<uintptr_t>(Raw(handle)));
+}
+
+// A 32-bit program may leave garbage in the upper half of virAddr, which the cast drops.
+inline client::Buffer ToBuffer(const T_TY_Mem& mem) {
+  return {mem.phyAddr, reinterpret_cast<std::byte*>(static_cast<uintptr_t>(mem.virAddr)), mem.size};
+}
+
+// The options of a job that this thread submits now.
+client::JobOptions OptionsFor(E_TY_NpuID device, std::optional<uint32_t> priority,
+                              bool asynchronous);
+
+}  // namespace npud::tynpu
