@@ -1,0 +1,84 @@
+# shellcheck shell=bash
+# Installs what deploy/dev needs. Each function does nothing if its part is there already.
+
+readonly onnxruntime_version=1.24.2
+readonly deps=$PWD/build/deps
+readonly venv=$deps/venv
+
+step() { printf '\n== %s\n' "$*" >&2; }
+
+# Whether the file $1 holds the text $2.
+is_recorded() { [[ -f $1 && $(<"$1") == "$2" ]]; }
+
+need_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    echo "This is not Debian, so I assume that you have the like of: $*" >&2
+    return
+  fi
+  local package missing=() as_root=()
+  for package; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null) =~ (^|$'\n')installed ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+  ((EUID == 0)) || as_root=(sudo)
+  step "Installing ${missing[*]}"
+  "${as_root[@]}" apt-get update -q
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -q -y --no-install-recommends "${missing[@]}"
+}
+
+need_build_tools() {
+  need_packages ca-certificates ccache cmake curl g++ libboost1.81-dev libcli11-dev libgmock-dev \
+    libgrpc++-dev libgtest-dev libprotobuf-dev libspdlog-dev libssl-dev libstb-dev \
+    libtomlplusplus-dev ninja-build nlohmann-json3-dev pkgconf protobuf-compiler \
+    protobuf-compiler-grpc
+}
+
+need_linters() {
+  need_packages clang-format clang-tidy git shellcheck
+  need_python models tests lint
+}
+
+# Installs the named sets of Python packages.
+need_python() {
+  local -A sets=(
+    [models]="huggingface_hub==2.9.0 numpy==2.4.6 onnx==1.24.0 safetensors==0.8.0"
+    [tests]="grpcio==1.86.1 grpcio-tools==1.86.1 pytest==9.2.0"
+    [lint]="mypy==2.5.0 ruff==0.17.8 types-protobuf==7.37.0.20261227"
+    [bench]="matplotlib==3.11.2"
+  )
+  local name packages
+  for name; do
+    is_recorded "$venv/$name.set" "${sets[$name]}" && continue
+    need_packages ca-certificates python3-venv
+    step "Installing ${sets[$name]}"
+    [[ -x $venv/bin/pip ]] || /usr/bin/python3 -m venv "$venv"
+    read -ra packages <<<"${sets[$name]}"
+    "$venv/bin/pip" install --quiet --disable-pip-version-check "${packages[@]}"
+    echo "${sets[$name]}" >"$venv/$name.set"
+  done
+}
+
+# Sets ONNXRUNTIME_ROOT, unless the user has.
+need_onnxruntime() {
+  [[ -z ${ONNXRUNTIME_ROOT:-} ]] || return 0
+  ONNXRUNTIME_ROOT=$deps/onnxruntime-$onnxruntime_version
+  [[ ! -f $ONNXRUNTIME_ROOT/complete ]] || return 0
+  rm -rf "$ONNXRUNTIME_ROOT"
+
+  local conda machine
+  if conda=$(type -P micromamba || type -P mamba || type -P conda); then
+    step "Fetching ONNX Runtime $onnxruntime_version from conda-forge"
+    "$conda" create --yes --quiet --prefix "$ONNXRUNTIME_ROOT" --override-channels \
+      --channel conda-forge "onnxruntime-cpp=$onnxruntime_version=*cpu*"
+  else
+    step "Fetching the release archive of ONNX Runtime $onnxruntime_version"
+    machine=$(uname -m)
+    mkdir -p "$ONNXRUNTIME_ROOT"
+    curl --fail --location --progress-bar \
+      "https://github.com/microsoft/onnxruntime/releases/download/v$onnxruntime_version/onnxruntime-linux-${machine/x86_64/x64}-$onnxruntime_version.tgz" |
+      tar -xz --strip-components=1 -C "$ONNXRUNTIME_ROOT"
+  fi
+  touch "$ONNXRUNTIME_ROOT/complete"
+}

@@ -1,0 +1,36 @@
+# Not part of `all`: build the targets `tests` and `benchmarks`.
+set_directory_properties(PROPERTIES EXCLUDE_FROM_ALL ON)
+set(NPUD_PYTHON python3 CACHE STRING "A Python with the packages that deploy/setup.sh lists")
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+add_custom_command(OUTPUT models/mobilenet_v2.onnx DEPENDS models.py ../deploy/models/network.py
+  COMMAND ${CMAKE_COMMAND} -E env PYTHONPATH=${PROJECT_SOURCE_DIR}/deploy/models
+    ${NPUD_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/models.py models)
+add_custom_target(test_models DEPENDS models/mobilenet_v2.onnx)
+
+set(api ${PROJECT_SOURCE_DIR}/proto/npud/v1)
+add_custom_command(OUTPUT python/npu_pb2.py DEPENDS ${api}/npu.proto
+  COMMAND ${CMAKE_COMMAND} -E make_directory python
+  COMMAND ${NPUD_PYTHON} -m grpc_tools.protoc -I${api} --python_out=python --pyi_out=python
+    --grpc_python_out=python npu.proto)
+add_custom_target(tests DEPENDS python/npu_pb2.py)
+add_custom_target(benchmarks)
+
+add_library(test_support STATIC support/process.cpp support/program.cpp support/reference.cpp)
+target_compile_definitions(test_support PRIVATE NPUD_BUILD_DIR="${PROJECT_BINARY_DIR}")
+target_link_libraries(test_support PUBLIC npud_grpc npud_onnx npud_setup tynpu spdlog::spdlog)
+
+function(npud_test_program name group)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE test_support)
+  npud_hosts_engine(${name} bin)
+  add_dependencies(${name} npud npud-loader test_models)
+  add_dependencies(${group} ${name})
+endfunction()
+
+npud_add_protos(bench_echo ROOT ${CMAKE_CURRENT_SOURCE_DIR}/bench PROTOS echo.proto SERVICES echo.proto)
+npud_test_program(bench_overhead benchmarks bench/overhead.cpp)
+npud_test_program(bench_sharing benchmarks bench/crowd.cpp bench/sharing.cpp)
+target_link_libraries(bench_overhead PRIVATE bench_echo)
+add_dependencies(tests benchmarks)  # so that they keep compiling

@@ -1,0 +1,105 @@
+#include "tests/bench/crowd.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <fstream>
+#include <map>
+#include <thread>
+
+#include "proto/core/posix.h"
+
+namespace npud::bench {
+namespace {
+
+using namespace std::chrono_literals;
+
+struct Board {
+  std::atomic<int> ready;
+  std::atomic<uint32_t> go;
+  std::atomic<Time> start;
+  std::atomic<Time> end;
+  std::array<std::atomic<uint64_t>, 4> jobs;  // for each role
+  std::atomic<size_t> sample_count;
+  std::array<double, 4096> samples;
+};
+
+void Play(const Role& role, std::atomic<uint64_t>& jobs, Board& board) {
+  const Role::Job job = role.prepare();
+  job();
+  ++board.ready;
+  while (board.go == 0) FutexWait(board.go, 0, 1s);
+  for (Time next = Clock::now();; next = std::max(next + role.period, Clock::now())) {
+    if (role.period > 0s) std::this_thread::sleep_until(next);
+    const double latency = TimeOf(job);
+    const Time now = Clock::now();
+    if (now < board.start.load() || now > board.end.load()) continue;
+    ++jobs;
+    if (role.period > 0s) board.samples.at(board.sample_count++) = latency;
+  }
+}
+
+double PssInMib(pid_t pid) {
+  std::ifstream file(fmt::format("/proc/{}/smaps_rollup", pid));
+  double kib = 0;
+  for (std::string word; file >> word && word != "Pss:";) continue;
+  if (!(file >> kib)) throw std::runtime_error("a process has died");
+  return kib / 1024;
+}
+
+}  // namespace
+
+Tally Measure(const std::vector<Role>& roles, Duration span, const testing::Daemon* daemon) {
+  const Mapping memory(-1, sizeof(Board), PROT_READ | PROT_WRITE, MAP_ANONYMOUS);
+  auto& board = memory.As<Board>();
+  board.start = kNever;
+  std::vector<testing::Child> clients;
+  std::map<uint32_t, size_t> role_of;
+  int threads = 0;
+  for (size_t i = 0; i < roles.size(); ++i) {
+    for (int process = 0; process < roles[i].processes; ++process) {
+      clients.emplace_back([&] {
+        std::vector<std::jthread> players(roles[i].threads);
+        for (auto& player : players)
+          player = std::jthread([&] { Play(roles[i], board.jobs.at(i), board); });
+      });
+      role_of[clients.back().pid()] = i;
+      threads += roles[i].threads;
+    }
+  }
+  if (!testing::Eventually([&] { return board.ready == threads; }))
+    throw std::runtime_error("the clients did not start");
+  board.go = 1;
+  FutexWake(board.go);
+  std::this_thread::sleep_for(700ms);
+
+  Tally tally;
+  tally.device_seconds.resize(roles.size());
+  const auto add_device_time = [&](double sign) {
+    if (daemon == nullptr) return;
+    const v1::local::Status status = daemon->Status();
+    for (const auto& client : status.clients()) {
+      if (role_of.contains(client.pid()))
+        tally.device_seconds[role_of[client.pid()]] += sign * client.device_seconds();
+    }
+  };
+  add_device_time(-1);
+  const Time start = Clock::now();
+  board.end = start + span;
+  board.start = start;
+  std::this_thread::sleep_until(start + span + 1ms);
+  add_device_time(1);
+
+  for (size_t i = 0; i < roles.size(); ++i) {
+    tally.jobs_per_second.push_back(static_cast<double>(board.jobs.at(i)) / Microseconds(span) *
+                                    1e6);
+  }
+  for (size_t i = 0; i < board.sample_count; ++i) tally.paced.Add(board.samples.at(i));
+  for (const auto& client : clients) tally.memory_mib += PssInMib(client.pid());
+  if (daemon != nullptr) tally.memory_mib += PssInMib(daemon->pid());
+  for (const auto& client : clients) client.Signal(SIGKILL);
+  return tally;
+}
+
+}  // namespace npud::bench

@@ -1,0 +1,57 @@
+// Timing, and the rows of a benchmark's table.
+#pragma once
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <functional>
+#include <vector>
+
+#include "proto/core/types.h"
+
+namespace npud::bench {
+
+// Durations in microseconds.
+class Samples {
+ public:
+  void Add(double microseconds) { values_.push_back(microseconds); }
+
+  double Percentile(double percent) const {
+    std::vector<double> sorted = values_;
+    std::sort(sorted.begin(), sorted.end());
+    return sorted.at(static_cast<size_t>(percent / 100 * static_cast<double>(sorted.size() - 1)));
+  }
+  double p50() const { return Percentile(50); }
+  double p99() const { return Percentile(99); }
+  const std::vector<double>& values() const { return values_; }
+
+ private:
+  std::vector<double> values_;
+};
+
+inline double Microseconds(Duration time) {
+  return std::chrono::duration<double, std::micro>(time).count();
+}
+
+template <typename Action>
+double TimeOf(const Action& action) {
+  const Time start = Clock::now();
+  action();
+  return Microseconds(Clock::now() - start);
+}
+
+inline void PrintLatency(std::string_view name, const Samples& samples) {
+  fmt::print("  {:<58} p50 {:>9.2f} us   p99 {:>9.2f} us\n", name, samples.p50(), samples.p99());
+}
+
+inline void PrintFigure(std::string_view name, double value, std::string_view unit) {
+  fmt::print("  {:<58} {:>13.2f} {}\n", name, value, unit);
+}
+
+inline void PrintResult(std::string_view name, double value, std::string_view unit,
+                        std::string_view target) {
+  fmt::print("> {:<58} {:>13.2f}{:<4} ({})\n", name, value, unit, target);
+  std::fflush(stdout);
+}
+
+}  // namespace npud::bench

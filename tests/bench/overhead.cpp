@@ -1,0 +1,212 @@
+// What a call through npud costs. docs/performance.md has the method.
+
+#include <grpcpp/grpcpp.h>
+#include <unistd.h>
+
+#include <iostream>
+#include <thread>
+
+#include "echo.grpc.pb.h"
+#include "npud/v1/npu.grpc.pb.h"
+#include "tests/bench/measure.h"
+#include "tests/support/process.h"
+#include "tests/support/program.h"
+#include "tests/support/reference.h"
+
+namespace npud::bench {
+namespace {
+
+using namespace testing;
+using namespace std::chrono_literals;
+
+// Times the actions in alternating bursts, so that the machine's moods reach them all alike.
+std::vector<Samples> Compare(const std::vector<std::function<void()>>& actions, int rounds,
+                             Duration burst) {
+  std::vector<Samples> samples(actions.size());
+  for (int round = 0; round < rounds; ++round) {
+    for (size_t i = 0; i < actions.size(); ++i) {
+      std::this_thread::sleep_for(100ms);  // until the previous one's threads have stopped spinning
+      for (const Time end = Clock::now() + burst / 5; Clock::now() < end;) actions[i]();
+      for (const Time end = Clock::now() + burst; Clock::now() < end;)
+        samples[i].Add(TimeOf(actions[i]));
+    }
+  }
+  return samples;
+}
+
+void ServeEcho(const std::string& address) {
+  class Service : public Echo::Service {
+    grpc::Status Call(grpc::ServerContext*, const Bytes* request, Bytes* response) override {
+      *response = *request;
+      return grpc::Status::OK;
+    }
+  } service;
+  grpc::ServerBuilder()
+      .AddListeningPort(address, grpc::InsecureServerCredentials())
+      .RegisterService(&service)
+      .BuildAndStart()
+      ->Wait();
+}
+
+template <typename Stub, typename Request, typename Response>
+Response Ask(Stub& stub,
+             grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Response*),
+             const Request& request) {
+  grpc::ClientContext context;
+  context.set_wait_for_ready(true);
+  Response response;
+  const grpc::Status status = (stub.*method)(&context, request, &response);
+  if (!status.ok()) throw std::runtime_error(status.error_message());
+  return response;
+}
+
+void Idle(const Daemon& daemon) {
+  constexpr int kClients = 10;
+  std::vector<Child> clients;
+  clients.reserve(kClients);
+  for (int i = 0; i < kClients; ++i) {
+    clients.emplace_back([] {
+      Must(Program("mobilenet_v2").NewCall().Forward());
+      pause();
+    });
+  }
+  const auto all_ran = [&] {
+    const auto status = daemon.Status();
+    return std::count_if(status.clients().begin(), status.clients().end(),
+                         [](auto& c) { return c.jobs() == 1; }) == kClients;
+  };
+  if (!Eventually(all_ran)) throw std::runtime_error("the idle clients did not start");
+  const double before = CpuSeconds(daemon.pid());
+  const double seconds = TimeOf([] { std::this_thread::sleep_for(5s); }) / 1e6;
+  PrintResult("Idle daemon with ten idle clients, of one core",
+              100 * (CpuSeconds(daemon.pid()) - before) / seconds, "%", "must: under 0.5");
+}
+
+void SmallModel(const Daemon& daemon, const std::string& echo_address) {
+  const auto echo =
+      Echo::NewStub(grpc::CreateChannel(echo_address, grpc::InsecureChannelCredentials()));
+  Bytes bytes;
+  bytes.set_data(std::string(256, 'x'));
+
+  using Stub = v1::Npu::Stub;
+  Stub npu(grpc::CreateChannel(daemon.address(), grpc::InsecureChannelCredentials()));
+  v1::LoadModelRequest load;
+  load.set_model(ModelBytes("mlp"));
+  v1::CreateTaskRequest create;
+  create.set_model(Ask(npu, &Stub::LoadModel, load).model());
+  v1::ForwardRequest forward;
+  forward.set_task(Ask(npu, &Stub::CreateTask, create).task());
+  forward.add_inputs()->set_data(bytes.data());
+
+  const Program program("mlp");
+  const Call call = program.NewCall();
+  Call heap = call;
+  std::array<float, 74> floats{};
+  heap.in() = OnHeap(floats.data(), 256);
+  heap.out() = OnHeap(&floats[64], 40);
+  Reference reference("mlp");
+
+  const auto samples =
+      Compare({[&] { Ask(*echo, &Echo::Stub::Call, bytes); }, [&] { Must(call.Forward()); },
+               [&] { Must(heap.Forward()); }, [&] { Ask(npu, &Stub::Forward, forward); },
+               [&] { reference.Run(); }, [] { LoadNow(); }},
+              8, 150ms);
+  PrintLatency("Bare gRPC echo of 256 B", samples[0]);
+  PrintLatency("MLP, TY_NPU_Forward", samples[1]);
+  PrintLatency("MLP, TY_NPU_Forward on heap memory", samples[2]);
+  PrintLatency("MLP, npud's gRPC Forward", samples[3]);
+  PrintLatency("MLP, in process", samples[4]);
+  PrintLatency("TY_NPU_QueryLoad", samples[5]);
+  PrintResult("Echo over TY_NPU_Forward", samples[0].p50() / samples[1].p50(), "x",
+              "must: 10, aim: 20");
+
+  Samples paced;
+  Samples paced_echo;
+  for (int i = 0; i < 100; ++i) {
+    std::this_thread::sleep_for(16ms);
+    paced.Add(TimeOf([&] { Must(call.Forward()); }));
+    std::this_thread::sleep_for(17ms);
+    paced_echo.Add(TimeOf([&] { Ask(*echo, &Echo::Stub::Call, bytes); }));
+  }
+  PrintLatency("At 30 Hz: bare gRPC echo", paced_echo);
+  PrintLatency("At 30 Hz: MLP, TY_NPU_Forward", paced);
+
+  constexpr int kJobs = 200'000;
+  std::vector<Call> in_flight(16);
+  for (Call& each : in_flight) Must((each = program.NewCall()).Start());
+  const double time = TimeOf([&] {
+    for (int i = 0; i < kJobs; ++i) {
+      Call& oldest = in_flight[i % in_flight.size()];
+      Must(oldest.Wait());
+      Must(oldest.Start());
+    }
+  });
+  for (const Call& each : in_flight) Must(each.Wait());
+  PrintFigure("MLP, 16 asynchronous jobs in flight", kJobs / time * 1e3, "thousand a second");
+}
+
+void Network(const std::string& name) {
+  PrintFigure(name + ", first load", TimeOf([&] { Program{name}; }) / 1e3, "ms");
+  std::optional<Program> program;
+  PrintFigure(name + ", load while another has it", TimeOf([&] { program.emplace(name); }) / 1e3,
+              "ms");
+  std::optional<Reference> reference;
+  PrintFigure(name + ", load in process", TimeOf([&] { reference.emplace(name); }) / 1e3, "ms");
+  Call call = program->NewCall();
+  FillRandomly(View(call.in()));
+  FillRandomly(reference->floats());
+  const auto samples =
+      Compare({[&] { reference->Run(); }, [&] { Must(call.Forward()); }}, 16, 500ms);
+  PrintLatency(name + ", in process", samples[0]);
+  PrintLatency(name + ", TY_NPU_Forward", samples[1]);
+  PrintResult(name + ", npud over in process", samples[1].p50() / samples[0].p50(), "x",
+              "must: at most 1.05");
+}
+
+// These models read one element, so what grows with the tensor is the cost of passing it.
+void TensorSizes(const std::string& type) {
+  std::vector<double> added;
+  for (const char* size : {"256B", "1MB", "32MB"}) {
+    const std::string name = fmt::format("first_{}_{}", size, type);
+    const Call call = Program(name).NewCall();
+    Reference reference(name);
+    const auto samples =
+        Compare({[&] { reference.Run(); }, [&] { Must(call.Forward()); }}, 5, 60ms);
+    added.push_back(samples[1].p50() - samples[0].p50());
+    PrintLatency(
+        fmt::format("{} input of {}, TY_NPU_Forward (adds {:.2f} us)", type, size, added.back()),
+        samples[1]);
+  }
+  PrintResult(type + ", cost added at 32 MB over that at 256 B", added.back() / added.front(), "x",
+              "must: no growth");
+}
+
+void Blocks() {
+  for (const size_t size : {size_t{4} << 10U, size_t{4} << 20U}) {
+    const auto samples =
+        Compare({[&] { Must(FH_SYS_VmmFreeOne64(Allocate(size).phyAddr)); }}, 1, 500ms);
+    PrintLatency(fmt::format("Allocate and free {} KiB", size >> 10U), samples[0]);
+  }
+}
+
+}  // namespace
+}  // namespace npud::bench
+
+int main() try {
+  using namespace npud::bench;
+  const Daemon daemon;
+  const std::string echo_address = daemon.address("echo.sock");
+  const Child echo([&] { ServeEcho(echo_address); });
+  Must(TY_NPU_SysInit());
+  SmallModel(daemon, echo_address);
+  Network("mobilenet_v2");
+  Network("resnet50");
+  TensorSizes("f32");
+  TensorSizes("u8");
+  Blocks();
+  Idle(daemon);
+  return 0;
+} catch (const std::exception& exception) {
+  std::cerr << exception.what() << '\n';
+  return 1;
+}

@@ -1,0 +1,162 @@
+"""Writes the models that the tests and benchmarks use to a folder."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+from network import Network
+from onnx import TensorProto, helper, numpy_helper, parser
+
+random = np.random.default_rng(1)
+
+
+def weight(*shape):
+    return (random.standard_normal(shape) * np.sqrt(2 / np.prod(shape[1:]))).astype(np.float32)
+
+
+def parse(graph, ir_version=10, opset=21, **weights):
+    header = f'<ir_version: {ir_version}, opset_import: ["": {opset}, "other": 1]>'
+    model = parser.parse_model(header + graph)
+    model.producer_name = "npud tests"
+    model.graph.initializer.extend(numpy_helper.from_array(v, k) for k, v in weights.items())
+    return model
+
+
+def mobilenet_v2(path):
+    """The real architecture with random weights, which take as long as trained ones."""
+    net = Network()
+
+    def conv(x, inputs, outputs, size=1, stride=1, groups=1, clip=True):
+        kernel = weight(outputs, inputs // groups, size, size)
+        x = net.conv(x, kernel, weight(outputs) / 10, stride, groups)
+        return net.node("Clip", x, np.array(0.0), np.array(6.0)) if clip else x
+
+    x, channels = conv("image", 3, 32, 3, 2), 32
+    stages = [(1, 16, 1, 1), (6, 24, 2, 2), (6, 32, 3, 2), (6, 64, 4, 2)]
+    stages += [(6, 96, 3, 1), (6, 160, 3, 2), (6, 320, 1, 1)]
+    for expansion, outputs, count, stride in stages:
+        for i in range(count):
+            wide = channels * expansion
+            y = conv(x, channels, wide) if expansion > 1 else x
+            y = conv(y, wide, wide, 3, stride if i == 0 else 1, groups=wide)
+            y = conv(y, wide, outputs, clip=False)
+            x, channels = (net.node("Add", x, y) if i > 0 else y), outputs
+    net.save_classifier(conv(x, channels, 1280), weight(1000, 1280), weight(1000), path)
+
+
+def every_type():
+    types = "float float16 double int8 uint8 int16 uint16 int32 uint32 int64 uint64 bool int4 uint4"
+    names = list(enumerate(types.split()))
+    inputs = ", ".join(f"{kind}[2, 3] in{i}" for i, kind in names)
+    outputs = ", ".join(f"{kind}[3, 2] out{i}" for i, kind in names)
+    nodes = "\n".join(f"out{i} = Transpose(in{i})" for i, _ in names)
+    return parse(f"types ({inputs}) => ({outputs}) {{ {nodes} }}")
+
+
+def naming_a_file():
+    """Each hides a tensor that names a file in another part of the format."""
+    tensor = TensorProto(name="w", data_type=TensorProto.UINT8, dims=[4])
+    tensor.data_location = TensorProto.EXTERNAL
+    tensor.external_data.add(key="location", value="secret")
+    constant = helper.make_node("Constant", [], ["w"], value=tensor)
+    graph = "g (bool c) => (uint8[4] y) { y = Identity(w) }"
+
+    models = {place: parse(graph) for place in ("weight", "attribute", "sparse", "function")}
+    models["weight"].graph.initializer.append(tensor)
+    models["attribute"].graph.node.insert(0, constant)
+    indices = numpy_helper.from_array(np.arange(4))
+    models["sparse"].graph.sparse_initializer.append(
+        helper.make_sparse_tensor(tensor, indices, [4])
+    )
+    opsets = [helper.make_opsetid("", 21)]
+    models["function"].functions.append(
+        helper.make_function("other", "f", [], ["w"], [constant], opsets)
+    )
+    models["function"].graph.node.insert(0, helper.make_node("f", [], ["w"], domain="other"))
+    branch = "b () => (uint8[4] z) { z = Identity(w) }"
+    models["subgraph"] = parse(
+        f"g (bool c) => (uint8[4] y) {{ y = If<then_branch = {branch}, else_branch = {branch}>(c) }}"
+    )
+    for attribute in models["subgraph"].graph.node[0].attribute:
+        attribute.g.initializer.append(tensor)
+    return {f"file_in_{place}": model for place, model in models.items()}
+
+
+def branches():
+    """Subgraphs with weights of their own, large enough for the engine to pack and map."""
+    branch = "b () => (float[1, 64] z) { z = MatMul(x, w) }"
+    model = parse(
+        f"""branches (bool c, float[1, 64] x) => (float[1, 64] y) {{
+            y = If<then_branch = {branch}, else_branch = {branch}>(c) }}"""
+    )
+    for attribute in model.graph.node[0].attribute:
+        attribute.g.initializer.append(numpy_helper.from_array(weight(64, 64), "w"))
+    return model
+
+
+def small_models():
+    mlp = """mlp (float[1, 64] x) => (float[1, 10] y) {
+        h = Gemm<transB = 1>(x, w1, b1)  r = Relu(h)  y = Gemm<transB = 1>(r, w2, b2) }"""
+    graphs = {
+        "negate": "negate (float[n, 4] x) => (float[n, 4] y) { y = Neg(x) }",
+        # Some exporters give every free dimension a name of its own.
+        "renamed_batch": """g (float[unk1, 2, 2] x) => (float[unk2, unk3] y) {
+            n = Neg(x)  y = Flatten(n) }""",
+        "transpose": "g (float[64, 64] x) => (float[64, 64] y) { y = Transpose(x) }",
+        "scalars": """g (float a, int64 b, float[3] c) => (float sum, int64 twice, float[3] scaled) {
+            f = Cast<to = 1>(b)  sum = Add(a, f)  twice = Add(b, b)  scaled = Mul(a, c) }""",
+        "pass_through": """g (float[2] x) => (float[2] x, float[2] k, float[2] y)
+            <float[2] k = {7, 8}> { y = Neg(x) }""",
+        "gather": "g (float[4] x, int64[1] i) => (float[1] y) { y = Gather(x, i) }",
+        "free_width": "g (float[1, width] x) => (float[1, width] y) { y = Neg(x) }",
+        "non_zero": """g (float[n] x) => (int64[found, 1] indices) {
+            z = NonZero(x)  indices = Transpose(z) }""",
+        # Runs until its input, which the engine reads in place, stops being zero.
+        "gate": """gate (float[1] x) => (float[1] y) <float[1] zero = {0}, bool yes = {1}> {
+            y = Loop("", yes, zero) <body = b (int64 i, bool c, float[1] a) => (bool[1] go, float[1] v) {
+                v = Abs(x)  go = Equal(v, zero) }> }""",
+        "unknown_operator": "g (float[1] x) => (float[1] y) { y = other.Frobnicate(x) }",
+        "strings": "g (string[1] x) => (string[1] y) { y = Identity(x) }",
+        "bfloat16": "g (bfloat16[2] x) => (float[2] y) { y = Cast<to = 1>(x) }",
+        "rank_six": "g (float[1, 1, 1, 1, 1, 2] x) => (float[1, 1, 1, 1, 1, 2] y) { y = Neg(x) }",
+        "terabytes": """g (float[1] x) => (float[1] y) <int64[2] s = {1000000, 1000000}> {
+            big = Expand(x, s)  sum = ReduceSum<keepdims = 0>(big)  y = Add(x, sum) }""",
+        # Folding these constants divides by zero.
+        "crashes_loader": """g (int32[1] x) => (int32[1] y) <int32[1] a = {1}> {
+            z = Sub(a, a)  q = Div(a, z)  y = Add(x, q) }""",
+    }
+    for name, kind, count in (
+        ("256B", "float", 64),
+        ("1MB", "float", 2**18),
+        ("32MB", "float", 2**23),
+    ):
+        for suffix, element, size in (("f32", kind, count), ("u8", "uint8", count * 4)):
+            graphs[f"first_{name}_{suffix}"] = f"""g ({element}[{size}] x) => ({element}[1] y)
+                <int64[1] i = {{0}}> {{ y = Gather(x, i) }}"""
+    return {
+        **{name: parse(graph) for name, graph in graphs.items()},
+        **naming_a_file(),
+        "mlp": parse(mlp, w1=weight(64, 64), b1=weight(64), w2=weight(10, 64), b2=weight(10)),
+        "types": every_type(),
+        "branches": branches(),
+        "weights_as_inputs": parse(
+            "g (float[64, 8] w, float[1, 64] x) => (float[1, 8] y) { y = MatMul(x, w) }",
+            ir_version=3,
+            opset=8,
+            w=weight(64, 8),
+        ),
+        # Pairs of products of these overflow 16 bits.
+        "int8_product": parse(
+            "g (uint8[1, 64] x) => (int32[1, 32] y) { y = MatMulInteger(x, w) }",
+            w=np.full((64, 32), -128, np.int8),
+        ),
+    }
+
+
+if __name__ == "__main__":
+    folder = Path(sys.argv[1])
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, model in small_models().items():
+        onnx.save(model, folder / f"{name}.onnx")
+    mobilenet_v2(folder / "mobilenet_v2.onnx")

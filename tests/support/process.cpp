@@ -1,0 +1,129 @@
+#include "tests/support/process.h"
+
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <fstream>
+#include <iostream>
+#include <thread>
+
+#include "proto/address.h"
+#include "tests/support/raw_client.h"
+
+namespace npud::testing {
+
+namespace fs = std::filesystem;
+
+Child::Child(const std::function<void()>& body) {
+  std::fflush(nullptr);
+  pid_ = fork();
+  if (pid_ < 0) throw SystemError("fork");
+  if (pid_ > 0) return;
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  try {
+    body();
+  } catch (const std::exception& exception) {
+    std::cerr << "child: " << exception.what() << '\n';
+    _exit(1);
+  }
+  std::fflush(nullptr);
+  _exit(0);
+}
+
+Child::Child(const Words& command)
+    : Child([&] {
+        std::vector<char*> words(command.size() + 1);
+        for (size_t i = 0; i < command.size(); ++i)
+          words[i] = const_cast<char*>(command[i].c_str());
+        execvp(words[0], words.data());
+        throw SystemError("run " + command[0]);
+      }) {}
+
+Child::~Child() {
+  if (pid_ == 0) return;
+  Signal(SIGKILL);
+  Wait();
+}
+
+void Child::Signal(int number) const { kill(pid_, number); }
+
+int Child::Wait() {
+  int status = 0;
+  waitpid(std::exchange(pid_, 0), &status, 0);
+  return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+Daemon::Daemon(const std::string& config, Words wrapper) : command_(std::move(wrapper)) {
+  std::string text = config;
+  if (text.find("listen") == std::string::npos)
+    text.insert(0, "listen = 'unix:FOLDER/npud.sock'\n");
+  constexpr std::string_view kFolder = "FOLDER";
+  for (size_t at = 0; (at = text.find(kFolder)) != std::string::npos;)
+    text.replace(at, kFolder.size(), folder());
+  std::ofstream(folder() / "npud.toml") << text;
+  command_.insert(command_.end(), {BuiltFile("bin/npud"), "--config", folder() / "npud.toml",
+                                   "--state-dir", folder(), "--log-level", "warning"});
+  Start();
+}
+
+void Daemon::Start() {
+  process_.emplace(command_);
+  if (!Eventually(
+          [this] { return bool(ConnectTo(folder() / "npud.sock", std::chrono::seconds(1))); })) {
+    throw std::runtime_error("the daemon did not start");
+  }
+  Status();
+  setenv("NPUD_ADDRESS", address().c_str(), 1);
+}
+
+int Daemon::Stop(int signal) {
+  process_->Signal(signal);
+  return process_->Wait();
+}
+
+v1::local::Status Daemon::Status() const {
+  RawClient client(address());
+  client.Greet(/*observer=*/true);
+  v1::local::Request request;
+  request.mutable_get_status();
+  return client.Call(request).status();
+}
+
+std::string Daemon::address(const std::string& socket) const {
+  return "unix:" + (folder() / socket).native();
+}
+
+bool Eventually(const std::function<bool()>& condition) {
+  for (const Time end = Clock::now() + std::chrono::seconds(30); !condition();) {
+    if (Clock::now() > end) return false;
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+  return true;
+}
+
+std::string ReadFile(const fs::path& path) {
+  std::string bytes(fs::file_size(path), '\0');
+  std::ifstream(path).read(bytes.data(), std::ssize(bytes));
+  return bytes;
+}
+
+fs::path BuiltFile(const std::string& name) { return fs::path(NPUD_BUILD_DIR) / name; }
+
+fs::path ModelPath(const std::string& name) {
+  return BuiltFile(name == "resnet50" ? "../models" : "tests/models") / (name + ".onnx");
+}
+
+std::string ModelBytes(const std::string& name) { return ReadFile(ModelPath(name)); }
+
+double CpuSeconds(pid_t pid) {
+  clockid_t clock{};
+  timespec time{};
+  if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &time) != 0) {
+    throw std::runtime_error("cannot read a process's time");
+  }
+  return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) / 1e9;
+}
+
+}  // namespace npud::testing

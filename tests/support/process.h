@@ -1,0 +1,72 @@
+// Child processes, the daemon among them. Failures throw.
+#pragma once
+
+#include <sys/types.h>
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "npud/v1/local.pb.h"
+#include "server/command.h"
+
+namespace npud::testing {
+
+using Words = std::vector<std::string>;
+
+// Killed with this object, or with this process.
+class Child {
+ public:
+  // Forks. The child exits with 0 once `body` returns, and with 1 if it throws.
+  explicit Child(const std::function<void()>& body);
+  explicit Child(const Words& command);
+  Child(Child&& other) noexcept : pid_(std::exchange(other.pid_, 0)) {}
+  ~Child();
+
+  void Signal(int number) const;
+  // Its exit status, or 128 plus the signal that ended it.
+  int Wait();
+  pid_t pid() const { return pid_; }
+
+ private:
+  pid_t pid_;
+};
+
+// A real npud on a private socket, which NPUD_ADDRESS names from then on.
+class Daemon {
+ public:
+  // `config` is TOML, in which each "FOLDER" stands for the folder of the socket, npud.sock.
+  // `wrapper` is a command to run it under.
+  explicit Daemon(const std::string& config = "", Words wrapper = {});
+
+  // Returns once it answers.
+  void Start();
+  // Returns its exit status.
+  int Stop(int signal);
+
+  v1::local::Status Status() const;
+  std::string address(const std::string& socket = "npud.sock") const;
+  const std::filesystem::path& folder() const { return folder_.path(); }
+  pid_t pid() const { return process_->pid(); }
+
+ private:
+  PrivateFolder folder_;
+  Words command_;
+  std::optional<Child> process_;
+};
+
+// Polls until `condition` holds; false after far longer than anything should take.
+bool Eventually(const std::function<bool()>& condition);
+
+std::string ReadFile(const std::filesystem::path& path);
+std::filesystem::path BuiltFile(const std::string& name);
+// Of a model from tests/models.py, or of "resnet50".
+std::filesystem::path ModelPath(const std::string& name);
+std::string ModelBytes(const std::string& name);
+
+// Seconds that all threads of a process have run.
+double CpuSeconds(pid_t pid);
+
+}  // namespace npud::testing

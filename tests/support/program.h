@@ -1,0 +1,69 @@
+// What a TY_NPU program does, in few words. Calls that are not under test throw if they fail.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "fhhcp/npu.h"
+#include "npud.h"
+#include "types/vmm_api.h"
+
+namespace npud::testing {
+
+void Must(int32_t code);
+
+T_TY_Mem Allocate(size_t size);
+T_TY_Mem OnHeap(void* pointer, size_t size);
+
+template <typename T = float>
+std::span<T> View(const T_TY_Mem& mem) {
+  return {reinterpret_cast<T*>(mem.virAddr), mem.size / sizeof(T)};
+}
+
+template <typename T = float>
+std::vector<T> Values(const T_TY_Mem& mem) {
+  return {View<T>(mem).begin(), View<T>(mem).end()};
+}
+
+template <typename T = float>
+void Fill(const T_TY_Mem& mem, const std::vector<T>& values) {
+  std::copy(values.begin(), values.end(), View<T>(mem).begin());
+}
+
+void FillRandomly(std::span<float> values, unsigned seed = 1);
+
+T_TY_NpuPayLoadInfo LoadNow();
+
+// One set of buffers for a task. They stay until FH_SYS_CloseFd().
+struct Call {
+  TY_NPU_TASK_HANDLE task = nullptr;
+  std::vector<T_TY_TaskInput> inputs;
+  std::vector<T_TY_TaskOutput> outputs;
+  TY_NPU_NN_HANDLE job = 0;
+
+  T_TY_Mem& in(size_t i = 0) { return inputs.at(i).dataIn; }
+  T_TY_Mem& out(size_t i = 0) { return outputs.at(i).dataOut; }
+
+  int32_t Forward() const;
+  int32_t Forward(uint32_t priority) const;
+  int32_t Start(uint32_t priority = 0);
+  int32_t Wait() const;
+  bool Finished() const;
+};
+
+// A loaded model with one task. They stay until TY_NPU_SysExit().
+struct Program {
+  // From ModelBytes(name). `batch` is the task's batchNum.
+  explicit Program(const std::string& name, int32_t batch = 1);
+  explicit Program(const T_TY_MemSegmentInfo& file);
+
+  // With pool buffers for `items` items.
+  Call NewCall(size_t items = 1) const;
+
+  T_TY_ModelDesc description{};
+  TY_NPU_MODEL_HANDLE model = nullptr;
+  TY_NPU_TASK_HANDLE task = nullptr;
+};
+
+}  // namespace npud::testing

@@ -1,0 +1,35 @@
+// ONNX Runtime in this process, as its users run it: the answers and the speed to compare with.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace npud::testing {
+
+class Reference {
+ public:
+  struct Options {
+    int threads = 0;  // the engine's default
+    bool stop_spinning = false;
+  };
+
+  // From ModelPath(name). A free dimension is 1.
+  explicit Reference(const std::string& name) : Reference(name, Options{0, false}) {}
+  Reference(const std::string& name, Options options);
+  ~Reference();
+
+  // Zeros at first.
+  std::span<std::byte> input(size_t index = 0);
+  std::span<float> floats(size_t index = 0);
+  void Run();
+  // The first output of the latest run.
+  std::vector<float> output() const;
+
+ private:
+  struct State;
+  const std::unique_ptr<State> state_;
+};
+
+}  // namespace npud::testing
