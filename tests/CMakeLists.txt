@@ -34,3 +34,19 @@ npud_test_program(bench_overhead benchmarks bench/overhead.cpp)
 npud_test_program(bench_sharing benchmarks bench/crowd.cpp bench/sharing.cpp)
 target_link_libraries(bench_overhead PRIVATE bench_echo)
 add_dependencies(tests benchmarks)  # so that they keep compiling
+
+npud_test_program(npud_tests tests
+  client/bad_input_test.cpp client/forward_test.cpp client/lifecycle_test.cpp
+  client/sharing_test.cpp proto/core_test.cpp runtime/models_test.cpp
+  runtime/policy_model_test.cpp runtime/policy_test.cpp runtime/pool_test.cpp
+  runtime/scheduler_test.cpp server/config_test.cpp server/local_door_test.cpp)
+target_compile_options(npud_tests PRIVATE -O1)  # which halves the time to compile them
+target_link_libraries(npud_tests PRIVATE GTest::gmock GTest::gtest_main)
+gtest_discover_tests(npud_tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 180)
+
+# test_installed.py links this against the installed tree. It is here for the compiler's and
+# clang-tidy's checks.
+add_library(vendor_program OBJECT client/vendor_program.c)
+target_include_directories(vendor_program PRIVATE ../client/tynpu/include/types)
+target_link_libraries(vendor_program PRIVATE tynpu_headers)
+add_dependencies(tests vendor_program)

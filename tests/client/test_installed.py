@@ -1,0 +1,168 @@
+"""Building against the installed libraries, and the installed programs."""
+
+import json
+import re
+import shlex
+import signal
+import subprocess
+import sys
+
+import pytest
+
+
+@pytest.fixture
+def sdk(paths, run, monkeypatch):
+    monkeypatch.setenv("PKG_CONFIG_PATH", str(paths.stage / "lib/pkgconfig"))
+    paths.shared = paths.stage / "lib/npud/tynpu"
+    paths.static = paths.shared / "static"
+    paths.source = paths.root / "tests/client/vendor_program.c"
+    flags = shlex.split(run("pkg-config", "--cflags", "tynpu").stdout)
+    paths.compile = ["-Wall", "-Werror", *flags, paths.source]
+    return paths
+
+
+@pytest.fixture
+def works(run, paths):
+    def works(*program):
+        result = run("npud", "--", *program, paths.models / "negate.onnx")
+        return (result.stdout, result.stderr) == ("-1 -2 -3 -4\n", "")
+
+    return works
+
+
+def group(*words):
+    return ["-Wl,--start-group", *words, "-Wl,--end-group", "-lpthread", "-lm", "-ldl", "-lstdc++"]
+
+
+@pytest.mark.parametrize(
+    "compiler", ["cc -std=gnu11", "c++ -std=c++11 -xc++", "c++ -std=c++17 -xc++"]
+)
+def test_pkg_config(sdk, run, works, tmp_path, compiler):
+    libraries = shlex.split(run("pkg-config", "--libs", "tynpu").stdout)
+    run(*compiler.split(), *sdk.compile, "-o", tmp_path / "program", *libraries)
+    assert works(tmp_path / "program")
+
+
+def test_cmake_package(sdk, run, works, tmp_path):
+    (tmp_path / "CMakeLists.txt").write_text(
+        f"""cmake_minimum_required(VERSION 3.16)
+        project(program C)
+        find_package(npud REQUIRED)
+        add_executable(program {sdk.source})
+        target_link_libraries(program npud::tynpu)"""
+    )
+    run("cmake", "-GNinja", "-S", tmp_path, "-B", tmp_path, f"-DCMAKE_PREFIX_PATH={sdk.stage}")
+    run("ninja", "-C", tmp_path)
+    assert works(tmp_path / "program")
+
+
+def test_the_vendors_static_link_lines(sdk, run, works, tmp_path):
+    names = "hcp_npu hcp_sys hcp_cv hcp_ive hcp_model dcl_runtime dcl_utils dcl_ioctl dcl_memory"
+    names += " drv_dp2000 mdl_parse stream_sched mpi"
+    by_name = [f"-L{sdk.static}", f"-L{sdk.static}/npu", *(f"-l{name}" for name in names.split())]
+    by_wildcard = [*sorted(sdk.static.glob("npu/*.a")), sdk.static / "libmpi.a"]
+    for archives in (by_name, by_wildcard, ["-static", *by_name]):
+        run("cc", *sdk.compile, "-o", tmp_path / "program", *group(*archives))
+        assert works(tmp_path / "program")
+
+    run(
+        "cc",
+        "-shared",
+        "-fPIC",
+        "-Wl,-z,defs",
+        *sdk.compile,
+        "-o",
+        tmp_path / "own.so",
+        *group(*by_name),
+    )
+    call = "import ctypes, sys; sys.exit(ctypes.CDLL(sys.argv[1]).RunProgram(sys.argv[2].encode()))"
+    assert works(sys.executable, "-c", call, tmp_path / "own.so")
+
+
+def test_the_libraries_export_the_api_and_nothing_else(sdk, run):
+    headers = "".join(path.read_text() for path in (sdk.stage / "include").rglob("*.h"))
+    declared = set(re.findall(r"\b((?:TY|FH|npud)_\w+)\(", headers))
+    archives = [sdk.static / name for name in ("npu/libhcp_npu.a", "npu/libhcp_sys.a", "libmpi.a")]
+    for flag, libraries in (("-D", sdk.shared.glob("*.so")), ("-g", archives)):
+        symbols = run("nm", flag, "--defined-only", "--format=just-symbols", *libraries).stdout
+        assert set(symbols.split()) == declared
+
+
+def test_the_library_is_thin(sdk, run):
+    needed = set(re.findall(r"lib([\w+-]+)\.so", run("ldd", sdk.shared / "libhcp_npu.so").stdout))
+    assert "protobuf-lite" in needed
+    assert needed <= {"protobuf-lite", "stdc++", "gcc_s", "c", "m"}
+
+
+def test_npud_returns_its_commands_status(run):
+    assert run("npud", "--", "sh", "-c", "exit 7", check=False).returncode == 7
+    assert run("npud", "--", "sh", "-c", "kill -9 $$", check=False).returncode == 137
+    missing = run("npud", "--", "no-such-program", check=False)
+    assert missing.returncode == 127 and "no-such-program" in missing.stderr
+
+
+def test_npud_passes_sigterm_to_its_command_and_cleans_up(tmp_path, run):
+    command = [
+        "npud",
+        "--",
+        "sh",
+        "-c",
+        "npuctl status >/dev/null && echo $NPUD_ADDRESS && exec sleep 60",
+    ]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as npud:
+        socket = tmp_path / npud.stdout.readline().strip().removeprefix("unix:")
+        assert socket.stat().st_mode & 0o777 == 0o600
+        npud.terminate()
+        assert npud.wait(30) == 128 + signal.SIGTERM
+    assert not socket.parent.exists()
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (["--listen", "0.0.0.0:0"], "no loopback address"),
+        (["--onnxruntime", "/no/such/library.so"], "cannot open ONNX Runtime"),
+        (["--no-such-flag"], "--no-such-flag"),
+    ],
+)
+def test_npud_says_why_it_cannot_start(run, flags, words):
+    result = run("npud", *flags, "--", "true", check=False)
+    assert result.returncode == 1 and words in result.stderr
+
+
+def test_npuctl_status(run, start_daemon):
+    absent = run("npuctl", "status", check=False)
+    assert absent.returncode == 1 and "no daemon answers at unix:" in absent.stderr
+    with start_daemon("--pool-size", "64M"):
+        status = json.loads(run("npuctl", "status", "--json").stdout)
+        assert status["pool"] == {"size_bytes": 64 << 20, "used_bytes": 0, "blocks": 0}
+        assert [device["name"] for device in status["devices"]] == ["cpu"]
+        assert status["models"] == status["clients"] == []
+        assert f"preemption: {status['preemption']}" in run("npuctl", "status").stdout
+
+
+def test_clients_find_a_daemon_in_the_users_runtime_folder(run, monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_RUNTIME_DIR", str(tmp_path))
+    address = f"unix:{tmp_path}/npud/npud.sock"
+    result = run("npud", "--listen", address, "--", "env", "-u", "NPUD_ADDRESS", "npuctl", "status")
+    assert address in result.stdout
+
+
+def test_the_demo_sees_a_cat(run, paths):
+    models = paths.root / "build/models"
+    if not (models / "resnet50.onnx").exists():
+        pytest.skip("ResNet-50 could not be fetched from Hugging Face")
+    files = models / "resnet50.onnx", models / "labels.txt", paths.root / "client/examples/cat.jpg"
+    best = run("npud", "--", paths.examples / "classify", *files).stdout.splitlines()[1]
+    assert best.endswith("Egyptian cat")
+
+
+def test_the_camera_loop_drops_frames_only_under_load(run, paths):
+    def counts(depth, model, rate):
+        loop = paths.examples / "camera_loop", paths.models / f"{model}.onnx", rate, 10
+        output = run("npud", "--queue-depth", depth, "--", *loop).stdout
+        return [int(number) for number in re.findall(r"\d+", output)]
+
+    assert counts(64, "mlp", 4) == [10, 10, 0, 0]
+    frames, done, dropped, late = counts(2, "mobilenet_v2", 100_000)
+    assert dropped > 0 and done + dropped + late == frames

@@ -1,0 +1,92 @@
+#include "runtime/scheduler.h"
+
+#include <gtest/gtest.h>
+
+#include <latch>
+#include <random>
+
+namespace npud {
+namespace {
+
+using namespace std::chrono_literals;
+
+class Function : public Work {
+ public:
+  explicit Function(std::function<void(const Lease&)> body) : body_(std::move(body)) {}
+  void Run(const Lease& lease) override { body_(lease); }
+  std::atomic<Duration>& cost() override { return cost_; }
+
+ private:
+  std::function<void(const Lease&)> body_;
+  std::atomic<Duration> cost_{};
+};
+
+// Completion races with cancellation, deadlines and closing.
+TEST(Scheduler, EndsEachJobExactlyOnceAndNeverOverfillsADevice) {
+  constexpr int kClients = 6;
+  constexpr int kJobsEach = 3000;
+  constexpr uint32_t kCores = 3;
+  struct Fate {
+    std::atomic<int> runs, successes, ends;
+  };
+  std::vector<Fate> fates(size_t{kClients} * kJobsEach);
+  std::latch all_ended(std::ssize(fates));
+  std::array<PerPriority<std::atomic<uint32_t>>, 2> cores_in_use{};
+  std::atomic<bool> overfilled = false;
+  Scheduler scheduler({kCores, kCores}, 8);
+
+  const auto play = [&](int client) {
+    std::mt19937 random(client);
+    std::shared_ptr<Account> account;
+    for (int i = 0; i < kJobsEach; ++i) {
+      const size_t index = client * kJobsEach + i;
+      if (i % 500 == 0) {
+        if (account) scheduler.Close(*account);
+        account = std::make_shared<Account>();
+        account->id = ClientId{index};
+      }
+      Fate& fate = fates[index];
+      const auto job = std::make_shared<Job>();
+      job->account = account;
+      job->device = random() % 2;
+      job->priority = kPriorities.at(random() % 2);
+      job->may_wait = true;
+      if (random() % 4 == 0) job->deadline = Clock::now() + 1us * (random() % 300);
+      job->work = std::make_unique<Function>([&](const Lease& lease) {
+        std::atomic<uint32_t>& in_use = cores_in_use.at(lease.device)[lease.priority];
+        if ((in_use += lease.cores) > kCores) overfilled = true;
+        ++fate.runs;
+        std::this_thread::yield();
+        in_use -= lease.cores;
+      });
+      job->done = [&](const Outcome& outcome) {
+        fate.successes += outcome.error == nullptr ? 1 : 0;
+        ++fate.ends;
+        all_ended.count_down();
+      };
+      scheduler.Submit(job);
+      if (random() % 2 == 0) std::this_thread::yield();
+      if (random() % 3 == 0) scheduler.Cancel(*job);
+    }
+  };
+  {
+    std::vector<std::jthread> clients(kClients);
+    for (int client = 0; client < kClients; ++client) clients[client] = std::jthread(play, client);
+  }
+  all_ended.wait();
+
+  int runs = 0;
+  for (const Fate& fate : fates) {
+    ASSERT_EQ(fate.ends, 1);
+    ASSERT_EQ(fate.runs, fate.successes);
+    runs += fate.runs;
+  }
+  EXPECT_GT(runs, 0);
+  EXPECT_LT(runs, std::ssize(fates));
+  EXPECT_FALSE(overfilled);
+  EXPECT_EQ(scheduler.load(0), (Load{8, 0, 0}));
+  EXPECT_EQ(scheduler.load(1), (Load{8, 0, 0}));
+}
+
+}  // namespace
+}  // namespace npud

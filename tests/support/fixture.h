@@ -1,0 +1,68 @@
+// Tests against a real daemon.
+#pragma once
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "tests/support/process.h"
+#include "tests/support/program.h"
+
+namespace npud::testing {
+
+using ::testing::Each;
+using ::testing::ElementsAre;
+using ::testing::FloatNear;
+using ::testing::HasSubstr;
+using ::testing::Pointwise;
+
+// For the result of a C call: it is `code`, and npud_last_error() contains `words`.
+MATCHER_P2(Fails, code, words, "") {
+  *result_listener << "saying: " << npud_last_error();
+  return arg == code && std::string_view(npud_last_error()).find(words) != std::string_view::npos;
+}
+
+class DaemonTest : public ::testing::Test {
+ protected:
+  // Starts a daemon with this configuration, and initialises the library.
+  explicit DaemonTest(const std::string& config = "") : daemon_(config) { Must(TY_NPU_SysInit()); }
+
+  ~DaemonTest() override {
+    TY_NPU_SysExit();
+    FH_SYS_CloseFd();
+  }
+
+  uint64_t UsedBytes() const { return daemon_.Status().pool().used_bytes(); }
+
+  Daemon daemon_;
+};
+
+// A job that keeps its cores until it is opened.
+class Gate {
+ public:
+  explicit Gate(const Program& gate, uint32_t priority = 0) : call_(gate.NewCall()) {
+    Must(call_.Start(priority));
+  }
+
+  // Returns once it has finished, with the right result.
+  void Open() {
+    View(call_.in())[0] = -3;
+    Must(call_.Wait());
+    if (View(call_.out())[0] != 3) throw std::runtime_error("the gate's result is wrong");
+  }
+
+  Call& call() { return call_; }
+
+ private:
+  Call call_;
+};
+
+// Waits until the device has exactly this many jobs running and waiting.
+inline bool LoadBecomes(uint32_t running, uint32_t waiting) {
+  return Eventually([=] {
+    const T_TY_NpuPayLoadInfo load = LoadNow();
+    return load.waitTaskCnt == waiting &&
+           load.resTaskCnt == load.allTaskCnt - std::min(load.allTaskCnt, running + waiting);
+  });
+}
+
+}  // namespace npud::testing
