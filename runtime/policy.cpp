@@ -7,17 +7,24 @@
 namespace npud {
 namespace {
 
-// The least served flow that `eligible` accepts; the oldest client among equals.
+// Of the flows that `eligible` accepts, the one whose turn it is.
 template <typename Flow, typename Eligible>
-Flow* LeastServed(const std::vector<Flow*>& flows, const Eligible& eligible) {
-  Flow* least = nullptr;
+Flow* FirstInLine(const std::vector<Flow*>& flows, const Eligible& eligible) {
+  const auto rank = [](const Flow* flow) {
+    return std::tuple(!flow->resuming, flow->served, flow->client);
+  };
+  Flow* first = nullptr;
   for (Flow* flow : flows) {
-    if (!eligible(*flow)) continue;
-    if (least == nullptr ||
-        std::tie(flow->served, flow->client) < std::tie(least->served, least->client))
-      least = flow;
+    if (eligible(*flow) && (first == nullptr || rank(flow) < rank(first))) first = flow;
   }
-  return least;
+  return first;
+}
+
+template <typename Flow>
+uint64_t TotalWeight(const std::vector<Flow*>& flows) {
+  uint64_t total = 0;
+  for (const Flow* flow : flows) total += flow->weight;
+  return total;
 }
 
 constexpr auto kHasQueued = [](const auto& flow) { return flow.queued > 0; };
@@ -35,8 +42,9 @@ Policy::Admission Policy::Submit(Ticket& ticket, Time now) {
   flow.client = ticket.client;
   flow.weight = ticket.weight;
   flow.busy = flow.unfinished() > 0 || now_ < flow.last_finish + kTurnaround;
-  if (flow.jobs.empty()) flow.served = std::max(flow.served, lane.clock - kCredit / flow.weight);
+  flow.resuming = flow.reserved > 0 && flow.ExpectedBack(now_);
   Unreserve(lane, flow);
+  if (flow.jobs.empty()) flow.served = std::max(flow.served, lane.clock - kCredit / flow.weight);
   if (!flow.listed) lane.active.push_back(&flow);
   flow.listed = true;
   flow.jobs.push_back(&ticket);
@@ -51,11 +59,13 @@ Ticket* Policy::Start(Priority priority, Time now) {
   if (lane.queued == 0) return nullptr;
   Advance(now);
   Prune(lane);
-  if (FreeCores(lane) == 0 || (priority == Priority::kHigh && UrgentHeldBack())) return nullptr;
+  if (priority == Priority::kHigh && UrgentHeldBack()) return nullptr;
+  const Choice choice = Choose(lane);
+  if (choice.cores == 0) return nullptr;
 
-  Flow& flow = *LeastServed(lane.active, kHasQueued);
+  Flow& flow = *choice.flow;
   Ticket& ticket = *flow.jobs.front();
-  ticket.cores = ticket.brief() ? 1 : Width(lane, flow);
+  ticket.cores = choice.cores;
   ticket.client_busy = flow.busy;
   ticket.started = now_;
   ticket.urgent_time_at_start = urgent_time_;
@@ -64,12 +74,15 @@ Ticket* Policy::Start(Priority priority, Time now) {
   // Charging ahead keeps a client with many threads from taking every core before its first bill.
   lane.clock = std::max(lane.clock, flow.served);
   flow.served += ticket.expected / flow.weight;
+  flow.resuming = false;
   flow.jobs.pop_front();
   --flow.queued;
   --lane.queued;
   ++flow.running;
   ++lane.running;
+  flow.running_cores += ticket.cores;
   lane.running_cores += ticket.cores;
+  flow.brief = ticket.brief();
   return &ticket;
 }
 
@@ -89,15 +102,22 @@ Duration Policy::Finish(Ticket& ticket, Time now) {
   flow.last_unfinished = flow.unfinished();
   --flow.running;
   --lane.running;
+  flow.running_cores -= ticket.cores;
   lane.running_cores -= ticket.cores;
   Admit(lane, flow);
 
   // A client that waits for each result has no job queued at this moment. Were its cores given
   // away each time, it would wait out a rival's whole job for each of its own.
-  if (lane.queued > 0 && flow.busy && flow.jobs.empty() && !flow.dropped &&
-      flow.served + used / flow.weight < LeastServed(lane.active, kHasQueued)->served) {
-    flow.reserved = ticket.cores;
-    lane.reserved_cores += ticket.cores;
+  if (lane.queued > 0 && flow.busy && flow.jobs.empty() && !flow.dropped) {
+    Prune(lane);
+    const bool behind =
+        flow.served + used / flow.weight < FirstInLine(lane.active, kHasQueued)->served;
+    const bool within_share = (flow.running_cores + ticket.cores) * TotalWeight(lane.active) <=
+                              uint64_t{cores_} * flow.weight;
+    if (behind || within_share) {
+      flow.reserved = ticket.cores;
+      lane.reserved_cores += ticket.cores;
+    }
   }
   ForgetIfDone(lane, flow);
   return used;
@@ -157,13 +177,13 @@ Time Policy::NextEvent(Priority priority, Time now) {
     if (DebtRate() >= 0) return next;
     return std::min(next, now_ + debt_ / -DebtRate() + Duration(1));
   }
-  if (lane.reserved_cores > 0) {
-    Prune(lane);
-    for (const Flow* flow : lane.active) {
-      if (flow->reserved > 0) next = std::min(next, flow->last_finish + kTurnaround);
-    }
+  if (lane.running_cores == cores_) return next;
+  Prune(lane);
+  if (Choose(lane).cores > 0) return now;
+  for (const Flow* flow : lane.active) {
+    if (flow->ExpectedBack(now_)) next = std::min(next, flow->last_finish + kTurnaround);
   }
-  return FreeCores(lane) > 0 ? now : next;
+  return next;
 }
 
 Load Policy::load() const {
@@ -198,23 +218,41 @@ bool Policy::UrgentHeldBack() const {
   return repaying_ && normal.queued + normal.running > 0;
 }
 
-uint32_t Policy::FreeCores(const Lane& lane) const {
-  return cores_ - lane.running_cores - lane.reserved_cores;
+// Whose job is next in a lane that has some queued, and on how many cores.
+Policy::Choice Policy::Choose(const Lane& lane) const {
+  int64_t free = cores_ - lane.running_cores - lane.reserved_cores;
+  if (free == 0) return {};
+  Flow& flow = *FirstInLine(lane.active, kHasQueued);
+  const uint64_t weights = TotalWeight(lane.active);
+  const auto fair_width = [&](const Flow& of) {
+    return Width(uint64_t{cores_} * of.weight / (weights * SideBySide(of)));
+  };
+
+  // Cores come free one at a time. Some are left for a client that is behind and is running
+  // narrower than its share, or it would never get to run wider.
+  for (const Flow* other : lane.active) {
+    const int64_t held = other->running_cores + other->reserved;
+    if (held == 0 || !other->busy || other->brief || !other->jobs.empty()) continue;
+    if (other->served < flow.served && fair_width(*other) > 1) {
+      free -= std::max<int64_t>(0, int64_t{fair_width(*other)} * SideBySide(*other) - held);
+    }
+  }
+  if (free <= 0) return {};
+  if (flow.jobs.front()->brief()) return {&flow, 1};
+  // An occasional job that nobody waits behind gets out of the way soonest on all free cores.
+  if (!flow.busy && lane.queued == 1) return {&flow, Width(free)};
+  return {&flow, std::min(Width(free), fair_width(flow))};
 }
 
-// The cores for the next job of `flow`: all of them, halved until they fit its share.
-uint32_t Policy::Width(const Lane& lane, const Flow& flow) const {
-  uint64_t share = FreeCores(lane);
-  // An occasional job that nobody waits behind gets out of the way soonest on all free cores.
-  if (flow.busy || lane.queued > 1) {
-    uint64_t weights = 0;
-    for (const Flow* other : lane.active) weights += other->weight;
-    const uint32_t side_by_side =
-        std::max(flow.unfinished(), flow.ExpectedBack(now_) ? flow.last_unfinished : 0);
-    share = std::min(share, uint64_t{cores_} * flow.weight / (weights * side_by_side));
-  }
+// How many jobs an active flow keeps going.
+uint32_t Policy::SideBySide(const Flow& flow) const {
+  return std::max(flow.unfinished(), flow.ExpectedBack(now_) ? flow.last_unfinished : 1);
+}
+
+// All cores, halved until they fit. Few widths mean few instances of each model.
+uint32_t Policy::Width(uint64_t limit) const {
   uint32_t width = cores_;
-  while (width > 1 && width > share) width /= 2;
+  while (width > 1 && width > limit) width /= 2;
   return width;
 }
 
@@ -227,7 +265,7 @@ void Policy::Admit(Lane& lane, Flow& changed) const {
   };
   if (changed.unfinished() == 0 && !changed.jobs.empty()) admit(changed);
   while (lane.unadmitted > 0 && lane.queued + lane.running < depth_) {
-    admit(*LeastServed(lane.active, kHasUnadmitted));
+    admit(*FirstInLine(lane.active, kHasUnadmitted));
   }
 }
 

@@ -79,9 +79,12 @@ class Policy {
     std::deque<Ticket*> jobs;  // not started; the first `queued` are admitted
     uint32_t queued = 0;
     uint32_t running = 0;
+    uint32_t running_cores = 0;
+    bool brief = false;   // its latest job to start was
     bool busy = false;    // its latest job came within kTurnaround
     bool listed = false;  // in Lane::active
     bool dropped = false;
+    bool resuming = false;  // it has come back for the cores kept for it, and so goes first
     Time last_finish = Time::min();
     uint32_t last_unfinished = 0;  // just before then
     uint32_t reserved = 0;         // cores kept for its next job, since last_finish
@@ -101,11 +104,17 @@ class Policy {
     uint32_t reserved_cores = 0;
   };
 
+  struct Choice {
+    Flow* flow = nullptr;
+    uint32_t cores = 0;  // zero if it cannot start
+  };
+
   void Advance(Time now);
   int64_t DebtRate() const;
   bool UrgentHeldBack() const;
-  uint32_t FreeCores(const Lane& lane) const;
-  uint32_t Width(const Lane& lane, const Flow& flow) const;
+  Choice Choose(const Lane& lane) const;
+  uint32_t SideBySide(const Flow& flow) const;
+  uint32_t Width(uint64_t limit) const;
   void Admit(Lane& lane, Flow& changed) const;
   void Unreserve(Lane& lane, Flow& flow) const;
   void Prune(Lane& lane);

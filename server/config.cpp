@@ -37,10 +37,15 @@ uint32_t ParseNumber(const std::string& text, uint32_t most) {
 
 uint64_t ParseSize(const std::string& text) {
   constexpr uint64_t kMost = uint64_t{1} << 44U;
-  std::string bytes = text;
   uint64_t size = 0;
-  if (!CLI::AsSizeValue(/*kb_is_1000=*/false)(bytes).empty() ||
-      !CLI::detail::lexical_cast(bytes, size) || size < PageSize() || size > kMost) {
+  try {
+    std::string bytes = text;
+    CLI::AsSizeValue(/*kb_is_1000=*/false)(bytes);
+    size = std::stoull(bytes);
+  } catch (const CLI::ValidationError&) {
+    // Refused below, in our own words.
+  }
+  if (size < PageSize() || size > kMost) {
     throw Expected(text, "a size from ", PageSize() / 1024,
                    "K to 16T: write a whole number and a unit, like \"512M\"");
   }

@@ -151,6 +151,13 @@ def small_models():
             "g (uint8[1, 64] x) => (int32[1, 32] y) { y = MatMulInteger(x, w) }",
             w=np.full((64, 32), -128, np.int8),
         ),
+        "int8_gemm": parse(
+            """g (uint8[1, 64] x) => (float[1, 32] y) <float one = {1}, uint8 zero = {0}> {
+                a = DequantizeLinear(x, one, zero)  b = DequantizeLinear<axis = 0>(w, scales)
+                y = Gemm<transB = 1>(a, b) }""",
+            w=np.full((32, 64), -128, np.int8),
+            scales=np.ones(32, np.float32),
+        ),
     }
 
 

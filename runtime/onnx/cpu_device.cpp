@@ -63,9 +63,11 @@ class CpuExecutable : public Executable {
   CpuExecutable(const Ort::Env& engine, ModelCache::Entry files, uint32_t cores,
                 boost::asio::thread_pool& background)
       : files_(std::move(files)),
+        report_(ReadReport(files_.folder)),
         background_(background),
-        sessions_(std::make_shared<Sessions>(engine, files_.folder / kGraphFile, cores)),
-        info_(Describe(sessions_->narrow(), ReadReport(files_.folder))),
+        sessions_(std::make_shared<Sessions>(engine, files_.folder / kGraphFile,
+                                             report_.optimised(), cores)),
+        info_(Describe(sessions_->narrow(), report_)),
         input_names_(NamesOf(info_.inputs)),
         output_names_(NamesOf(info_.outputs)) {
     // The engine does not write to a buffer for an output that is an input or another output.
@@ -143,6 +145,7 @@ class CpuExecutable : public Executable {
   }
 
   const ModelCache::Entry files_;
+  const Report report_;
   boost::asio::thread_pool& background_;
   const std::shared_ptr<Sessions> sessions_;
   const ModelInfo info_;

@@ -14,6 +14,13 @@ Model ParseModel(std::span<const std::byte> bytes);
 // Older exports list their weights among the inputs, which keeps the engine from folding them.
 void DropWeightsFromInputs(Model& model);
 
+// Spells out the zero points that quantised operators leave out. In the mode that keeps their
+// products exact, the engine (1.24) crashes or fails where one is missing.
+void StateZeroPoints(Model& model);
+
+// When the engine (1.24) saves a model, it lists a subgraph's weights twice, and cannot open that.
+void DropRepeatedWeights(Model& model);
+
 // For each output, whether the model gives its first dimension the name of an input's.
 std::vector<bool> OutputsNamedAfterBatch(const Model& model);
 

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <fstream>
 #include <iostream>
 
 #include "runtime/machine.h"
@@ -58,6 +59,25 @@ bool Optimise(const Ort::Env& engine, const Model& model, const fs::path& folder
          !std::all_of(outputs.begin(), outputs.end(), [](auto& o) { return IsFixed(o.shape); });
 }
 
+void Save(const Model& model, const fs::path& path) {
+  WriteFile(path, std::as_bytes(std::span<const char>(model.SerializeAsString())));
+}
+
+// Whether the engine can open what it has saved. It cannot for every model.
+bool Reopens(const Ort::Env& engine, const fs::path& path) {
+  Model saved;
+  if (std::ifstream file(path); !saved.ParseFromIstream(&file)) return false;
+  DropRepeatedWeights(saved);
+  Save(saved, path);
+  Ort::SessionOptions options = BaseOptions();
+  options.SetGraphOptimizationLevel(ORT_DISABLE_ALL);
+  try {
+    return Ort::Session(engine, path.c_str(), options) != nullptr;
+  } catch (const Ort::Exception&) {
+    return false;
+  }
+}
+
 // A free dimension of an output may follow the batch or the data. It follows the batch if the
 // engine can work it out for a batch of one or, failing that, if the model names it so.
 void ReportItemShapes(const Ort::Env& engine, Model model, Report& report) {
@@ -85,10 +105,17 @@ Report Prepare(const fs::path& library, const fs::path& folder) {
     LimitSelf(fs::file_size(folder / kSourceFile));
     Model model = ParseModel(MapFile(folder / kSourceFile).bytes());
     DropWeightsFromInputs(model);
+    StateZeroPoints(model);
     report.set_name(model.graph().name());
     report.set_producer(model.producer_name());
     const Ort::Env& engine = OpenEngine(library);
-    if (Optimise(engine, model, folder)) ReportItemShapes(engine, std::move(model), report);
+    const bool needs_item_shapes = Optimise(engine, model, folder);
+    report.set_optimised(Reopens(engine, folder / kGraphFile));
+    if (!report.optimised()) {
+      fs::remove(folder / kWeightsFile);
+      Save(model, folder / kGraphFile);
+    }
+    if (needs_item_shapes) ReportItemShapes(engine, std::move(model), report);
   } catch (const std::exception& exception) {
     const Error error = AsError(exception);
     report.set_error(static_cast<uint32_t>(error.code()));

@@ -21,8 +21,12 @@ void JoinThread(OrtCustomThreadHandle thread) {
 
 }  // namespace
 
-Sessions::Sessions(const Ort::Env& engine, std::filesystem::path graph, uint32_t cores)
-    : engine_(engine), graph_(std::move(graph)), narrow_(Open(Priority::kNormal, 1)) {
+Sessions::Sessions(const Ort::Env& engine, std::filesystem::path graph, bool optimised,
+                   uint32_t cores)
+    : engine_(engine),
+      graph_(std::move(graph)),
+      optimised_(optimised),
+      narrow_(Open(Priority::kNormal, 1)) {
   if (cores == 1) return;
   for (const Priority priority : kPriorities) Add(priority, cores);
 }
@@ -55,7 +59,7 @@ void Sessions::Add(Priority priority, uint32_t cores) {
 
 Ort::Session Sessions::Open(Priority priority, uint32_t cores) const {
   Ort::SessionOptions options = BaseOptions();
-  options.SetGraphOptimizationLevel(ORT_DISABLE_ALL);  // the loader has done that
+  if (optimised_) options.SetGraphOptimizationLevel(ORT_DISABLE_ALL);
   if (cores > 1) {
     options.SetIntraOpNumThreads(static_cast<int>(cores));
     options.SetCustomCreateThreadFn(StartThread);

@@ -17,7 +17,7 @@ namespace npud::onnx {
 class Sessions {
  public:
   // Makes the instances for one core and for all `cores`.
-  Sessions(const Ort::Env& engine, std::filesystem::path graph, uint32_t cores);
+  Sessions(const Ort::Env& engine, std::filesystem::path graph, bool optimised, uint32_t cores);
 
   // An instance for `lease`, which is the caller's while it holds the pointer. Never blocks: if
   // none is as wide as the lease, the result is narrower, and `lacking` is set once.
@@ -41,6 +41,7 @@ class Sessions {
 
   const Ort::Env& engine_;
   const std::filesystem::path graph_;
+  const bool optimised_;
   Ort::Session narrow_;
 
   Mutex mutex_;

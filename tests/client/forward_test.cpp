@@ -121,6 +121,10 @@ TEST_F(ForwardTest, QuantisedProductsDoNotSaturate) {
   Fill(call.in(), std::vector<uint8_t>(64, 255));
   ASSERT_EQ(call.Forward(), 0);
   EXPECT_THAT(Values<int32_t>(call.out()), Each(64 * 255 * -128));
+
+  call.task = Program("int8_gemm").task;
+  ASSERT_EQ(call.Forward(), 0);
+  EXPECT_THAT(Values(call.out()), Each(64 * 255 * -128));
 }
 
 TEST_F(ForwardTest, TakesABufferHoweverItIsNamed) {

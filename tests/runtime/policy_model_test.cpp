@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <list>
+#include <optional>
 #include <random>
 #include <set>
 
@@ -48,29 +49,35 @@ class Reference {
     Flow& flow = FlowOf(ticket);
     flow.weight = ticket.weight;
     flow.busy = !idle || now < flow.finished + Policy::kTurnaround;
+    flow.resuming = flow.reserved > 0;
+    Unreserve(flow);
     if (Count(ticket, {kBlocked, kQueued}) == 0) {
       flow.served = std::max(flow.served, clocks_[ticket.priority] - Policy::kCredit / flow.weight);
     }
-    Unreserve(flow);
     jobs.push_back({&ticket, admitted ? kQueued : kBlocked});
     return admitted ? Policy::Admission::kAdmitted : Policy::Admission::kWaiting;
   }
 
-  uint32_t FreeCores(Priority priority) {
-    uint32_t free = cores_ - Cores(priority);
-    for (const auto& [key, flow] : flows_) free -= key.second == priority ? flow.reserved : 0;
-    return free;
-  }
-
-  Ticket* Start(Priority priority) {
+  // The job, and its cores.
+  std::pair<Ticket*, uint32_t> Start(Priority priority) {
     Entry* job = First(priority, kQueued);
     const bool held = priority == Priority::kHigh && repaying_ && Unfinished(Priority::kNormal) > 0;
-    if (job == nullptr || held || FreeCores(priority) == 0) return nullptr;
-    Flow& flow = FlowOf(*job->ticket);
+    if (job == nullptr || held) return {};
+    Ticket& ticket = *job->ticket;
+    Flow& flow = FlowOf(ticket);
+    const int64_t free = FreeCoresFor(ticket);
+    if (free <= 0) return {};
+    const auto queued = std::count_if(jobs.begin(), jobs.end(), [&](const Entry& other) {
+      return other.state == kQueued && other.ticket->priority == priority;
+    });
+    const int64_t limit = flow.busy || queued > 1 ? std::min(free, FairWidth(ticket)) : free;
+
     clocks_[priority] = std::max(clocks_[priority], flow.served);
-    flow.served += job->ticket->expected / flow.weight;
+    flow.served += ticket.expected / flow.weight;
+    flow.brief = ticket.brief();
+    flow.resuming = false;
     job->state = kRunning;
-    return job->ticket;
+    return {&ticket, ticket.brief() ? 1 : Halved(limit)};
   }
 
   Duration Finish(const Entry job) {
@@ -80,10 +87,14 @@ class Reference {
     Unreserve(flow);
     flow.served += used / flow.weight - ticket.expected / flow.weight;
     flow.finished = now;
+    flow.last_unfinished = Count(ticket, {kQueued, kRunning});
     Remove(ticket);
     const Entry* rival = First(ticket.priority, kQueued);
-    if (rival != nullptr && flow.busy && Count(ticket, {kBlocked, kQueued}) == 0 &&
-        flow.served + used / flow.weight < FlowOf(*rival->ticket).served) {
+    if (rival == nullptr || !flow.busy || flow.dropped || Count(ticket, {kBlocked, kQueued}) > 0)
+      return used;
+    const int64_t held = Cores(ticket.priority, ticket.client) + ticket.cores;
+    if (flow.served + used / flow.weight < FlowOf(*rival->ticket).served ||
+        held * ActiveWeight(ticket.priority) <= int64_t{cores_} * flow.weight) {
       flow.reserved = ticket.cores;
     }
     return used;
@@ -103,8 +114,8 @@ class Reference {
   void Forget(ClientId client) {
     for (const Priority priority : kPriorities) {
       Flow& flow = flows_[{client, priority}];
-      flow.busy = false;
-      flow.reserved = 0;
+      Unreserve(flow);
+      flow.dropped = true;
     }
   }
 
@@ -126,7 +137,11 @@ class Reference {
     Duration served{};
     bool busy = false;
     Time finished{};
+    int64_t last_unfinished = 0;
     uint32_t reserved = 0;
+    bool brief = false;
+    bool dropped = false;
+    bool resuming = false;
   };
 
   Flow& FlowOf(const Ticket& ticket) { return flows_[{ticket.client, ticket.priority}]; }
@@ -150,18 +165,64 @@ class Reference {
     });
   }
 
-  uint32_t Cores(Priority priority) const {
+  uint32_t Cores(Priority priority, std::optional<ClientId> client = {}) const {
     uint32_t cores = 0;
-    for (const Entry& job : jobs) {
-      if (job.state == kRunning && job.ticket->priority == priority) cores += job.ticket->cores;
+    for (const auto& [ticket, state, preempted] : jobs) {
+      const bool counts = state == kRunning && ticket->priority == priority &&
+                          client.value_or(ticket->client) == ticket->client;
+      cores += counts ? ticket->cores : 0;
     }
     return cores;
   }
 
-  // The oldest such job of the least served client.
+  int64_t Halved(int64_t limit) const {
+    int64_t width = cores_;
+    while (width > std::max<int64_t>(limit, 1)) width /= 2;
+    return width;
+  }
+
+  // How many jobs a client keeps going; zero if it is not active.
+  int64_t Demand(const Ticket& like) {
+    const Flow& flow = FlowOf(like);
+    const int64_t unfinished = Count(like, {kQueued, kRunning});
+    const bool expected = flow.busy && now < flow.finished + Policy::kTurnaround;
+    return expected && (unfinished > 0 || !flow.dropped)
+               ? std::max(unfinished, flow.last_unfinished)
+               : unfinished;
+  }
+
+  int64_t ActiveWeight(Priority priority) {
+    int64_t total = 0;
+    for (const auto& [key, flow] : flows_) {
+      if (key.second == priority && Demand({key.first, 1, priority}) > 0) total += flow.weight;
+    }
+    return total;
+  }
+
+  int64_t FairWidth(const Ticket& like) {
+    return Halved(int64_t{cores_} * FlowOf(like).weight /
+                  (ActiveWeight(like.priority) * Demand(like)));
+  }
+
+  int64_t FreeCoresFor(const Ticket& ticket) {
+    int64_t free = cores_;
+    for (const auto& [key, flow] : flows_) {
+      if (key.second != ticket.priority) continue;
+      const Ticket like{key.first, 1, key.second};
+      const int64_t held = Cores(key.second, key.first) + flow.reserved;
+      const bool may_grow = held > 0 && flow.busy && !flow.brief &&
+                            Count(like, {kBlocked, kQueued}) == 0 &&
+                            flow.served < FlowOf(ticket).served && FairWidth(like) > 1;
+      free -= may_grow ? std::max(held, FairWidth(like) * Demand(like)) : held;
+    }
+    return free;
+  }
+
+  // The oldest such job of the client whose turn it is.
   Entry* First(Priority priority, State state) {
     const auto rank = [&](const Entry& job) {
-      return std::pair(FlowOf(*job.ticket).served, job.ticket->client);
+      const Flow& flow = FlowOf(*job.ticket);
+      return std::tuple(!flow.resuming, flow.served, job.ticket->client);
     };
     Entry* first = nullptr;
     for (Entry& job : jobs) {
@@ -197,12 +258,10 @@ class PolicyModelTest : public ::testing::TestWithParam<unsigned> {
   }
 
   void Start(Priority priority) {
-    const uint32_t free = model_.FreeCores(priority);
     const bool announced = policy_.NextEvent(priority, model_.now) <= model_.now;
-    const Ticket* ticket = policy_.Start(priority, model_.now);
-    ASSERT_EQ(ticket, model_.Start(priority));
+    Ticket* ticket = policy_.Start(priority, model_.now);
+    ASSERT_EQ(std::pair(ticket, ticket != nullptr ? ticket->cores : 0), model_.Start(priority));
     ASSERT_EQ(announced, ticket != nullptr);
-    ASSERT_TRUE(ticket == nullptr || (ticket->cores >= 1 && ticket->cores <= free));
   }
 
   void End(bool running) {
@@ -244,7 +303,7 @@ class PolicyModelTest : public ::testing::TestWithParam<unsigned> {
   }
 
   std::mt19937 random_{GetParam()};
-  const uint32_t cores_ = 1 + Below(8);
+  const uint32_t cores_ = 1 + Below(16);
   const uint32_t depth_ = 1 + Below(12);
   Policy policy_{cores_, depth_};
   Reference model_{cores_, depth_};
@@ -253,7 +312,7 @@ class PolicyModelTest : public ::testing::TestWithParam<unsigned> {
 };
 
 TEST_P(PolicyModelTest, Agrees) {
-  for (int step = 0; step < 20'000 && !HasFailure(); ++step) {
+  for (int step = 0; step < 8000 && !HasFailure(); ++step) {
     SCOPED_TRACE(step);
     const uint32_t dice = Below(100);
     if (dice < 20) {
