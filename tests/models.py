@@ -76,7 +76,8 @@ def naming_a_file():
     models["function"].graph.node.insert(0, helper.make_node("f", [], ["w"], domain="other"))
     branch = "b () => (uint8[4] z) { z = Identity(w) }"
     models["subgraph"] = parse(
-        f"g (bool c) => (uint8[4] y) {{ y = If<then_branch = {branch}, else_branch = {branch}>(c) }}"
+        f"""g (bool c) => (uint8[4] y) {{
+            y = If<then_branch = {branch}, else_branch = {branch}>(c) }}"""
     )
     for attribute in models["subgraph"].graph.node[0].attribute:
         attribute.g.initializer.append(tensor)
@@ -104,7 +105,8 @@ def small_models():
         "renamed_batch": """g (float[unk1, 2, 2] x) => (float[unk2, unk3] y) {
             n = Neg(x)  y = Flatten(n) }""",
         "transpose": "g (float[64, 64] x) => (float[64, 64] y) { y = Transpose(x) }",
-        "scalars": """g (float a, int64 b, float[3] c) => (float sum, int64 twice, float[3] scaled) {
+        "scalars": """g (float a, int64 b, float[3] c)
+            => (float sum, int64 twice, float[3] scaled) {
             f = Cast<to = 1>(b)  sum = Add(a, f)  twice = Add(b, b)  scaled = Mul(a, c) }""",
         "pass_through": """g (float[2] x) => (float[2] x, float[2] k, float[2] y)
             <float[2] k = {7, 8}> { y = Neg(x) }""",
@@ -114,8 +116,8 @@ def small_models():
             z = NonZero(x)  indices = Transpose(z) }""",
         # Runs until its input, which the engine reads in place, stops being zero.
         "gate": """gate (float[1] x) => (float[1] y) <float[1] zero = {0}, bool yes = {1}> {
-            y = Loop("", yes, zero) <body = b (int64 i, bool c, float[1] a) => (bool[1] go, float[1] v) {
-                v = Abs(x)  go = Equal(v, zero) }> }""",
+            y = Loop("", yes, zero) <body = b (int64 i, bool c, float[1] a)
+                => (bool[1] go, float[1] v) { v = Abs(x)  go = Equal(v, zero) }> }""",
         "unknown_operator": "g (float[1] x) => (float[1] y) { y = other.Frobnicate(x) }",
         "strings": "g (string[1] x) => (string[1] y) { y = Identity(x) }",
         "bfloat16": "g (bfloat16[2] x) => (float[2] y) { y = Cast<to = 1>(x) }",

@@ -133,7 +133,11 @@ class Simulation {
                              .expected = client.job}});
       }
     }
-    for (Time now = Time() + 1h, end = now + kLength; now < end; now += kStep) Step(now);
+    Time now = Time() + 1h;
+    for (const Duration span : {kSettling, kLength}) {
+      for (Client& client : clients) client.served = {};
+      for (const Time end = now + span; now < end; now += kStep) Step(now);
+    }
   }
 
   // Of the whole device, in percent.
@@ -142,6 +146,7 @@ class Simulation {
   std::vector<Client> clients;
 
  private:
+  static constexpr Duration kSettling = 1s;
   static constexpr Duration kLength = 10s;
   static constexpr Duration kStep = 50us;
 
@@ -194,7 +199,7 @@ TEST(PolicyShares, AreEqualWhateverTheJobSizeAndThreads) {
       const Simulation run(cores, {{23ms * cores, large}, {3ms * cores, small}});
       SCOPED_TRACE(::testing::Message()
                    << cores << " cores, threads " << large << " and " << small);
-      EXPECT_NEAR(run.Share(0), run.Share(1), 4);
+      EXPECT_NEAR(run.Share(0), run.Share(1), 2);
       EXPECT_GT(run.Share(0) + run.Share(1), 95);
     }
   }

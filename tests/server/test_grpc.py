@@ -114,7 +114,7 @@ def test_named_inputs_come_in_any_order(client):
 
 def test_loads_hundreds_of_megabytes(client):
     model = parser.parse_model(
-        '<ir_version: 8, opset_import: ["": 17]> g (int64[1] i) => (float[1] y) { y = Gather(w, i) }'
+        '<ir_version: 8, opset_import: ["": 17]>g (int64[1] i) => (float[1] y) { y = Gather(w, i) }'
     )
     weights = np.arange(80_000_000, dtype=np.float32)
     model.graph.initializer.append(numpy_helper.from_array(weights, "w"))
