@@ -36,6 +36,8 @@ find_package(Protobuf REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(tomlplusplus REQUIRED)
 pkg_check_modules(GRPC REQUIRED IMPORTED_TARGET grpc++)
+pkg_check_modules(EXIF REQUIRED IMPORTED_TARGET libexif)
+pkg_check_modules(HIGHWAY REQUIRED IMPORTED_TARGET libhwy)
 include(deploy/cmake/onnxruntime.cmake)
 include(deploy/cmake/protoc.cmake)
 

@@ -29,11 +29,14 @@ need_packages() {
 }
 
 need_build_tools() {
-  need_packages ca-certificates ccache cmake curl g++ libboost1.81-dev libcli11-dev libgmock-dev \
-    libgrpc++-dev libgtest-dev libprotobuf-dev libspdlog-dev libssl-dev libstb-dev \
-    libtomlplusplus-dev ninja-build nlohmann-json3-dev pkgconf protobuf-compiler \
+  need_packages ca-certificates ccache cmake curl g++ libboost1.81-dev libcli11-dev libexif-dev \
+    libgmock-dev libgrpc++-dev libgtest-dev libhwy-dev libprotobuf-dev libspdlog-dev libssl-dev \
+    libstb-dev libtomlplusplus-dev ninja-build nlohmann-json3-dev pkgconf protobuf-compiler \
     protobuf-compiler-grpc
 }
+
+# What the tests and benchmarks compare with.
+need_baselines() { need_packages libdnnl-dev libopencv-dnn-dev libopencv-imgproc-dev; }
 
 need_linters() {
   need_packages clang-format clang-tidy git shellcheck
@@ -44,7 +47,7 @@ need_linters() {
 need_python() {
   local -A sets=(
     [models]="huggingface_hub==2.9.0 numpy==2.4.6 onnx==1.24.0 safetensors==0.8.0"
-    [tests]="grpcio==1.86.1 grpcio-tools==1.86.1 pytest==9.2.0"
+    [tests]="grpcio==1.86.1 grpcio-tools==1.86.1 pillow==13.0.0 pytest==9.2.0"
     [lint]="mypy==2.5.0 ruff==0.17.8 types-protobuf==7.37.0.20261227"
     [bench]="matplotlib==3.11.2"
   )

@@ -1,5 +1,10 @@
-add_library(npud_core STATIC core/error.cpp core/posix.cpp core/tensor.cpp core/text.cpp)
+add_library(npud_core STATIC core/error.cpp core/files.cpp core/image.cpp core/posix.cpp core/tensor.cpp core/text.cpp)
 target_link_libraries(npud_core PRIVATE Boost::headers)
+
+npud_add_protos(npud_onnx_messages LITE ROOT ${PROJECT_SOURCE_DIR} PROTOS proto/core/onnx.proto)
+add_library(npud_onnx_model STATIC core/onnx_model.cpp core/packing.cpp)
+target_link_libraries(npud_onnx_model
+  PUBLIC npud_core npud_onnx_messages PRIVATE nlohmann_json::nlohmann_json)
 
 add_library(npud_wire STATIC address.cpp frame.cpp)
 target_link_libraries(npud_wire PUBLIC npud_core)

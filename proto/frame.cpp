@@ -34,26 +34,26 @@ std::optional<Frame> FrameReader::Read(int socket) {
   }
   if (!Fill(socket, kHeaderBytes + size)) return {};
   frame_.bytes.erase(0, kHeaderBytes);
+  have_ = 0;
   return std::exchange(frame_, {});
 }
 
 bool FrameReader::Fill(int socket, size_t size) {
-  for (size_t have = frame_.bytes.size(); have < size; have = frame_.bytes.size()) {
-    frame_.bytes.resize(size);
-    iovec space{&frame_.bytes[have], size - have};
+  frame_.bytes.resize(std::max(frame_.bytes.size(), size));
+  while (have_ < size) {
+    iovec space{&frame_.bytes[have_], size - have_};
     ControlBuffer control;
     msghdr message{};
     message.msg_iov = &space;
     message.msg_iovlen = 1;
-    if (have == 0) {  // the kernel drops descriptors that come later
+    if (have_ == 0) {  // the kernel drops descriptors that come later
       message.msg_control = control.bytes.data();
       message.msg_controllen = control.bytes.size();
     }
     const ssize_t count = TEMP_FAILURE_RETRY(recvmsg(socket, &message, MSG_CMSG_CLOEXEC));
-    const bool later = count < 0 && errno == EAGAIN;
-    frame_.bytes.resize(have + static_cast<size_t>(std::max<ssize_t>(count, 0)));
-    if (later) return false;
+    if (count < 0 && errno == EAGAIN) return false;
     if (count <= 0) throw Closed();
+    have_ += static_cast<size_t>(count);
 
     const cmsghdr* header = CMSG_FIRSTHDR(&message);
     if (header == nullptr || header->cmsg_type != SCM_RIGHTS) continue;

@@ -32,7 +32,8 @@ class FrameReader {
   bool Fill(int socket, size_t size);
 
   size_t max_bytes_;
-  Frame frame_;  // what has arrived so far, header included
+  Frame frame_;      // header included
+  size_t have_ = 0;  // of its bytes
 };
 
 class FrameWriter {

@@ -36,7 +36,7 @@ struct alignas(kCacheLine) Slot {
   std::atomic<uint32_t> error;     // a Code, once refused or finished
   std::atomic<uint32_t> size;      // of `bytes`
   std::atomic<uint32_t> run_us;    // how long the finished job ran
-  std::array<char, 16364> bytes;   // the request; after an error, its message
+  std::array<char, 16364> bytes;   // the request; then an error's message, or a ForwardResponse
 };
 
 struct Queue {

@@ -1,14 +1,27 @@
 add_library(npud_runtime STATIC
-  client.cpp forward.cpp machine.cpp model_cache.cpp model_store.cpp policy.cpp pool.cpp receipt.cpp
-  runtime.cpp scheduler.cpp sha256.cpp)
-target_link_libraries(npud_runtime PUBLIC npud_core PRIVATE OpenSSL::Crypto spdlog::spdlog)
+  client.cpp image_task.cpp machine.cpp matmul_task.cpp model_cache.cpp model_store.cpp
+  model_task.cpp operands.cpp policy.cpp pool.cpp receipt.cpp runtime.cpp scheduler.cpp sha256.cpp
+  kernels/image.cpp kernels/image_rows.cpp kernels/matmul.cpp kernels/parallel.cpp)
+target_link_libraries(npud_runtime
+  PUBLIC npud_core PRIVATE Boost::headers OpenSSL::Crypto PkgConfig::HIGHWAY spdlog::spdlog)
 
-npud_add_protos(npud_onnx_messages ROOT ${PROJECT_SOURCE_DIR} PROTOS runtime/onnx/onnx.proto)
+function(npud_add_kernel name)
+  target_sources(npud_runtime PRIVATE kernels/${name}.cpp)
+  set_source_files_properties(kernels/${name}.cpp PROPERTIES COMPILE_OPTIONS "${ARGN}")
+endfunction()
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  npud_add_kernel(matmul_avx2 -mavx2)
+  npud_add_kernel(matmul_avx_vnni -mavx2 -mavxvnni)
+  npud_add_kernel(matmul_avx512_vnni -mavx512f -mavx512vnni)
+endif()
+
+npud_add_protos(npud_report LITE ROOT ${PROJECT_SOURCE_DIR} PROTOS runtime/onnx/report.proto)
 add_library(npud_onnx STATIC
-  onnx/cpu_device.cpp onnx/engine.cpp onnx/graph.cpp onnx/loader.cpp onnx/sessions.cpp)
+  onnx/cpu_device.cpp onnx/engine.cpp onnx/executable.cpp onnx/graph.cpp onnx/inspector.cpp
+  onnx/loader.cpp onnx/sessions.cpp)
 target_link_libraries(npud_onnx
-  PUBLIC npud_runtime npud_onnx_messages onnxruntime_headers
-  PRIVATE Boost::headers spdlog::spdlog ${CMAKE_DL_LIBS})
+  PUBLIC npud_runtime npud_onnx_model npud_report onnxruntime_headers
+  PRIVATE Boost::headers nlohmann_json::nlohmann_json spdlog::spdlog ${CMAKE_DL_LIBS})
 
 add_executable(npud-loader onnx/loader_main.cpp)
 target_link_libraries(npud-loader PRIVATE npud_onnx)

@@ -26,6 +26,13 @@ struct Tensor {
   std::string bytes;
 };
 
+struct OperatorTime {
+  std::string name;
+  std::string type;
+  Duration start{};  // after the first operator's
+  Duration duration{};
+};
+
 // The part of a device that a job holds while it runs.
 struct Lease {
   size_t device = 0;
@@ -34,16 +41,23 @@ struct Lease {
   std::stop_token abandon;  // asks the job to end early
 };
 
-// A model that is ready to run on one device.
+// A model that is ready to run on one device. Thread-safe. Its calls block, and throw Error.
 class Executable {
  public:
   virtual ~Executable() = default;
   virtual const ModelInfo& info() const = 0;
 
-  // Blocks for one run. Writes into `outputs`, which overlap nothing; if there are none, returns
-  // the outputs instead. Thread-safe. Throws Error.
+  // Runs it once. `outputs` overlap nothing; there may be none, and any may be left without a type.
+  // If all have one, it writes to them and returns nothing. Otherwise it returns the shapes of all
+  // outputs, with the bytes of those that it had no place for. It fills `profile`, if there is one.
   virtual std::vector<Tensor> Run(std::span<const TensorView> inputs,
-                                  std::span<const TensorView> outputs, const Lease& lease) = 0;
+                                  std::span<const TensorView> outputs, const Lease& lease,
+                                  std::vector<OperatorTime>* profile) = 0;
+
+  virtual const std::vector<OperatorInfo>& Operators() = 0;
+  // What the named tensors of those operators hold in a run on `inputs`.
+  virtual std::vector<Tensor> Dump(std::span<const TensorView> inputs,
+                                   const std::vector<std::string>& tensors, const Lease& lease) = 0;
 };
 
 struct DeviceInfo {

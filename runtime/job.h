@@ -4,6 +4,7 @@
 #include <atomic>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <stop_token>
 
 #include "proto/core/error.h"
@@ -25,7 +26,8 @@ struct Account {
 class Work {
  public:
   virtual ~Work() = default;
-  virtual void Run(const Lease& lease) = 0;  // throws Error
+  // Returns the results that are not in the client's own memory. Throws Error.
+  virtual std::vector<Tensor> Run(const Lease& lease) = 0;
   // What such work has cost lately, in cores times duration. The scheduler keeps it up to date.
   virtual std::atomic<Duration>& cost() = 0;
 };
@@ -33,8 +35,9 @@ class Work {
 class JobSource;
 
 struct Outcome {
-  const Error* error = nullptr;
+  std::optional<Error> error;
   Duration run_time{};
+  std::vector<Tensor> results;
 };
 
 // The submitter sets the Ticket's priority, may_wait and deadline.
@@ -44,7 +47,7 @@ struct Job : Ticket {
   std::unique_ptr<Work> work;
   // Called exactly once, on any thread, after `work` is destroyed and the load is up to date. It
   // must not block or throw.
-  std::function<void(const Outcome&)> done;
+  std::function<void(Outcome)> done;
   // Where the client's next job will appear, if anywhere.
   std::shared_ptr<JobSource> source;
 

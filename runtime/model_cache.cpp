@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <spdlog/spdlog.h>
 #include <sys/file.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -55,18 +54,6 @@ bool RemoveIfUnused(const fs::path& folder) {
 
 }  // namespace
 
-Mapping MapFile(const fs::path& path) {
-  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC), Text("read ", path.native()));
-  const size_t size = fs::file_size(path);
-  return size == 0 ? Mapping() : Mapping(file.get(), size, PROT_READ, MAP_POPULATE);
-}
-
-void WriteFile(const fs::path& path, std::span<const std::byte> bytes) {
-  const std::string action = Text("write ", path.native());
-  const Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600), action);
-  WriteAll(file.get(), bytes, action);
-}
-
 ModelCache::ModelCache(fs::path folder, uint64_t limit)
     : folder_(std::move(folder)), limit_(limit) {
   fs::create_directories(folder_);
@@ -97,8 +84,7 @@ ModelCache::Entry ModelCache::Get(const std::string& key,
   }
   try {
     fill(entry.folder);
-    WriteFile(entry.folder / kChecksums,
-              std::as_bytes(std::span<const char>(Checksums(entry.folder))));
+    WriteFile(entry.folder / kChecksums, Checksums(entry.folder));
   } catch (const std::exception&) {
     std::error_code ignored;
     fs::remove_all(entry.folder, ignored);

@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "proto/core/posix.h"
+#include "proto/core/files.h"
 
 namespace npud {
 
@@ -32,9 +32,5 @@ class ModelCache {
   const std::filesystem::path folder_;
   const uint64_t limit_;
 };
-
-// Maps a whole file for reading.
-Mapping MapFile(const std::filesystem::path& path);
-void WriteFile(const std::filesystem::path& path, std::span<const std::byte> bytes);
 
 }  // namespace npud

@@ -12,9 +12,7 @@ namespace npud {
 // Thread-safe.
 class Receipt {
  public:
-  // Where the job puts its outputs, before Finish().
-  std::vector<Tensor>& results() { return results_; }
-  void Finish(const Outcome& outcome);
+  void Finish(Outcome outcome);
 
   // Whether the job has finished.
   bool WaitFor(Duration patience) const;
@@ -22,11 +20,8 @@ class Receipt {
   std::vector<Tensor> Collect();
 
  private:
-  std::vector<Tensor> results_;
-
   mutable Mutex mutex_;
-  bool finished_ NPUD_GUARDED_BY(mutex_) = false;
-  std::optional<Error> error_ NPUD_GUARDED_BY(mutex_);
+  std::optional<Outcome> outcome_ NPUD_GUARDED_BY(mutex_);
   mutable std::condition_variable_any finish_;
 };
 

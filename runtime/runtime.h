@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "runtime/forward.h"
+#include "runtime/model_task.h"
 #include "runtime/scheduler.h"
 
 namespace npud {

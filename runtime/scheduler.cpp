@@ -62,15 +62,16 @@ class Scheduler::Worker {
  private:
   void Run(Job& job) {
     if (!job.brief()) Watch(nullptr);
-    std::optional<Error> error;
+    Outcome outcome;
     try {
-      job.work->Run({job.device, job.priority, job.cores, job.account->closed.get_token()});
+      outcome.results =
+          job.work->Run({job.device, job.priority, job.cores, job.account->closed.get_token()});
     } catch (const std::exception& exception) {
-      error = AsError(exception);
+      outcome.error = AsError(exception);
     }
-    const Duration run_time = scheduler_.Finish(job, /*succeeded=*/!error);
+    outcome.run_time = scheduler_.Finish(job, /*succeeded=*/!outcome.error);
     Watch(job.client_busy ? job.source : nullptr);
-    job.done({error ? &*error : nullptr, run_time});
+    job.done(std::move(outcome));
   }
 
   void AwaitJobs() {
@@ -300,7 +301,7 @@ void Scheduler::Reclaim(const std::vector<Ticket*>& tickets, Jobs& jobs) {
 void Scheduler::Fail(const Jobs& jobs, const Error& error) {
   for (const auto& job : jobs) {
     job->work.reset();
-    job->done({&error});
+    job->done({error});
   }
 }
 

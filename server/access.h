@@ -1,9 +1,9 @@
 // Turns the credentials of a connection into an identity, by the configuration's rules.
 #pragma once
 
-#include <compare>
 #include <optional>
 #include <set>
+#include <tuple>
 
 #include "runtime/identity.h"
 
@@ -14,7 +14,9 @@ struct Peer {
   uint32_t uid = Identity::kNoUser;
   std::set<uint32_t> groups;
 
-  auto operator<=>(const Peer&) const = default;
+  bool operator<(const Peer& other) const {
+    return std::tie(listener, uid, groups) < std::tie(other.listener, other.uid, other.groups);
+  }
 };
 
 struct AccessRule {

@@ -11,17 +11,6 @@
 
 namespace npud {
 
-PrivateFolder::PrivateFolder() {
-  std::string name = std::filesystem::temp_directory_path() / "npud-XXXXXX";
-  if (mkdtemp(name.data()) == nullptr) throw SystemError("create a temporary folder");
-  path_ = name;
-}
-
-PrivateFolder::~PrivateFolder() {
-  std::error_code ignored;
-  std::filesystem::remove_all(path_, ignored);
-}
-
 Command::Command(const std::vector<std::string>& words, const std::string& address) {
   constexpr std::string_view kVariable = "NPUD_ADDRESS=";
   std::string setting = Text(kVariable, address);

@@ -9,6 +9,7 @@
 #include <boost/asio/steady_timer.hpp>
 #include <list>
 
+#include "proto/core/files.h"
 #include "proto/frame.h"
 #include "runtime/client.h"
 #include "runtime/machine.h"

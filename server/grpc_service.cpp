@@ -23,6 +23,8 @@ grpc::StatusCode GrpcCode(Code code) {
     case Code::kModelSize:
     case Code::kModelMalformed:
     case Code::kModelUnusable:
+    case Code::kNullPointer:
+    case Code::kUnknownFormat:
     case Code::kRunFailed:
       return grpc::INVALID_ARGUMENT;
     case Code::kUnknownModel:
@@ -128,8 +130,8 @@ grpc::Status NpuService::Forward(Context* context, const v1::ForwardRequest* req
   return Guarded([&] {
     const auto client = ClientOf(*context);
     const auto receipt = std::make_shared<Receipt>();
-    const auto job = MakeJob(*client, *request, {receipt, &receipt->results()});
-    job->done = [receipt](const Outcome& outcome) { receipt->Finish(outcome); };
+    const auto job = MakeJob(*client, *request);
+    job->done = [receipt](Outcome outcome) { receipt->Finish(std::move(outcome)); };
     Scheduler& scheduler = runtime_.scheduler();
     if (request->asynchronous()) {
       const Handle handle = client->Hold(receipt);
@@ -168,6 +170,21 @@ grpc::Status NpuService::Query(Context* context, const v1::QueryRequest* request
 grpc::Status NpuService::Release(Context* context, const v1::ReleaseRequest* request,
                                  v1::ReleaseResponse*) {
   return Guarded([&] { ClientOf(*context)->Release(Handle{request->handle()}); });
+}
+
+grpc::Status NpuService::ListOperators(Context* context, const v1::ListOperatorsRequest* request,
+                                       v1::ListOperatorsResponse* response) {
+  return Guarded([&] { *response = npud::ListOperators(*ClientOf(*context), *request); });
+}
+
+grpc::Status NpuService::Profile(Context* context, const v1::ProfileRequest* request,
+                                 v1::ProfileResponse* response) {
+  return Guarded([&] { *response = npud::Profile(*ClientOf(*context), *request); });
+}
+
+grpc::Status NpuService::Dump(Context* context, const v1::DumpRequest* request,
+                              v1::DumpResponse* response) {
+  return Guarded([&] { *response = npud::Dump(*ClientOf(*context), *request); });
 }
 
 grpc::Status NpuService::QueryLoad(Context*, const v1::QueryLoadRequest* request,

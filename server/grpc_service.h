@@ -34,6 +34,12 @@ class NpuService : public v1::Npu::Service {
                v1::QueryResponse* response) override;
   Status Release(Context* context, const v1::ReleaseRequest* request,
                  v1::ReleaseResponse* response) override;
+  Status ListOperators(Context* context, const v1::ListOperatorsRequest* request,
+                       v1::ListOperatorsResponse* response) override;
+  Status Profile(Context* context, const v1::ProfileRequest* request,
+                 v1::ProfileResponse* response) override;
+  Status Dump(Context* context, const v1::DumpRequest* request,
+              v1::DumpResponse* response) override;
   Status QueryLoad(Context* context, const v1::QueryLoadRequest* request,
                    v1::DeviceLoad* response) override;
   Status WatchLoad(Context* context, const v1::WatchLoadRequest* request,

@@ -10,19 +10,20 @@
 namespace npud {
 namespace {
 
-using Operands = boost::container::small_vector<Operand, 4>;
+using OperandList = boost::container::small_vector<Operand, 4>;
 
-Operands ToOperands(Client& client, const google::protobuf::RepeatedPtrField<v1::Tensor>& tensors) {
+OperandList ToOperands(Client& client, const Repeated<v1::Tensor>& tensors) {
   if (static_cast<size_t>(tensors.size()) > kMaxOperands) {
     throw Error(Code::kLimit, "a job may have at most ", kMaxOperands,
                 " inputs, and as many outputs");
   }
-  Operands operands;
+  OperandList operands;
   for (const v1::Tensor& tensor : tensors) {
     operands.push_back({
         .name = tensor.name(),
         .type = static_cast<DataType>(tensor.type()),
         .shape = {tensor.shape().data(), static_cast<size_t>(tensor.shape_size())},
+        .image = tensor.has_image() ? std::optional(FromMessage(tensor.image())) : std::nullopt,
         .block = tensor.block() != 0 ? client.Find<Block>(Handle{tensor.block()}) : nullptr,
         .offset = tensor.offset(),
         .size = tensor.size(),
@@ -32,19 +33,18 @@ Operands ToOperands(Client& client, const google::protobuf::RepeatedPtrField<v1:
   return operands;
 }
 
-void AddInfos(const std::vector<TensorInfo>& infos,
-              google::protobuf::RepeatedPtrField<v1::TensorInfo>& to) {
-  for (const TensorInfo& info : infos) {
-    v1::TensorInfo& message = *to.Add();
-    message.set_name(info.name);
-    message.set_type(static_cast<v1::DataType>(info.type));
-    if (const auto& shape = info.shape) {
-      message.mutable_shape()->mutable_dims()->Add(shape->begin(), shape->end());
-    }
-    if (const auto& shape = info.item_shape) {
-      message.mutable_item_shape()->mutable_dims()->Add(shape->begin(), shape->end());
-    }
-  }
+std::shared_ptr<Task> NewTask(Client& client, const v1::CreateTaskRequest& request) {
+  const auto& most = request.mat_mul();
+  if (request.has_mat_mul()) return NewMatMulTask({most.max_m(), most.max_n(), most.max_k()});
+  if (request.has_convert_images()) return NewImageTask();
+  return std::make_shared<ModelTask>(client.Find<const Model>(Handle{request.model()}),
+                                     request.batch());
+}
+
+std::shared_ptr<ModelTask> FindModelTask(Client& client, uint64_t handle) {
+  auto task = std::dynamic_pointer_cast<ModelTask>(client.Find<Task>(Handle{handle}));
+  if (!task) throw Error(Code::kUnknownTask, "task ", handle, " runs no model");
+  return task;
 }
 
 void Describe(const Client& client, v1::local::Status::Client& message) {
@@ -71,26 +71,23 @@ v1::LoadModelResponse LoadModel(Client& client, std::span<const std::byte> bytes
   v1::ModelInfo& info = *response.mutable_info();
   info.set_name(model->info().name);
   info.set_producer(model->info().producer);
-  AddInfos(model->info().inputs, *info.mutable_inputs());
-  AddInfos(model->info().outputs, *info.mutable_outputs());
+  ToMessage(model->info().inputs, *info.mutable_inputs());
+  ToMessage(model->info().outputs, *info.mutable_outputs());
+  info.set_max_batch(model->info().max_batch);
   response.set_model(Raw(client.Hold(model)));
   return response;
 }
 
 v1::CreateTaskResponse CreateTask(Client& client, const v1::CreateTaskRequest& request) {
-  const auto task = std::make_shared<Task>();
-  task->model = client.Find<const Model>(Handle{request.model()});
-  task->batch = request.batch();
   v1::CreateTaskResponse response;
-  response.set_task(Raw(client.Hold(task)));
+  response.set_task(Raw(client.Hold(NewTask(client, request))));
   return response;
 }
 
-std::shared_ptr<Job> MakeJob(Client& client, const v1::ForwardRequest& request,
-                             Forward::Results results) {
-  std::shared_ptr<Task> task = client.Find<Task>(Handle{request.task()});
-  Operands inputs = ToOperands(client, request.inputs());
-  Operands outputs = ToOperands(client, request.outputs());
+std::shared_ptr<Job> MakeJob(Client& client, const v1::ForwardRequest& request) {
+  const std::shared_ptr<Task> task = client.Find<Task>(Handle{request.task()});
+  OperandList inputs = ToOperands(client, request.inputs());
+  OperandList outputs = ToOperands(client, request.outputs());
 
   std::shared_ptr<Job> job = client.NewJob(CheckPriority(request.priority()));
   job->device = request.device();
@@ -99,10 +96,48 @@ std::shared_ptr<Job> MakeJob(Client& client, const v1::ForwardRequest& request,
   if (request.deadline_us() != 0 && request.deadline_us() < kYearInMicroseconds) {
     job->deadline = Clock::now() + std::chrono::microseconds(request.deadline_us());
   }
-  job->work =
-      std::make_unique<Forward>(std::move(task), std::span(inputs.data(), inputs.size()),
-                                std::span(outputs.data(), outputs.size()), std::move(results));
+  Call call{{inputs.data(), inputs.size()}, {outputs.data(), outputs.size()}, request.profile()};
+  if (request.dump_size() > kMaxDumpedOperators) {
+    throw Error(Code::kLimit, "a run can dump at most ", kMaxDumpedOperators, " operators");
+  }
+  for (const uint32_t wish : request.dump())
+    call.dump.push_back({wish >> OperatorInfo::kParts, wish % (1U << OperatorInfo::kParts)});
+  job->work = task->Check(call);
   return job;
+}
+
+v1::ListOperatorsResponse ListOperators(Client& client, const v1::ListOperatorsRequest& request) {
+  const auto model = client.Find<const Model>(Handle{request.model()});
+  v1::ListOperatorsResponse response;
+  for (const OperatorInfo& info : model->executables.front()->Operators()) {
+    v1::Operator& message = *response.add_operators();
+    message.set_name(info.name);
+    message.set_type(info.type);
+    ToMessage(info.parts[OperatorInfo::kInputs], *message.mutable_inputs());
+    ToMessage(info.parts[OperatorInfo::kOutputs], *message.mutable_outputs());
+    ToMessage(info.parts[OperatorInfo::kWeights], *message.mutable_weights());
+    ToMessage(info.parts[OperatorInfo::kQuantisation], *message.mutable_quantisation());
+  }
+  return response;
+}
+
+v1::ProfileResponse Profile(Client& client, const v1::ProfileRequest& request) {
+  using Microseconds = std::chrono::duration<double, std::micro>;
+  v1::ProfileResponse response;
+  for (const OperatorTime& time : FindModelTask(client, request.task())->profile()) {
+    v1::ProfileResponse::Step& step = *response.add_steps();
+    step.set_name(time.name);
+    step.set_type(time.type);
+    step.set_start_us(Microseconds(time.start).count());
+    step.set_duration_us(Microseconds(time.duration).count());
+  }
+  return response;
+}
+
+v1::DumpResponse Dump(Client& client, const v1::DumpRequest& request) {
+  v1::DumpResponse response;
+  AddTensors(FindModelTask(client, request.task())->TakeDump(), *response.mutable_tensors());
+  return response;
 }
 
 v1::DeviceLoad ToMessage(const Load& load) {
@@ -115,7 +150,7 @@ v1::DeviceLoad ToMessage(const Load& load) {
   return message;
 }
 
-void AddTensors(std::vector<Tensor> tensors, google::protobuf::RepeatedPtrField<v1::Tensor>& to) {
+void AddTensors(std::vector<Tensor> tensors, Repeated<v1::Tensor>& to) {
   for (Tensor& tensor : tensors) {
     v1::Tensor& message = *to.Add();
     message.set_name(std::move(tensor.name));
@@ -125,7 +160,7 @@ void AddTensors(std::vector<Tensor> tensors, google::protobuf::RepeatedPtrField<
   }
 }
 
-void AddDevices(Runtime& runtime, google::protobuf::RepeatedPtrField<v1::local::Device>& to) {
+void AddDevices(Runtime& runtime, Repeated<v1::local::Device>& to) {
   for (size_t id = 0; id < runtime.devices().size(); ++id) {
     const DeviceInfo info = runtime.devices()[id]->info();
     v1::local::Device& message = *to.Add();

@@ -65,7 +65,7 @@ class JobRing::Shared : public std::enable_shared_from_this<Shared> {
         if (!request_.ParseFromString(copy_)) {
           throw Error(Code::kInvalidArgument, "the job's request is malformed");
         }
-        const std::shared_ptr<Job> job = MakeJob(*owner_.client_, request_, nullptr);
+        const std::shared_ptr<Job> job = MakeJob(*owner_.client_, request_);
         // The job keeps the source, and so the ring, for as long as `done` can be called.
         job->source = owner_.source(priority_);
         job->done = [owner = &owner_, &slot, stamp](const Outcome& outcome) {
@@ -73,8 +73,7 @@ class JobRing::Shared : public std::enable_shared_from_this<Shared> {
         };
         owner_.client_->runtime().scheduler().Submit(job);
       } catch (const std::exception& exception) {
-        const Error error = AsError(exception);
-        owner_.End(slot, ring::WithPhase(stamp, Phase::kRefused), {&error});
+        owner_.End(slot, ring::WithPhase(stamp, Phase::kRefused), {AsError(exception)});
         return;
       }
       // Another thread may have finished the job already. A blocking caller sleeps on through this.
@@ -99,16 +98,22 @@ class JobRing::Shared : public std::enable_shared_from_this<Shared> {
     if (slot.sleepers != 0) FutexWake(slot.stamp);
   }
 
+  // Results go to the client's blocks, so only their shapes are news.
+  static std::string ShapesOf(const std::vector<Tensor>& results) {
+    v1::ForwardResponse response;
+    for (const Tensor& result : results)
+      response.add_outputs()->mutable_shape()->Add(result.shape.begin(), result.shape.end());
+    return response.SerializeAsString();
+  }
+
   void End(ring::Slot& slot, uint32_t stamp, const Outcome& outcome) {
-    const Error* error = outcome.error;
-    if (error != nullptr) {
-      const size_t size =
-          std::string_view(error->what()).copy(slot.bytes.data(), slot.bytes.size());
-      slot.size.store(static_cast<uint32_t>(size), memory_order_relaxed);
-    }
+    const std::optional<Error>& error = outcome.error;
+    std::string news = error ? error->what() : "";
+    if (!outcome.results.empty()) news = ShapesOf(outcome.results);
+    slot.size.store(news.copy(slot.bytes.data(), slot.bytes.size()), memory_order_relaxed);
     const auto run_us = std::chrono::duration_cast<std::chrono::microseconds>(outcome.run_time);
     slot.run_us.store(std::min<int64_t>(run_us.count(), UINT32_MAX), memory_order_relaxed);
-    slot.error.store(static_cast<uint32_t>(error != nullptr ? error->code() : Code::kOk),
+    slot.error.store(static_cast<uint32_t>(error ? error->code() : Code::kOk),
                      memory_order_relaxed);
     --open_;
     slot.stamp = stamp;

@@ -22,10 +22,11 @@ namespace asio = boost::asio;
 using boost::system::error_code;
 using v1::local::Request;
 using v1::local::Response;
+using Strand = asio::strand<asio::io_context::executor_type>;
 
-constexpr size_t kMaxRequestBytes = 4096;
+constexpr size_t kMaxRequestBytes = 64U << 10U;
 constexpr size_t kMaxUnanswered = 1024;
-constexpr size_t kMaxLoads = 16;  // at once, and one for each client
+constexpr size_t kSlowThreads = 16;  // a client uses one at a time
 
 struct Reply {
   Response response;
@@ -50,12 +51,10 @@ Reply Share(Client& client, const std::shared_ptr<Block>& block) {
   return reply;
 }
 
-Reply LoadFrom(Client& client, const v1::Tensor& place, const Frame& frame) {
-  Reply reply;
+v1::LoadModelResponse LoadFrom(Client& client, const v1::Tensor& place, const Frame& frame) {
   if (place.block() != 0) {
     const auto block = client.Find<Block>(Handle{place.block()});
-    *reply.response.mutable_model() = LoadModel(client, block->Slice(place.offset(), place.size()));
-    return reply;
+    return LoadModel(client, block->Slice(place.offset(), place.size()));
   }
   // Any other kind of file could stall a read, or shrink under it.
   const int file = frame.descriptors.empty() ? -1 : frame.descriptors[0].get();
@@ -66,8 +65,7 @@ Reply LoadFrom(Client& client, const v1::Tensor& place, const Frame& frame) {
   }
   const auto size = static_cast<size_t>(facts.st_size);
   const Mapping mapping = size == 0 ? Mapping() : Mapping(file, size, PROT_READ);
-  *reply.response.mutable_model() = LoadModel(client, mapping.bytes());
-  return reply;
+  return LoadModel(client, mapping.bytes());
 }
 
 }  // namespace
@@ -75,13 +73,20 @@ Reply LoadFrom(Client& client, const v1::Tensor& place, const Frame& frame) {
 struct LocalDoor::Shared {
   Shared(Runtime& runtime, asio::io_context& io) : runtime(runtime), io(io) {}
 
+  // Whether other threads may still post to `io`.
+  struct WayBack {
+    Mutex mutex;
+    bool open NPUD_GUARDED_BY(mutex) = true;
+  };
+
   Runtime& runtime;
   asio::io_context& io;
+  const std::shared_ptr<WayBack> way_back = std::make_shared<WayBack>();
   LoadBoard board{runtime.scheduler()};
-  asio::thread_pool loaders{kMaxLoads};
+  asio::thread_pool slow_threads{kSlowThreads};
 };
 
-// Everything here runs on the connection's strand, except the loading of models.
+// Everything here runs on the connection's strand, except the slow calls.
 class LocalDoor::Connection : public std::enable_shared_from_this<Connection> {
  public:
   Connection(Shared& door, Descriptor socket, std::shared_ptr<const Identity> identity,
@@ -89,8 +94,8 @@ class LocalDoor::Connection : public std::enable_shared_from_this<Connection> {
       : door_(door),
         identity_(std::move(identity)),
         pid_(pid),
-        socket_(asio::make_strand(door.io), socket.get()),
-        strand_(socket_.get_executor()) {
+        strand_(asio::make_strand(door.io)),
+        socket_(strand_, socket.get()) {
     socket.release();
     socket_.non_blocking(true);
   }
@@ -108,10 +113,12 @@ class LocalDoor::Connection : public std::enable_shared_from_this<Connection> {
     }
   }
 
-  const asio::any_io_executor& strand() const { return strand_; }
+  const Strand& strand() const { return strand_; }
 
  private:
   using Socket = asio::posix::stream_descriptor;
+
+  using SlowCall = std::function<void(Client&, Response&)>;
 
   struct Outgoing {
     FrameWriter frame;
@@ -157,9 +164,24 @@ class LocalDoor::Connection : public std::enable_shared_from_this<Connection> {
         return Share(client(),
                      pool.Find(request.map().address(), request.map().size(), *identity_));
       case Request::kLoadModel:
-        client();
-        loads_.emplace_back(request, std::make_shared<Frame>(std::move(frame)));
-        if (loads_.size() == 1) LoadNext();
+        return Slowly(request.id(), [place = request.load_model().bytes(),
+                                     sent = std::make_shared<Frame>(std::move(frame))](
+                                        Client& client, Response& response) {
+          *response.mutable_model() = LoadFrom(client, place, std::exchange(*sent, {}));
+        });
+      case Request::kListOperators:
+        return Slowly(request.id(),
+                      [wish = request.list_operators()](Client& client, Response& response) {
+                        *response.mutable_operators() = ListOperators(client, wish);
+                      });
+      case Request::kProfile:
+        *reply.response.mutable_profile() = Profile(client(), request.profile());
+        return reply;
+      case Request::kDump:
+        *reply.response.mutable_dump() = Dump(client(), request.dump());
+        return reply;
+      case Request::kForward:
+        Forward(request.id(), request.forward());
         return {};
       case Request::kCreateTask:
         *reply.response.mutable_task() = CreateTask(client(), request.create_task());
@@ -208,21 +230,44 @@ class LocalDoor::Connection : public std::enable_shared_from_this<Connection> {
     return reply;
   }
 
-  void LoadNext() {
-    asio::post(door_.loaders, [self = shared_from_this(), client = client_, load = loads_.front()] {
-      Reply reply;
-      try {
-        reply = LoadFrom(*client, load.first.load_model().bytes(), *load.second);
-      } catch (const std::exception& exception) {
-        reply = Failure(exception);
-      }
-      load.second->descriptors.clear();
-      asio::post(self->strand_, [self, id = load.first.id(), reply = std::move(reply)] {
-        self->loads_.pop_front();
-        self->Send(id, reply);
-        if (!self->loads_.empty() && self->client_) self->LoadNext();
-      });
-    });
+  std::nullopt_t Slowly(uint64_t id, SlowCall call) {
+    client();
+    slow_calls_.emplace_back(id, std::move(call));
+    if (slow_calls_.size() == 1) NextSlowCall();
+    return std::nullopt;
+  }
+
+  void NextSlowCall() {
+    asio::post(door_.slow_threads,
+               [self = shared_from_this(), client = client_, next = slow_calls_.front()] {
+                 Reply reply;
+                 try {
+                   next.second(*client, reply.response);
+                 } catch (const std::exception& exception) {
+                   reply = Failure(exception);
+                 }
+                 asio::post(self->strand_, [self, id = next.first, reply = std::move(reply)] {
+                   self->slow_calls_.pop_front();
+                   self->Send(id, reply);
+                   if (!self->slow_calls_.empty() && self->client_) self->NextSlowCall();
+                 });
+               });
+  }
+
+  void Forward(uint64_t id, const v1::ForwardRequest& request) {
+    const std::shared_ptr<Job> job = MakeJob(client(), request);
+    // A job may outlast the socket's threads, so it must keep nothing of theirs alive.
+    job->done = [id, weak = weak_from_this(), way = door_.way_back](Outcome outcome) {
+      Reply reply = outcome.error ? Failure(*outcome.error) : Reply{};
+      AddTensors(std::move(outcome.results), *reply.response.mutable_forward()->mutable_outputs());
+      const Lock lock(way->mutex);
+      const auto self = way->open ? weak.lock() : nullptr;
+      if (self)
+        asio::post(self->strand_, [self, id, reply = std::move(reply)]() mutable {
+          self->Send(id, std::move(reply));
+        });
+    };
+    door_.runtime.scheduler().Submit(job);
   }
 
   void WaitForLoad(uint64_t id, const v1::local::WaitForLoad& wish) {
@@ -288,8 +333,8 @@ class LocalDoor::Connection : public std::enable_shared_from_this<Connection> {
   Shared& door_;
   const std::shared_ptr<const Identity> identity_;
   const uint32_t pid_;
+  const Strand strand_;
   Socket socket_;
-  const asio::any_io_executor strand_;
   FrameReader reader_{kMaxRequestBytes};
   std::deque<Outgoing> outgoing_;
   size_t unanswered_ = 0;
@@ -298,14 +343,18 @@ class LocalDoor::Connection : public std::enable_shared_from_this<Connection> {
   std::shared_ptr<Client> client_;
   std::optional<JobRing> ring_;
   std::optional<std::stop_callback<std::function<void()>>> on_close_;
-  std::deque<std::pair<Request, std::shared_ptr<Frame>>> loads_;  // the first is under way
+  std::deque<std::pair<uint64_t, SlowCall>> slow_calls_;  // the first is under way
   std::map<uint64_t, LoadWait> load_waits_;
 };
 
 LocalDoor::LocalDoor(Runtime& runtime, asio::io_context& io)
     : shared_(std::make_unique<Shared>(runtime, io)) {}
 
-LocalDoor::~LocalDoor() = default;
+LocalDoor::~LocalDoor() {
+  Shared::WayBack& way = *shared_->way_back;
+  const Lock lock(way.mutex);
+  way.open = false;
+}
 
 void LocalDoor::Adopt(Descriptor socket, std::shared_ptr<const Identity> identity, uint32_t pid) {
   const auto connection =

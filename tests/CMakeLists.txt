@@ -1,4 +1,5 @@
-# Not part of `all`: build the targets `tests` and `benchmarks`.
+# Not part of `all`: build the targets `tests` and `benchmarks`. They need OpenCV and oneDNN, which
+# are named and not searched for, so that the product can be configured without them.
 set_directory_properties(PROPERTIES EXCLUDE_FROM_ALL ON)
 set(NPUD_PYTHON python3 CACHE STRING "A Python with the packages that deploy/setup.sh lists")
 find_package(GTest REQUIRED)
@@ -21,28 +22,38 @@ add_library(test_support STATIC support/process.cpp support/program.cpp support/
 target_compile_definitions(test_support PRIVATE NPUD_BUILD_DIR="${PROJECT_BINARY_DIR}")
 target_link_libraries(test_support PUBLIC npud_grpc npud_onnx npud_setup tynpu spdlog::spdlog)
 
+add_library(test_frames STATIC support/frames.cpp)
+target_include_directories(test_frames SYSTEM PUBLIC /usr/include/opencv4)
+target_link_libraries(test_frames PUBLIC test_support opencv_imgproc opencv_core)
+
 function(npud_test_program name group)
   add_executable(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE test_support)
   npud_hosts_engine(${name} bin)
-  add_dependencies(${name} npud npud-loader test_models)
+  add_dependencies(${name} npuctl npud npud-loader test_models)
   add_dependencies(${group} ${name})
 endfunction()
 
 npud_add_protos(bench_echo ROOT ${CMAKE_CURRENT_SOURCE_DIR}/bench PROTOS echo.proto SERVICES echo.proto)
 npud_test_program(bench_overhead benchmarks bench/overhead.cpp)
 npud_test_program(bench_sharing benchmarks bench/crowd.cpp bench/sharing.cpp)
+npud_test_program(bench_image benchmarks bench/image.cpp)
+npud_test_program(bench_matmul benchmarks bench/matmul.cpp)
+npud_test_program(bench_profile benchmarks bench/profile.cpp)
+target_link_libraries(bench_image PRIVATE test_frames opencv_dnn)
+target_link_libraries(bench_matmul PRIVATE dnnl)
 target_link_libraries(bench_overhead PRIVATE bench_echo)
 add_dependencies(tests benchmarks)  # so that they keep compiling
 
 npud_test_program(npud_tests tests
-  client/bad_input_test.cpp client/forward_test.cpp client/lifecycle_test.cpp
-  client/sharing_test.cpp proto/core_test.cpp runtime/models_test.cpp
+  client/bad_input_test.cpp client/diagnostics_test.cpp client/forward_test.cpp
+  client/image_test.cpp client/lifecycle_test.cpp client/matmul_test.cpp client/sharing_test.cpp
+  proto/core_test.cpp runtime/kernels_test.cpp runtime/models_test.cpp
   runtime/policy_model_test.cpp runtime/policy_test.cpp runtime/pool_test.cpp
   runtime/scheduler_test.cpp server/config_test.cpp server/local_door_test.cpp)
 target_compile_options(npud_tests PRIVATE -O1)  # which halves the time to compile them
-target_link_libraries(npud_tests PRIVATE GTest::gmock GTest::gtest_main)
-gtest_discover_tests(npud_tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 180)
+target_link_libraries(npud_tests PRIVATE test_frames PkgConfig::HIGHWAY GTest::gmock GTest::gtest_main)
+gtest_discover_tests(npud_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 180)
 
 # test_installed.py links this against the installed tree. It is here for the compiler's and
 # clang-tidy's checks.

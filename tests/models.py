@@ -110,6 +110,17 @@ def small_models():
             f = Cast<to = 1>(b)  sum = Add(a, f)  twice = Add(b, b)  scaled = Mul(a, c) }""",
         "pass_through": """g (float[2] x) => (float[2] x, float[2] k, float[2] y)
             <float[2] k = {7, 8}> { y = Neg(x) }""",
+        "identity": "g (float[n, a, b, c] x) => (float[n, a, b, c] y) { y = Identity(x) }",
+        "first_pixel": """g (float[n, a, b, c] x) => (float[1, 1, 1, 1] y)
+            <int64[4] a = {0, 0, 0, 0}, int64[4] b = {1, 1, 1, 1}> { y = Slice(x, a, b) }""",
+        "quantise": """g (float[4] x) => (uint8[4] y) <float scale = {0.25}, uint8 zero = {7}> {
+            y = QuantizeLinear(x, scale, zero) }""",
+        "detector": """g (float[1, 5, 4] boxes, float[1, 1, 5] scores)
+            => (float[1, 5, 4] doubled, float[count, 4] kept)
+            <int64 most = {9}, float half = {0.5}, int64 two = {2}, int64[1] first = {0}> {
+                chosen = NonMaxSuppression(boxes, scores, most, half, half)
+                rows = Gather<axis = 1>(chosen, two)  all = Squeeze(boxes, first)
+                kept = Gather(all, rows)  doubled = Add(boxes, boxes) }""",
         "gather": "g (float[4] x, int64[1] i) => (float[1] y) { y = Gather(x, i) }",
         "free_width": "g (float[1, width] x) => (float[1, width] y) { y = Neg(x) }",
         "non_zero": """g (float[n] x) => (int64[found, 1] indices) {
@@ -140,6 +151,10 @@ def small_models():
         **{name: parse(graph) for name, graph in graphs.items()},
         **naming_a_file(),
         "mlp": parse(mlp, w1=weight(64, 64), b1=weight(64), w2=weight(10, 64), b2=weight(10)),
+        "two_convolutions": parse(
+            "g (float[1, 32, 5, 6] x) => (float[1, 32, 5, 6] y) { h = Conv(x, w)  y = Conv(h, w) }",
+            w=np.eye(32, dtype=np.float32).reshape(32, 32, 1, 1),
+        ),
         "types": every_type(),
         "branches": branches(),
         "weights_as_inputs": parse(

@@ -14,7 +14,7 @@
 namespace npud::client {
 namespace {
 
-constexpr size_t kMaxReplyBytes = 64U << 20U;
+constexpr size_t kMaxReplyBytes = INT32_MAX;
 constexpr std::chrono::seconds kGreetingTimeout(5);
 
 std::atomic<int> latest_socket = -1;

@@ -78,16 +78,15 @@ void JobRing::Await(Ticket ticket, Phase phase, bool soon) {
   if (PhaseOf(ticket) < phase) throw channel_.Lost();
 }
 
-microseconds JobRing::Collect(Ticket ticket) {
+JobRing::Ending JobRing::Collect(Ticket ticket) {
   const ring::Slot& slot = ring().slots[ticket.slot];
   const Lock lock(mutex_);
   free_.push_back(ticket.slot);
   const auto code = static_cast<Code>(slot.error.load(memory_order_relaxed));
   if (code == Code::kCancelled) throw channel_.Lost();  // it cancels only a client that it drops
-  if (code != Code::kOk) {
-    throw Error(code, std::string_view(slot.bytes.data(), slot.bytes.size()).substr(0, slot.size));
-  }
-  return microseconds(slot.run_us.load(memory_order_relaxed));
+  const auto news = std::string_view(slot.bytes.data(), slot.bytes.size()).substr(0, slot.size);
+  if (code != Code::kOk) throw Error(code, news);
+  return {microseconds(slot.run_us.load(memory_order_relaxed)), std::string(news)};
 }
 
 void JobRing::Abandon(Ticket ticket) {

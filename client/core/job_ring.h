@@ -14,6 +14,11 @@ class JobRing {
     uint32_t stamp = 0;
   };
 
+  struct Ending {
+    std::chrono::microseconds run_time;
+    std::string shapes;  // a ForwardResponse, if the outputs have shapes to report
+  };
+
   // `channel` tells whether the daemon is still there.
   JobRing(const Channel& channel, const Descriptor& memory, PerPriority<Descriptor> doorbells);
 
@@ -26,8 +31,8 @@ class JobRing {
   // `soon`. Throws if the daemon goes.
   void Await(Ticket ticket, ring::Phase phase, bool soon);
 
-  // Gives back the slot of a job that has ended. Returns how long it ran, or throws its error.
-  std::chrono::microseconds Collect(Ticket ticket);
+  // Gives back the slot of a job that has ended. Throws its error, if it failed.
+  Ending Collect(Ticket ticket);
   // Gives back the slot whenever the job ends.
   void Abandon(Ticket ticket);
 

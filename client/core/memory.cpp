@@ -51,6 +51,13 @@ std::unique_ptr<Block> Block::Allocate(const std::shared_ptr<Connection>& connec
   return std::make_unique<Block>(connection, connection->channel().Call(std::move(request)));
 }
 
+std::unique_ptr<Block> Block::Allocate(const std::shared_ptr<Connection>& connection,
+                                       uint64_t size) {
+  v1::local::Allocate wish;
+  wish.set_size(size);
+  return Allocate(connection, wish);
+}
+
 Block::Block(const std::shared_ptr<Connection>& connection, Reply reply)
     : held_(connection, reply.response.block().handle()),
       physical_(reply.response.block().address()),
@@ -109,7 +116,7 @@ std::byte* Memory::Map(const std::shared_ptr<Connection>& connection, uint64_t p
     throw Error(Code::kUnknownHandle, "physical address ", Hex(physical),
                 " is also that of a block from before the daemon restarted; free that first");
   }
-  Entry& entry = known != nullptr ? *AtPhysical(physical) : Insert(std::move(block));
+  Entry& entry = known != nullptr ? *by_physical_.at(known->physical()) : Insert(std::move(block));
   ++entry.maps;
   return &entry.block->bytes()[physical - entry.block->physical()];
 }

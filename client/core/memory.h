@@ -19,6 +19,8 @@ class Block {
  public:
   static std::unique_ptr<Block> Allocate(const std::shared_ptr<Connection>& connection,
                                          const v1::local::Allocate& wish);
+  static std::unique_ptr<Block> Allocate(const std::shared_ptr<Connection>& connection,
+                                         uint64_t size);
   // Maps the answer to an Allocate or a Map.
   Block(const std::shared_ptr<Connection>& connection, Reply reply);
 

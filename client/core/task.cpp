@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "proto/messages.h"
+
 namespace npud::client {
 namespace {
 
@@ -9,60 +11,13 @@ constexpr std::chrono::microseconds kShortJob(150);
 constexpr size_t kStagingAlignment = 64;
 constexpr size_t kMaxSpareStaging = 16;
 
-std::vector<TensorInfo> FixedInfos(
-    const google::protobuf::RepeatedPtrField<v1::TensorInfo>& messages, std::string_view kind) {
-  std::vector<TensorInfo> infos;
-  for (const v1::TensorInfo& message : messages) {
-    TensorInfo& info =
-        infos.emplace_back(TensorInfo{message.name(), static_cast<DataType>(message.type())});
-    const auto& dims = message.shape().dims();
-    if (message.has_shape()) info.shape.emplace(dims.begin(), dims.end());
-    if (!message.has_item_shape()) {
-      throw Error(Code::kUnsupported, kind, " \"", info.name, "\" has a free dimension (",
-                  info.shape ? ShapeText(*info.shape) : "any rank", "), and this API needs fixed ",
-                  "sizes; export the model with a fixed shape, or run it through gRPC");
-    }
-    info.item_shape.emplace(message.item_shape().dims().begin(), message.item_shape().dims().end());
-    if (ByteSize(info.type, *info.item_shape).value_or(SIZE_MAX) >= UINT32_MAX) {
-      throw Error(Code::kUnsupported, kind, " \"", info.name, "\" (", ShapeText(*info.item_shape),
-                  ") is too large for this API, whose buffers end at 4 GiB");
-    }
-  }
-  return infos;
-}
-
-Held CreateTask(const Model& model, int64_t batch) {
+uint64_t Create(Connection& connection, const v1::CreateTaskRequest& wish) {
   v1::local::Request request;
-  request.mutable_create_task()->set_model(model.held().handle());
-  request.mutable_create_task()->set_batch(batch);
-  const auto& connection = model.held().connection();
-  return {connection, connection->channel().Call(std::move(request)).response.task().task()};
+  *request.mutable_create_task() = wish;
+  return connection.channel().Call(std::move(request)).response.task().task();
 }
 
 }  // namespace
-
-std::shared_ptr<Model> Model::Load(const std::shared_ptr<Connection>& connection,
-                                   const Memory& memory, Buffer bytes) {
-  CheckModelSize(static_cast<int64_t>(bytes.size));
-  v1::local::Request request;
-  const Memory::Place place = memory.Locate(bytes, *connection);
-  place.CopyTo(*request.mutable_load_model()->mutable_bytes());
-  Descriptor file;
-  std::vector<int> descriptors;
-  if (place.block == 0) {
-    file = CreateMemoryFile("npud-model", bytes.size);
-    WriteAll(file.get(), {bytes.pointer, bytes.size}, "copy the model");
-    descriptors.push_back(file.get());
-  }
-  const Reply reply = connection->channel().Call(std::move(request), std::move(descriptors));
-  return std::make_shared<Model>(connection, reply.response.model());
-}
-
-Model::Model(const std::shared_ptr<Connection>& connection, const v1::LoadModelResponse& response)
-    : held_(connection, response.model()),
-      info_{response.info().name(), response.info().producer(),
-            FixedInfos(response.info().inputs(), "input"),
-            FixedInfos(response.info().outputs(), "output")} {}
 
 Job::~Job() {
   if (connection_ && holds_slot_) connection_->ring().Abandon(ticket_);
@@ -77,29 +32,19 @@ bool Job::ended() const {
 void Job::Wait() const { connection_->ring().Await(ticket_, ring::Phase::kRefused, short_); }
 
 void Job::Collect() {
+  Wait();
   holds_slot_ = false;
   std::unique_ptr<Block> staging = std::move(staging_);
-  const std::chrono::microseconds run_time = connection_->ring().Collect(ticket_);
+  JobRing::Ending ending = connection_->ring().Collect(ticket_);
   for (const CopyBack& copy : copy_backs_) std::copy(copy.from.begin(), copy.from.end(), copy.to);
-  if (const auto task = task_.lock()) task->Ended(run_time, std::move(staging));
+  if (const auto task = task_.lock()) task->Ended(std::move(ending), std::move(staging));
 }
 
-Task::Task(const Model& model, int64_t batch)
-    : held_(CreateTask(model, batch)), input_count_(model.info().inputs.size()) {
-  for (const auto* infos : {&model.info().inputs, &model.info().outputs}) {
-    for (const TensorInfo& info : *infos) {
-      Shape shape = *info.item_shape;
-      const size_t item_bytes = *ByteSize(info.type, shape);
-      if (info.batched() && batch > 1) shape.push_back(batch);
-      ports_.push_back({item_bytes, ByteSize(info.type, shape).value_or(item_bytes)});
-      (ports_.size() <= input_count_ ? request_.mutable_inputs() : request_.mutable_outputs())
-          ->Add();
-    }
-  }
-  request_.set_task(held_.handle());
-}
+Task::Task(const std::shared_ptr<Connection>& connection, const v1::CreateTaskRequest& request)
+    : held_(connection, Create(*connection, request)) {}
 
-Job Task::Start(const Memory& memory, std::span<Buffer> buffers, const JobOptions& options) {
+Job Task::Start(const Memory& memory, std::span<Argument> arguments, size_t input_count,
+                const JobOptions& options) {
   Job job;
   job.connection_ = held_.connection();
   job.task_ = weak_from_this();
@@ -107,12 +52,16 @@ Job Task::Start(const Memory& memory, std::span<Buffer> buffers, const JobOption
   JobRing& ring = job.connection_->ring();
   {
     const Lock lock(mutex_);
-    Describe(memory, buffers, job);
+    request_.Clear();
+    request_.set_task(held_.handle());
+    Describe(memory, arguments, input_count, job);
     const Priority priority = options.priority.value_or(job.connection_->default_priority());
     request_.set_priority(static_cast<v1::Priority>(priority));
     request_.set_device(options.device);
     request_.set_asynchronous(options.asynchronous);
     request_.set_deadline_us(options.deadline_us);
+    request_.set_profile(options.profile);
+    for (const uint32_t wish : options.dump) request_.add_dump(wish);
     job.ticket_ = ring.Submit(request_);
     job.holds_slot_ = true;
   }
@@ -123,25 +72,37 @@ Job Task::Start(const Memory& memory, std::span<Buffer> buffers, const JobOption
   return job;
 }
 
-// Fills in the request's operands, by way of a staging block for those outside the pool.
-void Task::Describe(const Memory& memory, std::span<Buffer> buffers, Job& job) {
-  const auto tensor_at = [&](size_t port) NPUD_REQUIRES(mutex_) -> v1::Tensor& {
-    return port < input_count_ ? *request_.mutable_inputs(static_cast<int>(port))
-                               : *request_.mutable_outputs(static_cast<int>(port - input_count_));
-  };
+std::optional<Shape> Task::OutputShape(size_t index) const {
+  v1::ForwardResponse response;
+  const Lock lock(mutex_);
+  if (!response.ParseFromString(shapes_) || index >= static_cast<size_t>(response.outputs_size()))
+    return {};
+  const auto& shape = response.outputs(static_cast<int>(index)).shape();
+  return Shape(shape.begin(), shape.end());
+}
 
+v1::ProfileResponse Task::Profile() const {
+  v1::local::Request request;
+  request.mutable_profile()->set_task(held_.handle());
+  return held_.connection()->channel().Call(std::move(request)).response.profile();
+}
+
+// Fills in the request's operands, by way of a staging block for those outside the pool.
+void Task::Describe(const Memory& memory, std::span<Argument> arguments, size_t input_count,
+                    Job& job) {
   uint64_t staging_size = 0;
-  for (size_t port = 0; port < ports_.size(); ++port) {
-    Buffer& buffer = buffers[port];
-    // The daemon will use the whole of a buffer that holds the batch, and one item of any other.
-    if (buffer.size != ports_[port].batch_bytes)
-      buffer.size = std::min(buffer.size, ports_[port].item_bytes);
-    Memory::Place place = memory.Locate(buffer, *job.connection_);
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    Argument& argument = arguments[i];
+    v1::Tensor& tensor = i < input_count ? *request_.add_inputs() : *request_.add_outputs();
+    tensor.set_type(static_cast<v1::DataType>(argument.type));
+    for (const int64_t extent : argument.shape) tensor.add_shape(extent);
+    if (argument.image) ToMessage(*argument.image, *tensor.mutable_image());
+    Memory::Place place = memory.Locate(argument.buffer, *job.connection_);
     if (place.block == 0) {
-      place = {0, staging_size, buffer.size};
-      staging_size += (buffer.size / kStagingAlignment + 1) * kStagingAlignment;
+      place = {0, staging_size, argument.buffer.size};
+      staging_size += (argument.buffer.size / kStagingAlignment + 1) * kStagingAlignment;
     }
-    place.CopyTo(tensor_at(port));
+    place.CopyTo(tensor);
   }
   if (staging_size == 0) return;
 
@@ -151,29 +112,33 @@ void Task::Describe(const Memory& memory, std::span<Buffer> buffers, Job& job) {
   }
   if (!job.staging_ || job.staging_->bytes().size() < staging_size) {
     job.staging_.reset();
-    v1::local::Allocate wish;
-    wish.set_size(staging_size);
-    job.staging_ = Block::Allocate(job.connection_, wish);
+    job.staging_ = Block::Allocate(job.connection_, staging_size);
   }
-  for (size_t port = 0; port < ports_.size(); ++port) {
-    v1::Tensor& tensor = tensor_at(port);
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    v1::Tensor& tensor = TensorAt(i);
     if (tensor.block() != 0) continue;
     tensor.set_block(job.staging_->held().handle());
-    const Buffer& buffer = buffers[port];
+    const Buffer& buffer = arguments[i].buffer;
     const auto staged = job.staging_->bytes().subspan(tensor.offset(), buffer.size);
-    // If another buffer does not hold the batch, all but an output's first item stays as it is.
-    const bool output = port >= input_count_;
-    if (!output || buffer.size > ports_[port].item_bytes)
+    if (i < input_count || arguments[i].partly_written)
       std::copy_n(buffer.pointer, buffer.size, staged.begin());
-    if (output) job.copy_backs_.push_back({staged, buffer.pointer});
+    if (i >= input_count) job.copy_backs_.push_back({staged, buffer.pointer});
   }
 }
 
-void Task::Ended(std::chrono::microseconds run_time, std::unique_ptr<Block> staging) {
-  short_.store(run_time < kShortJob, std::memory_order_relaxed);
-  if (!staging) return;
+v1::Tensor& Task::TensorAt(size_t index) {
+  const int beyond = static_cast<int>(index) - request_.inputs_size();
+  return beyond < 0 ? *request_.mutable_inputs(static_cast<int>(index))
+                    : *request_.mutable_outputs(beyond);
+}
+
+void Task::Ended(JobRing::Ending ending, std::unique_ptr<Block> staging) {
+  short_.store(ending.run_time < kShortJob, std::memory_order_relaxed);
+  if (!staging && ending.shapes.empty()) return;
   const Lock lock(mutex_);
-  if (spare_staging_.size() < kMaxSpareStaging) spare_staging_.push_back(std::move(staging));
+  shapes_ = std::move(ending.shapes);
+  if (staging && spare_staging_.size() < kMaxSpareStaging)
+    spare_staging_.push_back(std::move(staging));
 }
 
 }  // namespace npud::client

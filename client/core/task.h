@@ -1,26 +1,19 @@
-// Models, their tasks, and the jobs of those.
+// The daemon's tasks of every kind, and their jobs.
 #pragma once
 
 #include "client/core/memory.h"
-#include "proto/core/checks.h"
-#include "proto/core/tensor.h"
+#include "proto/core/image.h"
 
 namespace npud::client {
 
-class Model {
- public:
-  // Blocks while the daemon loads it. `bytes` is not used afterwards.
-  static std::shared_ptr<Model> Load(const std::shared_ptr<Connection>& connection,
-                                     const Memory& memory, Buffer bytes);
-  Model(const std::shared_ptr<Connection>& connection, const v1::LoadModelResponse& response);
-
-  const Held& held() const { return held_; }
-  // Every input and output has an item shape: the C APIs have no way to carry any other.
-  const ModelInfo& info() const { return info_; }
-
- private:
-  Held held_;
-  ModelInfo info_;
+// One input or output of a job.
+struct Argument {
+  Buffer buffer;
+  bool partly_written = false;  // an output whose other bytes must stay as they are
+  // What the task's kind needs stated.
+  DataType type = DataType::kUndefined;
+  std::span<const int64_t> shape;
+  std::optional<Image> image;
 };
 
 struct JobOptions {
@@ -28,6 +21,8 @@ struct JobOptions {
   std::optional<Priority> priority;
   bool asynchronous = false;
   uint64_t deadline_us = 0;
+  bool profile = false;
+  std::span<const uint32_t> dump;  // as in ForwardRequest
 };
 
 class Task;
@@ -43,7 +38,7 @@ class Job {
   // These two throw if the daemon has gone.
   bool ended() const;
   void Wait() const;
-  // Once it has ended, and only once: completes the outputs, or throws the job's error.
+  // Waits, then completes the outputs or throws the job's error. Call it only once.
   void Collect();
 
  private:
@@ -69,37 +64,35 @@ class Job {
 // Thread-safe.
 class Task : public std::enable_shared_from_this<Task> {
  public:
-  // `batch` counts only as CreateTaskRequest says.
-  Task(const Model& model, int64_t batch);
+  Task(const std::shared_ptr<Connection>& connection, const v1::CreateTaskRequest& request);
 
-  // Throws unless the model has this many of each.
-  void CheckCounts(size_t inputs, size_t outputs) const {
-    CheckOperandCounts({inputs, outputs}, {input_count_, ports_.size() - input_count_});
-  }
+  const Held& held() const { return held_; }
 
-  // `buffers` has all inputs, then all outputs. Ordinary memory among the inputs is copied now;
+  // `arguments` has the inputs, then the outputs. Ordinary memory among the inputs is copied now;
   // among the outputs, by Job::Collect(). An asynchronous job has been checked and admitted when
   // this returns.
-  Job Start(const Memory& memory, std::span<Buffer> buffers, const JobOptions& options);
+  Job Start(const Memory& memory, std::span<Argument> arguments, size_t input_count,
+            const JobOptions& options);
+
+  // Of the latest job collected, if the daemon reported any.
+  std::optional<Shape> OutputShape(size_t index) const;
+  // Of the latest run; empty unless it was profiled.
+  v1::ProfileResponse Profile() const;
 
  private:
   friend class Job;
 
-  struct Port {
-    size_t item_bytes;
-    uint64_t batch_bytes;
-  };
-
-  void Describe(const Memory& memory, std::span<Buffer> buffers, Job& job) NPUD_REQUIRES(mutex_);
-  void Ended(std::chrono::microseconds run_time, std::unique_ptr<Block> staging);
+  void Describe(const Memory& memory, std::span<Argument> arguments, size_t input_count, Job& job)
+      NPUD_REQUIRES(mutex_);
+  v1::Tensor& TensorAt(size_t index) NPUD_REQUIRES(mutex_);
+  void Ended(JobRing::Ending ending, std::unique_ptr<Block> staging);
 
   const Held held_;
-  const size_t input_count_;
-  std::vector<Port> ports_;  // the inputs, then the outputs
   std::atomic<bool> short_ = false;
 
-  Mutex mutex_;
+  mutable Mutex mutex_;
   v1::ForwardRequest request_ NPUD_GUARDED_BY(mutex_);
+  std::string shapes_ NPUD_GUARDED_BY(mutex_);  // a ForwardResponse
   std::vector<std::unique_ptr<Block>> spare_staging_ NPUD_GUARDED_BY(mutex_);
 };
 

@@ -1,10 +1,11 @@
 /* A camera loop that drops frames when the device is busy, so that its results stay fresh.
  *
- *   camera_loop MODEL.onnx FRAMES_PER_SECOND FRAMES
+ *   camera_loop PACKED_MODEL FRAMES_PER_SECOND FRAMES
  */
 #include <npud.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "session.h"
@@ -23,9 +24,7 @@ static int done, dropped, late;
 
 /* Stands in for the camera. */
 static void Capture(Frame* frame, int number) {
-  float* pixels = FloatsOf(frame->input.dataIn);
-  for (size_t i = 0; i < frame->input.dataIn.size / sizeof(float); ++i)
-    pixels[i] = (float)(number % 10) / 10;
+  memset(PointerTo(frame->input.dataIn), number, frame->input.dataIn.size);
 }
 
 static void Collect(Frame* frame, int wait) {
@@ -34,7 +33,7 @@ static void Collect(Frame* frame, int wait) {
   const int32_t code = TY_NPU_Query(E_TY_NPU_ID_0, frame->job, &finished, wait);
   if (code != NPUD_ERR_DEADLINE) Check(code);
   late += code == NPUD_ERR_DEADLINE;
-  done += finished; /* here a real program uses frame->output */
+  done += finished == E_TY_TRUE; /* here a real program uses frame->output */
   frame->in_flight = code == 0 && !finished;
 }
 
@@ -55,15 +54,15 @@ int main(int argc, char** argv) {
   const double rate = argc == 4 ? strtod(argv[2], NULL) : 0;
   const long count = argc == 4 ? strtol(argv[3], NULL, 10) : 0;
   if (!(rate >= 1) || count < 1) {
-    fprintf(stderr, "usage: camera_loop MODEL.onnx FRAMES_PER_SECOND FRAMES\n");
+    fprintf(stderr, "usage: camera_loop PACKED_MODEL FRAMES_PER_SECOND FRAMES\n");
     return 2;
   }
   static Session session;
   static Frame frames[kBuffers];
   OpenSession(&session, argv[1]);
   for (int i = 0; i < kBuffers; ++i) {
-    frames[i].input.dataIn = AllocateTensor(&session.description.ioDesc.in[0].tensor);
-    frames[i].output.dataOut = AllocateTensor(&session.description.ioDesc.out[0].tensor);
+    frames[i].input = AllocateFrame(E_TY_PIXEL_FORMAT_YUV_SEMIPLANAR_420, 1280, 720);
+    frames[i].output = AllocateOutput(&session);
   }
   const double period = 1000 / rate;
   npud_set_deadline(

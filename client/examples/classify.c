@@ -1,10 +1,9 @@
 /* Names what is in a photo, with an ImageNet classifier. Only the vendor's API is used.
  *
- *   classify MODEL.onnx LABELS.txt PHOTO
+ *   classify PACKED_MODEL LABELS.txt PHOTO
  */
 #include <math.h>
 #include <stb_image.h>
-#include <stb_image_resize.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,13 +11,10 @@
 
 #include "session.h"
 
-enum { kSide = 224, kClasses = 1000, kRuns = 20, kShown = 3 };
+enum { kClasses = 1000, kRuns = 20, kShown = 3 };
 
-/* Scales the middle of the photo into planar RGB, normalised as ImageNet models expect. */
-static void ReadPhoto(const char* path, float* planes) {
-  static const float mean[3] = {123.675F, 116.28F, 103.53F};
-  static const float deviation[3] = {58.395F, 57.12F, 57.375F};
-  static unsigned char scaled[kSide * kSide][3];
+/* The daemon scales and normalises the ROI, which is the square that ImageNet models expect. */
+static T_TY_TaskInput ReadPhoto(const char* path) {
   int width = 0;
   int height = 0;
   unsigned char* pixels = stbi_load(path, &width, &height, NULL, 3);
@@ -26,14 +22,12 @@ static void ReadPhoto(const char* path, float* planes) {
     fprintf(stderr, "%s: %s\n", path, stbi_failure_reason());
     exit(1);
   }
-  const int crop = ((width < height ? width : height) * 7 + 7) / 8;
-  const size_t corner = (size_t)(height - crop) / 2 * width + (width - crop) / 2;
-  stbir_resize_uint8(pixels + 3 * corner, crop, crop, 3 * width, scaled[0], kSide, kSide, 0, 3);
+  T_TY_TaskInput frame = AllocateFrame(E_TY_PIXEL_FORMAT_RGB_888_PACKED, width, height);
+  memcpy(PointerTo(frame.dataIn), pixels, frame.dataIn.size);
   stbi_image_free(pixels);
-  for (int c = 0; c < 3; ++c) {
-    for (int i = 0; i < kSide * kSide; ++i)
-      *planes++ = ((float)scaled[i][c] - mean[c]) / deviation[c];
-  }
+  const int side = ((width < height ? width : height) * 7 + 7) / 8;
+  frame.descIn.img.roi = (T_TY_Rect){(width - side) / 2, (height - side) / 2, side, side};
+  return frame;
 }
 
 static void PrintBest(float* logits, const char* labels_path) {
@@ -60,20 +54,17 @@ static void PrintBest(float* logits, const char* labels_path) {
 
 int main(int argc, char** argv) {
   if (argc != 4) {
-    fprintf(stderr, "usage: classify MODEL.onnx LABELS.txt PHOTO\n");
+    fprintf(stderr, "usage: classify PACKED_MODEL LABELS.txt PHOTO\n");
     return 2;
   }
   static Session session;
   OpenSession(&session, argv[1]);
-  const T_TY_TaskInput input = {AllocateTensor(&session.description.ioDesc.in[0].tensor)};
-  const T_TY_TaskOutput output = {AllocateTensor(&session.description.ioDesc.out[0].tensor)};
-  if (input.dataIn.size != sizeof(float[3][kSide][kSide]) ||
-      output.dataOut.size != sizeof(float[kClasses])) {
-    fprintf(stderr, "%s must take 1x3x%dx%d and give %d classes\n", argv[1], kSide, kSide,
-            kClasses);
+  const T_TY_TaskInput input = ReadPhoto(argv[3]);
+  const T_TY_TaskOutput output = AllocateOutput(&session);
+  if (output.dataOut.size != sizeof(float[kClasses])) {
+    fprintf(stderr, "%s must give %d classes\n", argv[1], kClasses);
     return 1;
   }
-  ReadPhoto(argv[3], FloatsOf(input.dataIn));
 
   const double start = NowInMilliseconds();
   for (int run = 0; run < kRuns; ++run) {
@@ -83,7 +74,7 @@ int main(int argc, char** argv) {
 
   setvbuf(stdout, NULL, _IOFBF, BUFSIZ); /* in one piece, beside other processes */
   printf("process %d, %.1f ms a run:\n", getpid(), latency);
-  PrintBest(FloatsOf(output.dataOut), argv[2]);
+  PrintBest(PointerTo(output.dataOut), argv[2]);
   CloseSession(&session);
   return 0;
 }

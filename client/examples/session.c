@@ -22,7 +22,7 @@ static T_TY_Mem ReadFile(const char* path) {
   FILE* file = fopen(path, "rb");
   if (file != NULL && stat(path, &facts) == 0) {
     const T_TY_Mem mem = Allocate((uint32_t)facts.st_size);
-    if (fread(FloatsOf(mem), 1, mem.size, file) == mem.size && fclose(file) == 0) return mem;
+    if (fread(PointerTo(mem), 1, mem.size, file) == mem.size && fclose(file) == 0) return mem;
   }
   perror(path);
   exit(1);
@@ -37,9 +37,10 @@ void OpenSession(Session* session, const char* model_path) {
   Check(TY_NPU_CreateTask(session->model, NULL, NULL, &session->task));
 
   const T_TY_ModelIODesc* io = &session->description.ioDesc;
-  if (io->inputNum != 1 || io->in[0].tensor.dataType != E_TY_FLOAT || io->outputNum != 1 ||
+  if (io->inputNum != 1 || io->in[0].type != E_TY_BLOB_IMAGE_WITH_PRE_PROC || io->outputNum != 1 ||
       io->out[0].tensor.dataType != E_TY_FLOAT) {
-    fprintf(stderr, "%s must have one float input and one float output\n", model_path);
+    fprintf(stderr, "%s must have one input, packed with --image, and one float output\n",
+            model_path);
     exit(1);
   }
 }
@@ -50,13 +51,23 @@ void CloseSession(Session* session) {
   Check(TY_NPU_SysExit());
 }
 
-T_TY_Mem AllocateTensor(const T_TY_TensorDesc* tensor) {
-  uint32_t size = sizeof(float);
-  for (int i = 0; i < tensor->numDims; ++i) size *= (uint32_t)tensor->dims[i];
-  return Allocate(size);
+T_TY_TaskInput AllocateFrame(E_TY_PixelFormat format, int width, int height) {
+  const uint32_t pixels = (uint32_t)width * (uint32_t)height;
+  const uint32_t size =
+      format == E_TY_PIXEL_FORMAT_YUV_SEMIPLANAR_420 ? pixels / 2 * 3 : pixels * 3;
+  T_TY_TaskInput input = {Allocate(size), {E_TY_BLOB_IMAGE}};
+  input.descIn.img = (T_TY_ImgDesc){format, width, height, width, height};
+  return input;
 }
 
-float* FloatsOf(T_TY_Mem mem) { return (float*)(uintptr_t)mem.virAddr; }
+T_TY_TaskOutput AllocateOutput(const Session* session) {
+  const T_TY_TensorDesc* tensor = &session->description.ioDesc.out[0].tensor;
+  uint32_t size = sizeof(float);
+  for (int i = 0; i < tensor->numDims; ++i) size *= (uint32_t)tensor->dims[i];
+  return (T_TY_TaskOutput){Allocate(size)};
+}
+
+void* PointerTo(T_TY_Mem mem) { return (void*)(uintptr_t)mem.virAddr; }
 
 double NowInMilliseconds(void) {
   struct timespec now;

@@ -1,5 +1,5 @@
-/* What the examples have in common: a model with one input and one output, ready to run. This is
- * the set-up that any TY_NPU program does, and it uses nothing of npud's own. */
+/* What the examples have in common: a model with one image input and one output, ready to run. This
+ * is the set-up that any TY_NPU program does, and it uses nothing of npud's own. */
 #pragma once
 
 #include <fhhcp/npu.h>
@@ -13,12 +13,13 @@ typedef struct Session {
 /* Exits if the vendor call has failed. The library has printed why. */
 void Check(int32_t code);
 
-/* Exits unless the model has one float input and one float output. */
+/* Exits unless the model is packed to take one image, and has one float output. */
 void OpenSession(Session* session, const char* model_path);
 void CloseSession(Session* session);
 
-/* Pool memory for a float tensor, which the device uses in place. */
-T_TY_Mem AllocateTensor(const T_TY_TensorDesc* tensor);
-float* FloatsOf(T_TY_Mem mem);
+/* These are in pool memory, which the device uses in place. A frame is NV12 or packed RGB. */
+T_TY_TaskInput AllocateFrame(E_TY_PixelFormat format, int width, int height);
+T_TY_TaskOutput AllocateOutput(const Session* session);
+void* PointerTo(T_TY_Mem mem);
 
 double NowInMilliseconds(void);

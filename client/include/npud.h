@@ -41,6 +41,16 @@ NPUD_API void npud_set_deadline(uint64_t microseconds);
  * NPUD_ERR_DEADLINE after `timeout_ms`, unless that is negative. */
 NPUD_API int32_t npud_wait_for_load(uint32_t device, float rate, int32_t timeout_ms);
 
+/* ---- Outputs whose size depends on the data ---- */
+
+enum { NPUD_MAX_DIMS = 8 };
+
+/* For a model that has such an output, gives the real shape of any output in the latest job of
+ * `task` that was reported finished. Before that, and for other models, gives the described shape.
+ */
+NPUD_API int32_t npud_output_shape(void* task, uint32_t output, int64_t dims[NPUD_MAX_DIMS],
+                                   int32_t* count);
+
 /* ---- Pool memory ----
  * The FH_SYS_ functions forward to these, so a program that links the vendor's own memory library
  * can still have blocks that the daemon uses in place. None needs an init call or a flush. */

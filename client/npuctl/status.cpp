@@ -1,4 +1,4 @@
-#include "client/npuctl/status.h"
+#include "client/npuctl/commands.h"
 
 #include <fmt/format.h>
 

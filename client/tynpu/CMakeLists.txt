@@ -18,9 +18,11 @@ target_link_libraries(tynpu_layouts PRIVATE tynpu_headers)
 
 # One object that holds the API and the core, and whose only global symbols are the API's. So
 # nothing in the archive can clash with a program's own C++.
-add_library(tynpu_api STATIC boundary.cpp describe.cpp extensions.cpp npu.cpp)
-target_link_libraries(tynpu_api PRIVATE npud_client tynpu_headers Boost::headers)
-set(parts npud_client npud_wire npud_core npud_messages)
+add_library(tynpu_describe STATIC describe.cpp)
+target_link_libraries(tynpu_describe PUBLIC npud_core tynpu_headers)
+add_library(tynpu_api STATIC boundary.cpp cv.cpp diagnostics.cpp extensions.cpp matmul.cpp npu.cpp)
+target_link_libraries(tynpu_api PRIVATE npud_client tynpu_describe Boost::headers)
+set(parts tynpu_describe npud_client npud_wire npud_core npud_messages)
 list(TRANSFORM parts REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE archives)
 set(object ${CMAKE_CURRENT_BINARY_DIR}/hcp_npu.o)
 add_custom_command(OUTPUT ${object} DEPENDS tynpu_api ${parts} VERBATIM

@@ -1,6 +1,10 @@
 #include "client/tynpu/describe.h"
 
-#include "client/tynpu/boundary.h"
+#include <algorithm>
+#include <cstring>
+
+#include "proto/core/error.h"
+#include "proto/core/types.h"
 
 namespace npud::tynpu {
 namespace {
@@ -31,37 +35,96 @@ E_TY_LayoutFormat LayoutOf(const Shape& shape) {
   return channels_last ? E_TY_FORMAT_NHWC : E_TY_FORMAT_NCHW;
 }
 
-T_TY_BlobDesc ToBlob(const TensorInfo& info) {
-  const auto* type =
-      std::find_if(kTypes.begin(), kTypes.end(), [&](auto& t) { return t.first == info.type; });
-  if (type == kTypes.end()) {
-    throw Error(Code::kUnsupportedType, "\"", info.name, "\" is ", TraitsOf(info.type).name,
-                ", which TY_NPU has no type for; cast it in the model, or run it through gRPC");
+constexpr std::array<std::pair<PixelFormat, E_TY_PixelFormat>, 9> kFormats = {{
+    {PixelFormat::kGray, E_TY_PIXEL_FORMAT_YUV_400},
+    {PixelFormat::kNv12, E_TY_PIXEL_FORMAT_YUV_SEMIPLANAR_420},
+    {PixelFormat::kNv21, E_TY_PIXEL_FORMAT_YVU_SEMIPLANAR_420},
+    {PixelFormat::kYuyv, E_TY_PIXEL_FORMAT_YUYV_PACKED_422},
+    {PixelFormat::kUyvy, E_TY_PIXEL_FORMAT_UYVY_PACKED_422},
+    {PixelFormat::kRgb, E_TY_PIXEL_FORMAT_RGB_888_PACKED},
+    {PixelFormat::kBgr, E_TY_PIXEL_FORMAT_BGR_888_PACKED},
+    {PixelFormat::kRgbPlanar, E_TY_PIXEL_FORMAT_RGB_888_PLANAR},
+    {PixelFormat::kBgrPlanar, E_TY_PIXEL_FORMAT_BGR_888_PLANAR},
+}};
+
+void CheckFixed(const TensorInfo& info, std::string_view kind) {
+  if (!info.item_shape) {
+    throw Error(Code::kUnsupported, kind, " \"", info.name, "\" has a free dimension (",
+                info.shape ? ShapeText(*info.shape) : "any rank",
+                "), and this API needs fixed sizes; give it one with `npuctl pack --shape`");
   }
-  const Shape& shape = *info.item_shape;
-  if (shape.size() > TY_NPU_MAX_TENSOR_DIM_CNT) {
-    throw Error(Code::kUnsupported, "\"", info.name, "\" has ", shape.size(),
+  if (ByteSize(info.type, *info.item_shape).value_or(SIZE_MAX) >= UINT32_MAX) {
+    throw Error(Code::kUnsupported, kind, " \"", info.name, "\" (", ShapeText(*info.item_shape),
+                ") is too large for this API, whose buffers end at 4 GiB");
+  }
+}
+
+T_TY_BlobDesc ToBlob(const TensorInfo& info, std::string_view kind) {
+  CheckFixed(info, kind);
+  T_TY_BlobDesc blob{info.takes_image ? E_TY_BLOB_IMAGE_WITH_PRE_PROC : E_TY_BLOB_DATA};
+  blob.tensor = DescribeInner({info.name, info.type, info.item_shape});
+  blob.tensor.format = LayoutOf(*info.item_shape);
+  if (blob.tensor.dataType == E_TY_DT_UNDEFINED) {
+    throw Error(Code::kUnsupportedType, kind, " \"", info.name, "\" is ", TraitsOf(info.type).name,
+                ", which TY_NPU has no type for; change it with `npuctl pack --", kind, "-type`");
+  }
+  if (info.item_shape->size() > TY_NPU_MAX_TENSOR_DIM_CNT) {
+    throw Error(Code::kUnsupported, kind, " \"", info.name, "\" has ", info.item_shape->size(),
                 " dimensions, and TY_NPU ", "allows ", TY_NPU_MAX_TENSOR_DIM_CNT,
                 "; reshape it in the model, or run it through gRPC");
   }
-  T_TY_BlobDesc blob{};
-  blob.type = E_TY_BLOB_DATA;
-  StoreText(blob.tensor.name, info.name);
-  blob.tensor.dataType = type->second;
-  blob.tensor.format = LayoutOf(shape);
-  blob.tensor.numDims = static_cast<int32_t>(shape.size());
-  for (size_t i = 0; i < shape.size(); ++i) blob.tensor.dims[i] = shape[i];
   return blob;
 }
 
 }  // namespace
 
+void StoreText(std::span<char> field, std::string_view text) {
+  std::fill(field.begin(), field.end(), '\0');
+  Printable(text, field.size() - 1).copy(field.data(), field.size() - 1);
+}
+
+T_TY_TensorDesc DescribeInner(const TensorInfo& info) {
+  T_TY_TensorDesc tensor{.dataType = E_TY_DT_UNDEFINED, .format = E_TY_FORMAT_ND};
+  StoreText(tensor.name, info.name);
+  for (const auto& [ours, vendors] : kTypes) {
+    if (ours == info.type) tensor.dataType = vendors;
+  }
+  Shape shape = info.shape.value_or(Shape{kFreeDimension});
+  for (; shape.size() > TY_NPU_MAX_TENSOR_DIM_CNT; shape.erase(shape.begin())) {
+    shape[1] = std::min(shape[0], shape[1]) < 0 ? kFreeDimension : shape[0] * shape[1];
+  }
+  for (const int64_t extent : shape) tensor.dims[tensor.numDims++] = extent;
+  return tensor;
+}
+
+DataType ToType(E_TY_DataType type) {
+  for (const auto& [ours, vendors] : kTypes) {
+    if (vendors == type) return ours;
+  }
+  throw Error(Code::kUnsupportedType, "the data type ", type, " is unknown");
+}
+
+Image ToImage(const T_TY_ImgDesc& description) {
+  const T_TY_Rect& roi = description.roi;
+  for (const auto& [ours, vendors] : kFormats) {
+    if (vendors != description.picFormat) continue;
+    return {ours,
+            description.picWidth,
+            description.picHeight,
+            description.picWidthStride,
+            description.picHeightStride,
+            {roi.x, roi.y, roi.width, roi.height}};
+  }
+  throw Error(Code::kUnknownFormat, "the pixel format ", description.picFormat,
+              " is none of grey, NV12, NV21, YUYV, UYVY, RGB and BGR");
+}
+
 void Describe(const ModelInfo& model, T_TY_ModelDesc& description) {
   static_assert(kMaxOperands <= TY_NPU_MODLE_BLOB_MAX_INPUT_NUM);
   std::memset(&description, 0, sizeof description);
   T_TY_ModelIODesc& io = description.ioDesc;
-  for (const TensorInfo& input : model.inputs) io.in[io.inputNum++] = ToBlob(input);
-  for (const TensorInfo& output : model.outputs) io.out[io.outputNum++] = ToBlob(output);
+  for (const TensorInfo& input : model.inputs) io.in[io.inputNum++] = ToBlob(input, "input");
+  for (const TensorInfo& output : model.outputs) io.out[io.outputNum++] = ToBlob(output, "output");
   StoreText(description.info.version, model.producer);
 }
 

@@ -1,4 +1,4 @@
-// The pacing and memory functions of npud.h on the client core.
+// npud.h on the client core.
 
 #include "client/tynpu/boundary.h"
 #include "npud.h"
@@ -18,6 +18,19 @@ int32_t npud_wait_for_load(uint32_t device, float rate, int32_t timeout_ms) {
     request.mutable_wait_for_load()->set_below_rate(rate);
     request.mutable_wait_for_load()->set_timeout_ms(timeout_ms);
     connection->channel().Call(std::move(request));
+  });
+}
+
+int32_t npud_output_shape(void* task, uint32_t output, int64_t dims[NPUD_MAX_DIMS],
+                          int32_t* count) {
+  return Guarded(__func__, [&] {
+    Required(dims, "dims");
+    *Required(count, "count") = 0;
+    const npud::Shape shape =
+        Core::Get().npu().Find<npud::client::ModelTask>(ToHandle(task))->OutputShape(output);
+    for (const int64_t extent :
+         std::span(shape).first(std::min<size_t>(shape.size(), NPUD_MAX_DIMS)))
+      Store(&dims[(*count)++], extent);
   });
 }
 

@@ -4,6 +4,7 @@
 #include <stdalign.h>
 #include <stddef.h>
 
+#include "fhhcp/cv.h"
 #include "fhhcp/npu.h"
 #include "fhhcp/sys.h"
 #include "npud.h"

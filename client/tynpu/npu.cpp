@@ -1,4 +1,4 @@
-// fhhcp/npu.h on the client core.
+// The models, tasks and jobs of fhhcp/npu.h on the client core.
 
 #include "fhhcp/npu.h"
 
@@ -11,18 +11,14 @@ namespace {
 
 using npud::Code;
 using npud::Error;
+using npud::client::Argument;
 using npud::client::Buffer;
 using npud::client::Core;
+using npud::client::Model;
+using npud::client::ModelTask;
 using namespace npud::tynpu;
 
-// Some programs read the first segment's alignment although there are no segments.
-void AskForNoMemory(T_TY_MemSegmentInfo& segments) {
-  constexpr uint32_t kAlignment = 64;
-  segments = {};
-  for (T_TY_MemInfo& segment : segments.memInfo) {
-    segment.allocInfo = {0, E_TY_MEM_VMM_CACHED, E_MEM_SHARED, kAlignment};
-  }
-}
+npud::client::Library& Npu() { return Core::Get().npu(); }
 
 Buffer ModelBytes(const void* model, int32_t size) {
   npud::CheckModelSize(size);
@@ -33,9 +29,9 @@ Buffer ModelBytes(const void* model, int32_t size) {
 void CreateModel(Buffer bytes, T_TY_ModelDesc* description, TY_NPU_MODEL_HANDLE* handle) {
   Required(description, "desc");
   Required(handle, "modelHandle");
-  auto model = Core::Get().LoadModel(bytes);
+  auto model = Model::Load(Npu().Connect(), Core::Get().memory(), bytes);
   Describe(model->info(), *description);
-  *handle = ToPointer(Core::Get().Keep(std::move(model)));
+  *handle = ToPointer(Npu().Keep(std::move(model)));
 }
 
 struct ForwardCall {
@@ -48,69 +44,69 @@ struct ForwardCall {
   std::optional<uint32_t> priority;
 };
 
-npud::client::Job Start(const ForwardCall& call, bool asynchronous) {
-  Core& core = Core::Get();
-  const auto task = core.FindTask(ToHandle(call.task));
-  task->CheckCounts(call.input_count, call.output_count);
-  boost::container::small_vector<Buffer, 8> buffers;
+using Arguments = boost::container::small_vector<Argument, 4>;
+
+Arguments ArgumentsOf(const ForwardCall& call, const npud::ModelInfo& model) {
+  npud::CheckOperandCounts({call.input_count, call.output_count},
+                           {model.inputs.size(), model.outputs.size()});
+  Arguments arguments;
   for (uint32_t i = 0; i < call.input_count; ++i) {
-    buffers.push_back(ToBuffer(Required(call.inputs, "taskInput")[i].dataIn));
+    const T_TY_TaskInput& input = Required(call.inputs, "taskInput")[i];
+    arguments.push_back({ToBuffer(input.dataIn)});
+    if (!model.inputs[i].takes_image) continue;
+    if (input.descIn.type != E_TY_BLOB_IMAGE &&
+        input.descIn.type != E_TY_BLOB_IMAGE_WITH_PRE_PROC) {
+      throw Error(Code::kInputMismatch, "input \"", model.inputs[i].name,
+                  "\" takes an image; set descIn.type to E_TY_BLOB_IMAGE, and fill in descIn.img");
+    }
+    arguments.back().image = ToImage(input.descIn.img);
   }
   for (uint32_t i = 0; i < call.output_count; ++i) {
-    buffers.push_back(ToBuffer(Required(call.outputs, "taskOutput")[i].dataOut));
+    arguments.push_back({ToBuffer(Required(call.outputs, "taskOutput")[i].dataOut)});
   }
-  return task->Start(core.memory(), {buffers.data(), buffers.size()},
-                     OptionsFor(call.device, call.priority, asynchronous));
+  return arguments;
 }
 
 int32_t Forward(const char* function, const ForwardCall& call) {
   return Guarded(function, [&] {
-    npud::client::Job job = Start(call, /*asynchronous=*/false);
-    job.Wait();
-    job.Collect();
+    const auto task = Npu().Find<ModelTask>(ToHandle(call.task));
+    Arguments arguments = ArgumentsOf(call, task->model().info());
+    task->Run(Core::Get().memory(), {arguments.data(), arguments.size()},
+              OptionsFor(call.device, call.priority, /*asynchronous=*/false));
   });
 }
 
 int32_t ForwardAsync(const char* function, const ForwardCall& call, TY_NPU_NN_HANDLE* handle) {
   return Guarded(function, [&] {
     Required(handle, "nnHandle");
-    Store(handle, Raw(Core::Get().Keep(Start(call, /*asynchronous=*/true))));
+    const auto task = Npu().Find<ModelTask>(ToHandle(call.task));
+    Arguments arguments = ArgumentsOf(call, task->model().info());
+    npud::client::Job job =
+        task->Start(Core::Get().memory(), {arguments.data(), arguments.size()},
+                    OptionsFor(call.device, call.priority, /*asynchronous=*/true));
+    Store(handle, Raw(Npu().KeepJob(std::move(job))));
   });
-}
-
-std::shared_ptr<npud::client::Connection> Connect() {
-  Core::Get().CheckInitialised();
-  return Core::Get().Connect();
-}
-
-int32_t Absent(const char* function) {
-  Guarded(function, [] { throw Error(Code::kUnsupported, "npud does not have this function"); });
-  return TY_ERR_NPU_API_NOT_SUPPORT;
 }
 
 }  // namespace
 
 int32_t TY_NPU_SysInit() {
-  return Guarded(__func__, [] { Core::Get().Init(); });
+  return Guarded(__func__, [] { Npu().Init(); });
 }
 
 int32_t TY_NPU_SysExit() {
-  return Guarded(__func__, [] { Core::Get().Exit(); });
+  return Guarded(__func__, [] { Npu().Exit(); });
 }
 
 int32_t TY_NPU_GetVersion(int32_t* majorVersion, int32_t* minorVersion, int32_t* patchVersion) {
-  return Guarded(__func__, [&] {
-    *Required(majorVersion, "majorVersion") = TY_NPU_MAJOR_VERSION;
-    *Required(minorVersion, "minorVersion") = TY_NPU_MINOR_VERSION;
-    *Required(patchVersion, "patchVersion") = TY_NPU_PATCH_VERSION;
-  });
+  return Guarded(__func__, [&] { GetVersion(majorVersion, minorVersion, patchVersion); });
 }
 
 int32_t TY_NPU_GetModelMemSize(const void* model, int32_t modelSize,
                                T_TY_MemSegmentInfo* modelMemInfo) {
   return Guarded(__func__, [&] {
     AskForNoMemory(*Required(modelMemInfo, "modelMemInfo"));
-    Core::Get().CheckInitialised();
+    Npu().CheckInitialised();
     ModelBytes(model, modelSize);
   });
 }
@@ -136,7 +132,7 @@ int32_t TY_NPU_GetTaskMemSize(TY_NPU_MODEL_HANDLE modelHandle,
                               T_TY_MemSegmentInfo* taskMem) {
   return Guarded(__func__, [&] {
     AskForNoMemory(*Required(taskMem, "taskMem"));
-    Core::Get().FindModel(ToHandle(modelHandle));
+    Npu().Find<Model>(ToHandle(modelHandle));
   });
 }
 
@@ -145,16 +141,17 @@ int32_t TY_NPU_CreateTask(TY_NPU_MODEL_HANDLE modelHandle, const T_TY_TaskCfgPar
   return Guarded(__func__, [&] {
     Required(taskHandle, "taskHandle");
     const int64_t batch = configParam != nullptr ? configParam->batchNum : 1;
-    *taskHandle = ToPointer(Core::Get().CreateTask(ToHandle(modelHandle), batch));
+    *taskHandle = ToPointer(
+        Npu().Keep(std::make_shared<ModelTask>(Npu().Find<Model>(ToHandle(modelHandle)), batch)));
   });
 }
 
 int32_t TY_NPU_ReleaseTask(TY_NPU_TASK_HANDLE taskHandle) {
-  return Guarded(__func__, [&] { Core::Get().ReleaseTask(ToHandle(taskHandle)); });
+  return Guarded(__func__, [&] { Npu().Release<ModelTask>(ToHandle(taskHandle)); });
 }
 
 int32_t TY_NPU_ReleaseModel(TY_NPU_MODEL_HANDLE modelHandle) {
-  return Guarded(__func__, [&] { Core::Get().ReleaseModel(ToHandle(modelHandle)); });
+  return Guarded(__func__, [&] { Npu().Release<Model>(ToHandle(modelHandle)); });
 }
 
 int32_t TY_NPU_Forward(TY_NPU_TASK_HANDLE taskHandle, E_TY_NpuID npuId, uint32_t inputNum,
@@ -188,16 +185,13 @@ int32_t TY_NPU_ForwardAsyncPriority(TY_NPU_TASK_HANDLE taskHandle, E_TY_NpuID np
 
 int32_t TY_NPU_Query(E_TY_NpuID npuId, TY_NPU_NN_HANDLE nnHandle, E_TY_Bool* status,
                      int32_t isBlock) {
-  return Guarded(__func__, [&] {
-    *Required(status, "status") = E_TY_FALSE;
-    if (Core::Get().Query(npud::Handle{nnHandle}, npuId, isBlock != 0)) *status = E_TY_TRUE;
-  });
+  return Guarded(__func__, [&] { Query(Npu(), npuId, nnHandle, status, isBlock); });
 }
 
 int32_t TY_NPU_QueryCapacity(E_TY_NpuID id, T_TY_NpuCapacityInfo* capacity) {
   return Guarded(__func__, [&] {
     *Required(capacity, "capacity") = {};
-    const auto connection = Connect();
+    const auto connection = Npu().Connect();
     const npud::v1::local::Device& device = connection->device(id);
     capacity->hardware.nuCurrFreq = device.current_mhz();
     capacity->hardware.nuMaxFreq = device.max_mhz();
@@ -209,30 +203,7 @@ int32_t TY_NPU_QueryCapacity(E_TY_NpuID id, T_TY_NpuCapacityInfo* capacity) {
 int32_t TY_NPU_QueryLoad(E_TY_NpuID id, T_TY_NpuPayLoadInfo* load) {
   return Guarded(__func__, [&] {
     Required(load, "load");
-    const npud::Load now = Connect()->load(id);
+    const npud::Load now = Npu().Connect()->load(id);
     *load = {now.waiting, now.room(), now.depth, now.rate()};
   });
 }
-
-int32_t TY_NPU_GetMatMulMemSize(const T_TY_MatMulCfg*, T_TY_MemSegmentInfo*) {
-  return Absent(__func__);
-}
-int32_t TY_NPU_CreateMatMul(const T_TY_MatMulCfg*, const T_TY_MemSegmentInfo*,
-                            TY_NPU_MATMUL_HANDLE*) {
-  return Absent(__func__);
-}
-int32_t TY_NPU_MatMul(TY_NPU_MATMUL_HANDLE, E_TY_NpuID, const T_TY_Mat*, const T_TY_Mat*, T_TY_Mat*,
-                      TY_NPU_NN_HANDLE*, int32_t) {
-  return Absent(__func__);
-}
-int32_t TY_NPU_ReleaseMatMul(TY_NPU_MATMUL_HANDLE) { return Absent(__func__); }
-int32_t TY_NPU_GetOpNum(TY_NPU_MODEL_HANDLE, int32_t*) { return Absent(__func__); }
-int32_t TY_NPU_GetOpListInfo(TY_NPU_MODEL_HANDLE, int32_t, T_TY_OpDesc*) {
-  return Absent(__func__);
-}
-int32_t TY_NPU_SetProfileOn(TY_NPU_MODEL_HANDLE) { return Absent(__func__); }
-int32_t TY_NPU_SetProfileOff(TY_NPU_MODEL_HANDLE) { return Absent(__func__); }
-int32_t TY_NPU_GetProfileInfo(TY_NPU_TASK_HANDLE, int32_t, int32_t*, T_TY_OpProfileInfo*) {
-  return Absent(__func__);
-}
-int32_t TY_NPU_SetDumpOp(TY_NPU_TASK_HANDLE, int32_t, T_TY_OpDumpInfo*) { return Absent(__func__); }

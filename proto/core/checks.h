@@ -2,6 +2,7 @@
 #pragma once
 
 #include "proto/core/error.h"
+#include "proto/core/tensor.h"
 #include "proto/core/types.h"
 
 namespace npud {
@@ -27,6 +28,36 @@ inline void CheckModelSize(int64_t bytes) {
   }
 }
 
+// That the model's inputs and outputs are ones that npud can carry at all.
+inline void CheckEdges(const ModelInfo& model) {
+  if (model.outputs.empty() || std::max(model.inputs.size(), model.outputs.size()) > kMaxOperands) {
+    throw Error(Code::kModelUnusable, "the model has ", model.inputs.size(), " inputs and ",
+                model.outputs.size(), " outputs; it needs an output, and may have ", kMaxOperands,
+                " of each");
+  }
+  for (const auto* infos : {&model.inputs, &model.outputs}) {
+    for (const TensorInfo& info : *infos) {
+      if (info.name != Printable(info.name)) {
+        throw Error(Code::kModelUnusable, "the tensor name \"", Printable(info.name),
+                    "\" is too long, or is not printable UTF-8; rename it");
+      }
+      if (TraitsOf(info.type).bits == 0) {
+        throw Error(Code::kUnsupportedType, "\"", info.name,
+                    "\" is no tensor of a supported numeric type; export the model ",
+                    "without strings, sequences, maps or 8-bit floats at its edges");
+      }
+    }
+  }
+}
+
+inline void CheckMatrixLimits(int64_t m, int64_t n, int64_t k) {
+  constexpr int64_t kMostK = INT32_MAX / (128 * 128);
+  if (std::min({m, n, k}) < 1 || k > kMostK) {
+    throw Error(Code::kInvalidArgument, "the largest M, N and K must be at least 1, and K at most ",
+                kMostK, ", past which sums overflow");
+  }
+}
+
 struct OperandCounts {
   size_t inputs;
   size_t outputs;
@@ -34,8 +65,8 @@ struct OperandCounts {
 
 inline void CheckOperandCounts(OperandCounts given, OperandCounts wanted) {
   if (given.inputs != wanted.inputs) {
-    throw Error(Code::kInputMismatch, "the number of inputs is ", given.inputs,
-                ", but the model has ", wanted.inputs);
+    throw Error(Code::kInputMismatch, "the number of inputs is ", given.inputs, ", but must be ",
+                wanted.inputs);
   }
   if (given.outputs != wanted.outputs) {
     throw Error(Code::kOutputMismatch, "the number of outputs is ", given.outputs, ", but must be ",

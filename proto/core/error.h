@@ -32,6 +32,8 @@ enum class Code : uint32_t {
   kRunFailed,
   kUnavailable,  // worth retrying
   kNotInitialised,
+  kNullPointer,
+  kUnknownFormat,  // of pixels
 };
 
 class Error : public std::runtime_error {

@@ -1,5 +1,7 @@
 #include "proto/core/tensor.h"
 
+#include <algorithm>
+
 #include "proto/core/text.h"
 
 namespace npud {
@@ -49,6 +51,22 @@ std::optional<size_t> ByteSize(DataType type, std::span<const int64_t> shape) {
   size_t bytes = 0;
   if (!empty && __builtin_add_overflow(bits / 8, bits % 8 == 0 ? 0 : 1, &bytes)) return {};
   return bytes;
+}
+
+bool Fits(std::span<const int64_t> shape, std::span<const int64_t> declared) {
+  return std::equal(
+      shape.begin(), shape.end(), declared.begin(), declared.end(),
+      [](int64_t given, int64_t own) { return own == kFreeDimension || own == given; });
+}
+
+bool IsFixed(const std::optional<Shape>& shape) {
+  return shape && std::all_of(shape->begin(), shape->end(), [](int64_t n) { return n >= 0; });
+}
+
+std::optional<Shape> WithOneItem(const TensorInfo& info) {
+  std::optional<Shape> shape = info.shape;
+  if (info.batched()) shape->front() = 1;
+  return IsFixed(shape) ? shape : std::nullopt;
 }
 
 }  // namespace npud

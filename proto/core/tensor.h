@@ -1,8 +1,10 @@
 // Element types, shapes, and the description of a model.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -46,12 +48,20 @@ TypeTraits TraitsOf(DataType type);
 using Shape = std::vector<int64_t>;
 inline constexpr int64_t kFreeDimension = -1;
 inline constexpr size_t kMaxRank = 32;
+inline constexpr int64_t kMostBatch = 65536;
 
 // "1x3x224x224", with "?" for a free dimension, or "scalar".
 std::string ShapeText(std::span<const int64_t> shape);
 
 // The bytes of a dense tensor; nothing if a dimension is negative or the size overflows.
 std::optional<size_t> ByteSize(DataType type, std::span<const int64_t> shape);
+
+// Whether `shape` is one of those that `declared` allows.
+bool Fits(std::span<const int64_t> shape, std::span<const int64_t> declared);
+
+bool IsFixed(const std::optional<Shape>& shape);
+
+struct ImageInput;
 
 struct TensorInfo {
   std::string name;
@@ -60,16 +70,33 @@ struct TensorInfo {
   std::optional<Shape> shape;
   // What it is when a free first dimension of the inputs is 1; nothing if that does not settle it.
   std::optional<Shape> item_shape;
+  bool bounded = false;  // an output whose item shape is only a maximum
+  bool takes_image = false;
+  std::shared_ptr<const ImageInput> image;  // how; clients are not told
 
   // Whether the first dimension grows with the number of items.
   bool batched() const { return shape && !shape->empty() && shape->front() == kFreeDimension; }
 };
+
+// The shape with a free first dimension as 1, if that leaves none free.
+std::optional<Shape> WithOneItem(const TensorInfo& info);
 
 struct ModelInfo {
   std::string name;
   std::string producer;
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;
+  int64_t max_batch = 1;  // as packed
+};
+
+// One step of a model as the device runs it, after fusing.
+struct OperatorInfo {
+  enum Part : size_t { kInputs, kOutputs, kWeights, kQuantisation, kParts };
+
+  std::string name;  // unique in its model
+  std::string type;
+  // Shapes are for a batch of one. Weights and quantisation parameters are its constant inputs.
+  std::array<std::vector<TensorInfo>, kParts> parts;
 };
 
 }  // namespace npud

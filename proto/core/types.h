@@ -31,6 +31,7 @@ struct PerPriority : std::array<T, kPriorities.size()> {
 };
 
 inline constexpr size_t kMaxDevices = 16;
+inline constexpr int kMaxDumpedOperators = 2048;
 inline constexpr size_t kMaxOperands = 128;     // inputs of a job; outputs likewise
 inline constexpr uint32_t kMaxOpenJobs = 1024;  // of one client, until it has their results
 inline constexpr int64_t kMaxModelBytes = int64_t{2000} << 20U;  // Protobuf stops at 2 GiB

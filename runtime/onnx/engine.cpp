@@ -2,8 +2,6 @@
 
 #include <dlfcn.h>
 
-#include <algorithm>
-
 namespace npud::onnx {
 namespace {
 
@@ -27,25 +25,6 @@ Ort::Env* Open(const std::filesystem::path& library) {
   return environment;
 }
 
-TensorInfo Describe(std::string name, const Ort::TypeInfo& type) {
-  TensorInfo info{.name = std::move(name)};
-  if (info.name != Printable(info.name)) {
-    throw Error(Code::kModelUnusable, "the tensor name \"", Printable(info.name),
-                "\" is too long, or is not printable UTF-8; rename it");
-  }
-  if (type.GetONNXType() == ONNX_TYPE_TENSOR) {
-    const auto tensor = type.GetTensorTypeAndShapeInfo();
-    info.type = static_cast<DataType>(tensor.GetElementType());
-    if (tensor.HasShape()) info.shape = tensor.GetShape();
-  }
-  if (TraitsOf(info.type).bits == 0) {
-    throw Error(
-        Code::kUnsupportedType, "\"", info.name, "\" is no tensor of a supported numeric ",
-        "type; export the model without strings, sequences, maps or 8-bit floats at its edges");
-  }
-  return info;
-}
-
 }  // namespace
 
 Ort::Env& OpenEngine(const std::filesystem::path& library) {
@@ -67,7 +46,7 @@ Ort::SessionOptions BaseOptions() {
 std::vector<TensorInfo> DescribeInputs(const Ort::Session& session) {
   std::vector<TensorInfo> infos;
   for (std::string& name : session.GetInputNames()) {
-    infos.push_back(Describe(std::move(name), session.GetInputTypeInfo(infos.size())));
+    infos.push_back(DescribeAny(std::move(name), session.GetInputTypeInfo(infos.size())));
   }
   return infos;
 }
@@ -75,19 +54,19 @@ std::vector<TensorInfo> DescribeInputs(const Ort::Session& session) {
 std::vector<TensorInfo> DescribeOutputs(const Ort::Session& session) {
   std::vector<TensorInfo> infos;
   for (std::string& name : session.GetOutputNames()) {
-    infos.push_back(Describe(std::move(name), session.GetOutputTypeInfo(infos.size())));
+    infos.push_back(DescribeAny(std::move(name), session.GetOutputTypeInfo(infos.size())));
   }
   return infos;
 }
 
-bool IsFixed(const std::optional<Shape>& shape) {
-  return shape && std::all_of(shape->begin(), shape->end(), [](int64_t n) { return n >= 0; });
-}
-
-std::optional<Shape> WithOneItem(const TensorInfo& info) {
-  std::optional<Shape> shape = info.shape;
-  if (info.batched()) shape->front() = 1;
-  return IsFixed(shape) ? shape : std::nullopt;
+TensorInfo DescribeAny(std::string name, const Ort::TypeInfo& type) {
+  TensorInfo info{.name = std::move(name)};
+  if (type.GetONNXType() == ONNX_TYPE_TENSOR) {
+    const auto tensor = type.GetTensorTypeAndShapeInfo();
+    info.type = static_cast<DataType>(tensor.GetElementType());
+    if (tensor.HasShape()) info.shape = tensor.GetShape();
+  }
+  return info;
 }
 
 Error EngineError(Code code, std::string_view context, const Ort::Exception& exception) {

@@ -20,14 +20,12 @@ std::string_view EngineVersion();
 // What every session starts from: one thread, and exact quantised arithmetic.
 Ort::SessionOptions BaseOptions();
 
-// The session's inputs or outputs, without item shapes. Throws for what is no numeric tensor.
+// The session's inputs or outputs, without item shapes.
 std::vector<TensorInfo> DescribeInputs(const Ort::Session& session);
 std::vector<TensorInfo> DescribeOutputs(const Ort::Session& session);
 
-bool IsFixed(const std::optional<Shape>& shape);
-
-// The shape with a free first dimension as 1, if that leaves none free.
-std::optional<Shape> WithOneItem(const TensorInfo& info);
+// Of any value; the type stays undefined if it is no tensor.
+TensorInfo DescribeAny(std::string name, const Ort::TypeInfo& type);
 
 // The engine's message, as an Error that starts with `context`.
 Error EngineError(Code code, std::string_view context, const Ort::Exception& exception);

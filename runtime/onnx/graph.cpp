@@ -11,83 +11,6 @@
 namespace npud::onnx {
 namespace {
 
-// Each overload throws if its part of a model names a file.
-void RefuseFiles(const Graph& graph);
-void RefuseFiles(const Node& node);
-
-void RefuseFiles(const Tensor& tensor) {
-  const auto& locations = tensor.data_location();
-  if (!tensor.external_data().empty() ||
-      std::any_of(locations.begin(), locations.end(), [](int32_t where) { return where != 0; })) {
-    throw Error(Code::kModelUnusable, "tensor \"", Printable(tensor.name()),
-                "\" keeps its data in ",
-                "another file, which npud will not read; save the model as one file");
-  }
-}
-
-void RefuseFiles(const SparseTensor& tensor) {
-  RefuseFiles(tensor.values());
-  RefuseFiles(tensor.indices());
-}
-
-void RefuseFiles(const Attribute& attribute) {
-  RefuseFiles(attribute.t());
-  RefuseFiles(attribute.sparse_tensor());
-  RefuseFiles(attribute.g());
-  for (const auto& tensor : attribute.tensors()) RefuseFiles(tensor);
-  for (const auto& tensor : attribute.sparse_tensors()) RefuseFiles(tensor);
-  for (const auto& graph : attribute.graphs()) RefuseFiles(graph);
-}
-
-void RefuseFiles(const Node& node) {
-  if (node.op_type() == "EPContext") {
-    throw Error(Code::kModelUnusable, "the model is precompiled for one execution provider ",
-                "(EPContext); load the ONNX model that it was made from");
-  }
-  for (const auto& attribute : node.attribute()) RefuseFiles(attribute);
-}
-
-void RefuseFiles(const Graph& graph) {
-  for (const auto& tensor : graph.initializer()) RefuseFiles(tensor);
-  for (const auto& tensor : graph.sparse_initializer()) RefuseFiles(tensor);
-  for (const auto& node : graph.node()) RefuseFiles(node);
-}
-
-// Throws for files that people mistake for ONNX models.
-void RefuseOtherFormats(std::string_view file) {
-  struct Mark {
-    size_t offset;
-    std::string_view text;
-    std::string_view format;
-  };
-  constexpr std::array<Mark, 3> kVendorMarks = {{
-      {160, "intellif", "a TY_NPU chip (.ty)"},
-      {0, "ZZZZ", "an XMedia chip (.xmm)"},
-      {0, "IMOD", "an Ascend chip (.om)"},
-  }};
-  for (const Mark& mark : kVendorMarks) {
-    if (file.substr(std::min(mark.offset, file.size())).starts_with(mark.text)) {
-      throw Error(Code::kModelUnusable, "the model is compiled for ", mark.format,
-                  " and runs only ",
-                  "there; give npud the ONNX file that it was compiled from, under any name");
-    }
-  }
-  if (file.starts_with("version https://git-lfs")) {
-    throw Error(Code::kModelMalformed,
-                "the model is a Git LFS pointer; fetch it with git lfs pull");
-  }
-}
-
-// Visits a graph, then its subgraphs.
-void ForEachGraph(Graph& graph, const std::function<void(Graph&)>& visit) {
-  visit(graph);
-  for (Node& node : *graph.mutable_node()) {
-    for (Attribute& attribute : *node.mutable_attribute()) {
-      if (attribute.has_g()) ForEachGraph(*attribute.mutable_g(), visit);
-    }
-  }
-}
-
 // Where an operator takes its 8-bit weights, and their zero point.
 struct QuantisedOperator {
   std::string_view type;
@@ -132,31 +55,17 @@ std::optional<Tensor> MissingZeroPoint(const Node& node, const QuantisedOperator
 
 }  // namespace
 
-Model ParseModel(std::span<const std::byte> bytes) {
-  Model model;
-  if (!model.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())) || !model.has_graph()) {
-    RefuseOtherFormats({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
-    throw Error(Code::kModelMalformed, "the model's ", bytes.size(),
-                " bytes are truncated, or are not an ONNX file");
-  }
-  model.clear_training_info();
-  RefuseFiles(model.graph());
-  for (const Function& function : model.functions()) {
-    for (const auto& node : function.node()) RefuseFiles(node);
-    for (const auto& attribute : function.attribute_proto()) RefuseFiles(attribute);
-  }
-  return model;
-}
-
-void DropWeightsFromInputs(Model& model) {
-  std::set<std::string_view> weights;
-  for (const Tensor& tensor : model.graph().initializer()) weights.insert(tensor.name());
-  auto& inputs = *model.mutable_graph()->mutable_input();
-  inputs.erase(std::remove_if(inputs.begin(), inputs.end(),
-                              [&](const Value& input) { return weights.contains(input.name()); }),
-               inputs.end());
-  constexpr int64_t kFirstVersionWithUnlistedWeights = 4;
-  model.set_ir_version(std::max(model.ir_version(), kFirstVersionWithUnlistedWeights));
+void NameNodes(Model& model) {
+  constexpr size_t kMaxNameBytes = 200;
+  std::set<std::string> taken;
+  ForEachGraph(*model.mutable_graph(), [&](Graph& graph) {
+    for (Node& node : *graph.mutable_node()) {
+      const std::string label = node.name().empty() ? Text(taken.size()) : node.name();
+      std::string name = Printable(Text(node.op_type(), ":", label), kMaxNameBytes);
+      while (!taken.insert(name).second) name += Text("#", taken.size());
+      node.set_name(name);
+    }
+  });
 }
 
 void StateZeroPoints(Model& model) {
@@ -189,20 +98,6 @@ void DropRepeatedWeights(Model& model) {
         graph.mutable_initializer()->DeleteSubrange(i, 1);
     }
   });
-}
-
-std::vector<bool> OutputsNamedAfterBatch(const Model& model) {
-  const auto first_name = [](const Value& value) {
-    const auto& dims = value.type().tensor_type().shape().dim();
-    return dims.empty() ? std::string() : dims[0].dim_param();
-  };
-  std::set<std::string> names;
-  for (const Value& input : model.graph().input()) names.insert(first_name(input));
-  names.erase("");
-  std::vector<bool> named;
-  for (const Value& output : model.graph().output())
-    named.push_back(names.contains(first_name(output)));
-  return named;
 }
 
 void FixBatchToOne(Model& model) {

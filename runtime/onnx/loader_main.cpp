@@ -8,11 +8,13 @@
 #include <fstream>
 #include <iostream>
 
+#include "proto/core/checks.h"
+#include "proto/core/files.h"
 #include "runtime/machine.h"
-#include "runtime/model_cache.h"
 #include "runtime/onnx/engine.h"
 #include "runtime/onnx/graph.h"
 #include "runtime/onnx/loader.h"
+#include "runtime/onnx/report.pb.h"
 
 namespace npud::onnx {
 namespace {
@@ -49,18 +51,10 @@ bool Optimise(const Ort::Env& engine, const Model& model, const fs::path& folder
 
   const std::vector<TensorInfo> inputs = DescribeInputs(session);
   const std::vector<TensorInfo> outputs = DescribeOutputs(session);
-  if (outputs.empty() || std::max(inputs.size(), outputs.size()) > kMaxOperands) {
-    throw Error(Code::kModelUnusable, "the model has ", inputs.size(), " inputs and ",
-                outputs.size(), " outputs; it needs an output, and may have ", kMaxOperands,
-                " of each");
-  }
+  CheckEdges({.inputs = inputs, .outputs = outputs});
   return std::all_of(inputs.begin(), inputs.end(), [](auto& i) { return WithOneItem(i); }) &&
          std::any_of(inputs.begin(), inputs.end(), [](auto& i) { return i.batched(); }) &&
          !std::all_of(outputs.begin(), outputs.end(), [](auto& o) { return IsFixed(o.shape); });
-}
-
-void Save(const Model& model, const fs::path& path) {
-  WriteFile(path, std::as_bytes(std::span<const char>(model.SerializeAsString())));
 }
 
 // Whether the engine can open what it has saved. It cannot for every model.
@@ -68,7 +62,8 @@ bool Reopens(const Ort::Env& engine, const fs::path& path) {
   Model saved;
   if (std::ifstream file(path); !saved.ParseFromIstream(&file)) return false;
   DropRepeatedWeights(saved);
-  Save(saved, path);
+  NameNodes(saved);
+  WriteFile(path, saved.SerializeAsString());
   Ort::SessionOptions options = BaseOptions();
   options.SetGraphOptimizationLevel(ORT_DISABLE_ALL);
   try {
@@ -104,6 +99,8 @@ Report Prepare(const fs::path& library, const fs::path& folder) {
   try {
     LimitSelf(fs::file_size(folder / kSourceFile));
     Model model = ParseModel(MapFile(folder / kSourceFile).bytes());
+    RefuseFiles(model);
+    if (const auto packing = ReadPacking(model)) report.set_packing(ToJson(*packing));
     DropWeightsFromInputs(model);
     StateZeroPoints(model);
     report.set_name(model.graph().name());
@@ -113,7 +110,7 @@ Report Prepare(const fs::path& library, const fs::path& folder) {
     report.set_optimised(Reopens(engine, folder / kGraphFile));
     if (!report.optimised()) {
       fs::remove(folder / kWeightsFile);
-      Save(model, folder / kGraphFile);
+      WriteFile(folder / kGraphFile, model.SerializeAsString());
     }
     if (needs_item_shapes) ReportItemShapes(engine, std::move(model), report);
   } catch (const std::exception& exception) {
@@ -131,7 +128,7 @@ int main(int argc, char** argv) try {
   if (argc != 3) throw std::invalid_argument("only npud runs this program");
   const std::filesystem::path folder = argv[2];
   const std::string report = npud::onnx::Prepare(argv[1], folder).SerializeAsString();
-  npud::WriteFile(folder / npud::onnx::kReportFile, std::as_bytes(std::span(report)));
+  npud::WriteFile(folder / npud::onnx::kReportFile, report);
   return 0;
 } catch (const std::exception& exception) {
   std::cerr << "npud-loader: " << exception.what() << '\n';

@@ -57,8 +57,10 @@ void Sessions::Add(Priority priority, uint32_t cores) {
   adding_ = false;
 }
 
-Ort::Session Sessions::Open(Priority priority, uint32_t cores) const {
+Ort::Session Sessions::Open(Priority priority, uint32_t cores,
+                            const std::filesystem::path& profile) const {
   Ort::SessionOptions options = BaseOptions();
+  if (!profile.empty()) options.EnableProfiling(profile.c_str());
   if (optimised_) options.SetGraphOptimizationLevel(ORT_DISABLE_ALL);
   if (cores > 1) {
     options.SetIntraOpNumThreads(static_cast<int>(cores));

@@ -27,6 +27,10 @@ class Sessions {
   // the process's own rank.
   void Add(Priority priority, uint32_t cores);
 
+  // A new instance, for the caller alone. With `profile`, it writes one to a file that starts so.
+  Ort::Session Open(Priority priority, uint32_t cores,
+                    const std::filesystem::path& profile = {}) const;
+
   const Ort::Session& narrow() const { return narrow_; }
 
  private:
@@ -36,8 +40,6 @@ class Sessions {
     Ort::Session session;
     bool in_use = false;
   };
-
-  Ort::Session Open(Priority priority, uint32_t cores) const;
 
   const Ort::Env& engine_;
   const std::filesystem::path graph_;

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <thread>
 #include <vector>
 
 #include "proto/core/types.h"
@@ -38,6 +39,30 @@ double TimeOf(const Action& action) {
   const Time start = Clock::now();
   action();
   return Microseconds(Clock::now() - start);
+}
+
+// Times the actions in alternating bursts, so that the machine's moods reach them all alike.
+inline std::vector<Samples> Compare(const std::vector<std::function<void()>>& actions, int rounds,
+                                    Duration burst) {
+  std::vector<Samples> samples(actions.size());
+  for (int round = 0; round < rounds; ++round) {
+    for (size_t i = 0; i < actions.size(); ++i) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(
+          100));  // until the previous one's threads have stopped spinning
+      for (const Time end = Clock::now() + burst / 5; Clock::now() < end;) actions[i]();
+      for (const Time end = Clock::now() + burst; Clock::now() < end;)
+        samples[i].Add(TimeOf(actions[i]));
+    }
+  }
+  return samples;
+}
+
+inline int Main(const std::function<void()>& benchmark) try {
+  benchmark();
+  return 0;
+} catch (const std::exception& exception) {
+  std::fprintf(stderr, "%s\n", exception.what());
+  return 1;
 }
 
 inline void PrintLatency(std::string_view name, const Samples& samples) {

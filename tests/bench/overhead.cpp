@@ -3,7 +3,6 @@
 #include <grpcpp/grpcpp.h>
 #include <unistd.h>
 
-#include <iostream>
 #include <thread>
 
 #include "echo.grpc.pb.h"
@@ -18,21 +17,6 @@ namespace {
 
 using namespace testing;
 using namespace std::chrono_literals;
-
-// Times the actions in alternating bursts, so that the machine's moods reach them all alike.
-std::vector<Samples> Compare(const std::vector<std::function<void()>>& actions, int rounds,
-                             Duration burst) {
-  std::vector<Samples> samples(actions.size());
-  for (int round = 0; round < rounds; ++round) {
-    for (size_t i = 0; i < actions.size(); ++i) {
-      std::this_thread::sleep_for(100ms);  // until the previous one's threads have stopped spinning
-      for (const Time end = Clock::now() + burst / 5; Clock::now() < end;) actions[i]();
-      for (const Time end = Clock::now() + burst; Clock::now() < end;)
-        samples[i].Add(TimeOf(actions[i]));
-    }
-  }
-  return samples;
-}
 
 void ServeEcho(const std::string& address) {
   class Service : public Echo::Service {
@@ -189,11 +173,7 @@ void Blocks() {
   }
 }
 
-}  // namespace
-}  // namespace npud::bench
-
-int main() try {
-  using namespace npud::bench;
+void Run() {
   const Daemon daemon;
   const std::string echo_address = daemon.address("echo.sock");
   const Child echo([&] { ServeEcho(echo_address); });
@@ -205,8 +185,9 @@ int main() try {
   TensorSizes("u8");
   Blocks();
   Idle(daemon);
-  return 0;
-} catch (const std::exception& exception) {
-  std::cerr << exception.what() << '\n';
-  return 1;
 }
+
+}  // namespace
+}  // namespace npud::bench
+
+int main() { return npud::bench::Main(npud::bench::Run); }

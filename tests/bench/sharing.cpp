@@ -4,7 +4,6 @@
 
 #include <condition_variable>
 #include <fstream>
-#include <iostream>
 #include <mutex>
 #include <thread>
 
@@ -211,21 +210,20 @@ void UrgentFlood(const Daemon& daemon) {
   }
 }
 
-}  // namespace
-}  // namespace npud::bench
-
-// Given a part's name, runs only that part.
-int main(int argc, char** argv) try {
-  using namespace npud::bench;
-  const auto wanted = [&](std::string_view part) { return argc < 2 || part == argv[1]; };
+void Run(std::string_view only) {
+  const auto wanted = [&](std::string_view part) { return only.empty() || part == only; };
   if (wanted("eight")) EightClients();
   const Daemon daemon;
   if (wanted("preemption")) Preemption(daemon);
   if (wanted("fairness")) Fairness(daemon);
   if (wanted("many")) ManyClients(daemon);
   if (wanted("flood")) UrgentFlood(daemon);
-  return 0;
-} catch (const std::exception& exception) {
-  std::cerr << exception.what() << '\n';
-  return 1;
+}
+
+}  // namespace
+}  // namespace npud::bench
+
+// Given a part's name, runs only that part.
+int main(int argc, char** argv) {
+  return npud::bench::Main([&] { npud::bench::Run(argc > 1 ? argv[1] : ""); });
 }

@@ -11,12 +11,6 @@ namespace {
 
 using ForwardTest = DaemonTest;
 
-std::vector<int64_t> Dims(const T_TY_BlobDesc& blob) {
-  std::vector<int64_t> dims(blob.tensor.numDims);
-  for (size_t i = 0; i < dims.size(); ++i) dims[i] = blob.tensor.dims[i];
-  return dims;
-}
-
 std::vector<float> Expected(const std::string& model, const T_TY_Mem& input) {
   Reference reference(model);
   std::copy(View(input).begin(), View(input).end(), reference.floats().begin());
@@ -203,6 +197,39 @@ TEST_F(ForwardTest, TheBatchCountsOnlyWhereEveryBufferHoldsIt) {
       EXPECT_EQ(Values(call.out()), expected) << "batchNum " << each.batch << ", heap " << heap;
     }
   }
+}
+
+TEST_F(ForwardTest, ThePackedBatchCountsWhateverTheBuffersHold) {
+  for (const auto& [batch, computed] : {std::pair(2, 2), {3, 3}, {4, 1}}) {
+    Call call = Packed("negate", {"--max-batch", "3"}, batch).NewCall(5);
+    Fill(call.in(), std::vector(20, 1.F));
+    ASSERT_EQ(call.Forward(), 0);
+    EXPECT_EQ(std::count(View(call.out()).begin(), View(call.out()).end(), -1), 4 * computed);
+  }
+}
+
+TEST_F(ForwardTest, AnOutputSizedByTheDataIsClearedReportedAndNeverCut) {
+  const Program program = Packed("detector", {"--shape", "kept=3x4"});
+  EXPECT_THAT(Dims(program.description.ioDesc.out[1]), ElementsAre(3, 4));
+  Call call = program.NewCall();
+  Fill<float>(call.in(0), {0, 0, 1, 1, 0, 0, 1, 1.1F, 2, 2, 3, 3, 4, 4, 5, 5, 6, 6, 7, 7});
+  const auto rows_for = [&](const std::vector<float>& scores) {
+    Fill(call.in(1), scores);
+    Must(call.Forward());
+    std::array<int64_t, NPUD_MAX_DIMS> dims{};
+    int32_t count = 0;
+    Must(npud_output_shape(call.task, 1, dims.data(), &count));
+    return count == 2 && dims[1] == 4 ? dims[0] : -1;
+  };
+  EXPECT_EQ(rows_for({.9F, .8F, .7F, .6F, 0}), 3);
+  EXPECT_EQ(rows_for({.8F, .7F, 0, 0, .9F}), 2);
+  EXPECT_THAT(Values(call.out(1)), ElementsAre(6, 6, 7, 7, 0, 0, 1, 1, 0, 0, 0, 0));
+  EXPECT_EQ(View(call.out(0))[19], 14);
+  EXPECT_EQ(rows_for({0, 0, 0, 0, 0}), 0);
+  EXPECT_THAT(Values(call.out(1)), Each(0));
+  Fill(call.in(1), std::vector(5, 1.F));
+  EXPECT_THAT(call.Forward(),
+              Fails(TY_ERR_NPU_MODEL_OUTPUT_NOT_MATCH, "4x4, past its packed maximum of 3x4"));
 }
 
 TEST_F(ForwardTest, KeepsACompletionUntilItIsQueriedAndAfter) {

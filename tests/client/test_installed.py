@@ -148,21 +148,41 @@ def test_clients_find_a_daemon_in_the_users_runtime_folder(run, monkeypatch, tmp
     assert address in result.stdout
 
 
-def test_the_demo_sees_a_cat(run, paths):
+def test_the_demo_sees_a_cat(run, paths, tmp_path):
     models = paths.root / "build/models"
     if not (models / "resnet50.onnx").exists():
         pytest.skip("ResNet-50 could not be fetched from Hugging Face")
-    files = models / "resnet50.onnx", models / "labels.txt", paths.root / "client/examples/cat.jpg"
+    normalise = "--mean", "123.675,116.28,103.53", "--std", "58.395,57.12,57.375"
+    run(
+        "npuctl",
+        "pack",
+        models / "resnet50.onnx",
+        "-o",
+        tmp_path / "m",
+        "--image",
+        "image=rgb",
+        *normalise,
+    )
+    files = tmp_path / "m", models / "labels.txt", paths.root / "client/examples/cat.jpg"
     best = run("npud", "--", paths.examples / "classify", *files).stdout.splitlines()[1]
     assert best.endswith("Egyptian cat")
 
 
-def test_the_camera_loop_drops_frames_only_under_load(run, paths):
-    def counts(depth, model, rate):
-        loop = paths.examples / "camera_loop", paths.models / f"{model}.onnx", rate, 10
+def test_the_camera_loop_drops_frames_only_under_load(run, paths, tmp_path):
+    def counts(depth, rate):
+        run(
+            "npuctl",
+            "pack",
+            paths.models / "mobilenet_v2.onnx",
+            "-o",
+            tmp_path / "m",
+            "--image",
+            "image=rgb",
+        )
+        loop = paths.examples / "camera_loop", tmp_path / "m", rate, 10
         output = run("npud", "--queue-depth", depth, "--", *loop).stdout
         return [int(number) for number in re.findall(r"\d+", output)]
 
-    assert counts(64, "mlp", 4) == [10, 10, 0, 0]
-    frames, done, dropped, late = counts(2, "mobilenet_v2", 100_000)
+    assert counts(64, 4) == [10, 10, 0, 0]
+    frames, done, dropped, late = counts(2, 100_000)
     assert dropped > 0 and done + dropped + late == frames

@@ -12,7 +12,6 @@
 #include "runtime/model_cache.h"
 #include "runtime/model_store.h"
 #include "runtime/onnx/loader.h"
-#include "server/command.h"
 
 namespace npud {
 namespace {
@@ -40,10 +39,17 @@ class TestDevice : public Device {
  private:
   class Loaded : public Executable {
     const ModelInfo& info() const override { return info_; }
-    std::vector<Tensor> Run(std::span<const TensorView>, std::span<const TensorView>,
-                            const Lease&) override {
+    std::vector<Tensor> Run(std::span<const TensorView>, std::span<const TensorView>, const Lease&,
+                            std::vector<OperatorTime>*) override {
       return {};
     }
+    const std::vector<OperatorInfo>& Operators() override { return operators_; }
+    std::vector<Tensor> Dump(std::span<const TensorView>, const std::vector<std::string>&,
+                             const Lease&) override {
+      return {};
+    }
+
+    std::vector<OperatorInfo> operators_;
     ModelInfo info_;
   };
 };

@@ -13,7 +13,10 @@ using namespace std::chrono_literals;
 class Function : public Work {
  public:
   explicit Function(std::function<void(const Lease&)> body) : body_(std::move(body)) {}
-  void Run(const Lease& lease) override { body_(lease); }
+  std::vector<Tensor> Run(const Lease& lease) override {
+    body_(lease);
+    return {};
+  }
   std::atomic<Duration>& cost() override { return cost_; }
 
  private:
@@ -60,7 +63,7 @@ TEST(Scheduler, EndsEachJobExactlyOnceAndNeverOverfillsADevice) {
         in_use -= lease.cores;
       });
       job->done = [&](const Outcome& outcome) {
-        fate.successes += outcome.error == nullptr ? 1 : 0;
+        fate.successes += outcome.error ? 0 : 1;
         ++fate.ends;
         all_ended.count_down();
       };

@@ -6,7 +6,7 @@
 #include <fstream>
 
 #include "proto/core/error.h"
-#include "server/command.h"
+#include "proto/core/files.h"
 
 namespace npud {
 namespace {

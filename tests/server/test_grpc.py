@@ -193,6 +193,37 @@ def test_pushes_changes_of_load(client):
     )
 
 
+def test_multiplies_matrices(client):
+    task = client.call("CreateTask", mat_mul={"max_m": 9, "max_n": 99, "max_k": 999}).task
+    a, b = (np.random.default_rng(n).integers(-128, 128, (n, 333), np.int8) for n in (3, 50))
+    product = array_of(client.forward(task, tensor(a), tensor(b)).outputs[0])
+    np.testing.assert_array_equal(product, a.astype(np.int32) @ b.T, strict=True)
+
+
+def test_converts_images_and_feeds_them_to_models(client, run, paths, tmp_path):
+    pixels = np.arange(18, dtype=np.uint8).reshape(2, 3, 3)
+    frame = npu.Tensor(data=pixels.tobytes(), image={"format": npu.BGR, "width": 3, "height": 2})
+    planes = pixels.transpose(2, 0, 1)[::-1]
+    wanted = {"image": {"format": npu.RGB_PLANAR, "width": 3, "height": 2}}
+    task = client.call("CreateTask", convert_images={}).task
+    assert client.forward(task, frame, outputs=[wanted]).outputs[0].data == planes.tobytes()
+
+    flags = "--shape", "x=1x3x2x3", "--image", "x=rgb", "-o", tmp_path / "packed"
+    run("npuctl", "pack", paths.models / "identity.onnx", *flags)
+    output = client.forward(client.task((tmp_path / "packed").read_bytes()), frame).outputs[0]
+    np.testing.assert_array_equal(array_of(output)[0], planes)
+
+
+def test_lists_profiles_and_dumps_operators(client):
+    operators = client.call("ListOperators", model=client.load("mlp").model).operators
+    task, row = client.task("mlp"), tensor(np.ones((1, 64), np.float32))
+    output = client.forward(task, row, profile=True, dump=[16 * 1 + 2]).outputs[0]
+    steps = client.call("Profile", task=task).steps
+    assert [step.name for step in steps] == [each.name for each in operators]
+    assert list(client.call("Dump", task=task).tensors) == [output]
+    assert fails(Status.INVALID_ARGUMENT, "no operator 2", client.forward, task, row, dump=[33])
+
+
 def test_serves_health_and_reflection(client):
     assert client.channel.unary_unary("/grpc.health.v1.Health/Check")(b"") == b"\x08\x01"
     reflect = client.channel.stream_stream(

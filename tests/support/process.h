@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "npud/v1/local.pb.h"
-#include "server/command.h"
+#include "proto/core/files.h"
 
 namespace npud::testing {
 
@@ -62,7 +62,7 @@ bool Eventually(const std::function<bool()>& condition);
 
 std::string ReadFile(const std::filesystem::path& path);
 std::filesystem::path BuiltFile(const std::string& name);
-// Of a model from tests/models.py, or of "resnet50".
+// Of a model from tests/models.py, of "resnet50", or of an absolute path without its ".onnx".
 std::filesystem::path ModelPath(const std::string& name);
 std::string ModelBytes(const std::string& name);
 

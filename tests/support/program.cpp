@@ -4,10 +4,7 @@
 #include <random>
 #include <stdexcept>
 
-#include "tests/support/process.h"
-
 namespace npud::testing {
-namespace {
 
 size_t BytesOf(const T_TY_TensorDesc& tensor) {
   constexpr std::array<size_t, 15> kBits = {32, 16, 8, 32, 8, 0, 16, 16, 32, 64, 64, 64, 8, 4, 4};
@@ -16,7 +13,11 @@ size_t BytesOf(const T_TY_TensorDesc& tensor) {
   return (bits + 7) / 8;
 }
 
-}  // namespace
+std::vector<int64_t> Dims(const T_TY_BlobDesc& blob) {
+  std::vector<int64_t> dims(blob.tensor.numDims);
+  for (size_t i = 0; i < dims.size(); ++i) dims[i] = blob.tensor.dims[i];
+  return dims;
+}
 
 void Must(int32_t code) {
   if (code != 0) throw std::runtime_error(std::to_string(code) + ": " + npud_last_error());
@@ -42,6 +43,11 @@ T_TY_NpuPayLoadInfo LoadNow() {
   T_TY_NpuPayLoadInfo load{};
   Must(TY_NPU_QueryLoad(E_TY_NPU_ID_0, &load));
   return load;
+}
+
+void Call::SetFrame(const T_TY_Image& frame) {
+  inputs.at(0) = {frame.mem, {E_TY_BLOB_IMAGE}};
+  inputs[0].descIn.img = frame.desc;
 }
 
 int32_t Call::Forward() const {
@@ -93,6 +99,22 @@ Call Program::NewCall(size_t items) const {
   for (uint32_t i = 0; i < io.outputNum; ++i)
     call.outputs.push_back({Allocate(items * BytesOf(io.out[i].tensor))});
   return call;
+}
+
+Program Packed(const std::string& name, const Words& flags, int32_t batch) {
+  const PrivateFolder folder;
+  Words command = {"sh",
+                   "-c",
+                   R"(exec "$@" >/dev/null)",
+                   "sh",
+                   BuiltFile("bin/npuctl"),
+                   "pack",
+                   ModelPath(name),
+                   "-o",
+                   folder.path() / "packed.onnx"};
+  command.insert(command.end(), flags.begin(), flags.end());
+  if (Child(command).Wait() != 0) throw std::runtime_error("cannot pack " + name);
+  return Program(folder.path() / "packed", batch);
 }
 
 }  // namespace npud::testing

@@ -7,6 +7,7 @@
 
 #include "fhhcp/npu.h"
 #include "npud.h"
+#include "tests/support/process.h"
 #include "types/vmm_api.h"
 
 namespace npud::testing {
@@ -33,6 +34,9 @@ void Fill(const T_TY_Mem& mem, const std::vector<T>& values) {
 
 void FillRandomly(std::span<float> values, unsigned seed = 1);
 
+size_t BytesOf(const T_TY_TensorDesc& tensor);
+std::vector<int64_t> Dims(const T_TY_BlobDesc& blob);
+
 T_TY_NpuPayLoadInfo LoadNow();
 
 // One set of buffers for a task. They stay until FH_SYS_CloseFd().
@@ -44,6 +48,7 @@ struct Call {
 
   T_TY_Mem& in(size_t i = 0) { return inputs.at(i).dataIn; }
   T_TY_Mem& out(size_t i = 0) { return outputs.at(i).dataOut; }
+  void SetFrame(const T_TY_Image& frame);
 
   int32_t Forward() const;
   int32_t Forward(uint32_t priority) const;
@@ -65,5 +70,8 @@ struct Program {
   TY_NPU_MODEL_HANDLE model = nullptr;
   TY_NPU_TASK_HANDLE task = nullptr;
 };
+
+// After `npuctl pack` with these flags.
+Program Packed(const std::string& name, const Words& flags, int32_t batch = 1);
 
 }  // namespace npud::testing

@@ -22,7 +22,7 @@ Reference::Reference(const std::string& name, Options options) : state_(std::mak
 
   const Ort::AllocatorWithDefaultOptions allocator;
   for (const TensorInfo& info : onnx::DescribeInputs(state_->session)) {
-    const Shape shape = onnx::WithOneItem(info).value();
+    const Shape shape = WithOneItem(info).value();
     state_->inputs.push_back(Ort::Value::CreateTensor(
         allocator, shape.data(), shape.size(), static_cast<ONNXTensorElementDataType>(info.type)));
     state_->names.push_back(info.name);

@@ -63,15 +63,16 @@ typedef struct TY_ModelCfgParam {
 } T_TY_ModelCfgParam;
 
 typedef struct TY_TaskCfgParam {
-  /* Counts only if the model's first dimension is free and every buffer of a run holds exactly
-   * this many items. Otherwise a run has one item, so the field may be left uninitialised. */
+  /* Counts up to the model's packed --max-batch, or if its first dimension is free and every buffer
+   * of a run holds exactly this many items. Otherwise a run has one item. */
   int32_t batchNum;
   int32_t reserve;
 } T_TY_TaskCfgParam;
 
 typedef struct TY_TaskInput {
   T_TY_Mem dataIn;
-  T_TY_BlobDesc descIn; /* ignored for a tensor */
+  T_TY_BlobDesc
+      descIn; /* for an image input, IMAGE or IMAGE_WITH_PRE_PROC with `img`; else ignored */
 } T_TY_TaskInput;
 
 typedef struct TY_TaskOutput {
@@ -79,13 +80,15 @@ typedef struct TY_TaskOutput {
 } T_TY_TaskOutput;
 
 typedef struct TY_OpWeightInfo {
-  int32_t reserved;
+  int32_t reserved; /* the bytes that T_TY_OpDumpInfo.weight needs */
 } T_TY_OpWeightInfo;
 
 typedef struct TY_OpQuaInfo {
-  int32_t reserved;
+  int32_t reserved; /* the bytes that T_TY_OpDumpInfo.quanti needs */
 } T_TY_OpWQuaInfo;
 
+/* Its inputs are those that are not constant. Shapes are for a batch of one, with -1 for what
+ * depends on the data. Of more than five dimensions, the first ones are multiplied together. */
 typedef struct TY_OpDesc {
   char name[TY_NPU_OPTYPE_STRING_MAX_LEN];
   int32_t id;
@@ -141,10 +144,12 @@ typedef struct TY_NpuPayLoadInfo {
   float rate;           /* unfinished jobs over the queue depth, from 0 to 100 */
 } T_TY_NpuPayLoadInfo;
 
+/* Inputs and outputs are dense and row-major, as T_TY_OpDesc describes them. `weight` and `quanti`
+ * get a record for each tensor: a T_TY_TensorDesc, then the data, each padded to 8 bytes. */
 typedef struct TY_OpDumpInfo {
   char name[TY_NPU_OPTYPE_STRING_MAX_LEN];
   int32_t typeMask; /* 1 inputs, 2 outputs, 4 weights, 8 quantisation parameters */
-  int32_t numInput;
+  int32_t numInput; /* these two are filled in */
   int32_t numOutput;
   T_TY_Mem weight;
   T_TY_Mem quanti;
@@ -156,7 +161,7 @@ typedef struct TY_Mat {
   uint32_t rows;
   uint32_t cols;
   E_TY_DataType dataType;
-  uint32_t rowStride; /* in bytes */
+  uint32_t rowStride; /* the bytes of one row, or 0: rows follow each other */
   T_TY_Mem mem;
   uint32_t reserved[2];
 } T_TY_Mat;
@@ -164,8 +169,8 @@ typedef struct TY_Mat {
 typedef struct TY_MatMulCfg {
   uint32_t maxM;
   uint32_t maxN;
-  uint32_t maxK;
-  uint32_t priority;
+  uint32_t maxK;     /* at most 131071, so that no sum overflows */
+  uint32_t priority; /* 0, or 1 to preempt normal work */
   uint32_t reserved[2];
 } T_TY_MatMulCfg;
 
@@ -260,28 +265,43 @@ TY_NPU_FUNC_VISIBILITY int32_t TY_NPU_QueryCapacity(E_TY_NpuID id, T_TY_NpuCapac
 /* Exact, and read from shared memory: call it as often as you like. */
 TY_NPU_FUNC_VISIBILITY int32_t TY_NPU_QueryLoad(E_TY_NpuID id, T_TY_NpuPayLoadInfo* load);
 
-/* ---- Matrix products and diagnostics ----
- * npud does not have these. They link, and return TY_ERR_NPU_API_NOT_SUPPORT. */
+/* ---- Matrix products ---- */
 
 TY_NPU_FUNC_VISIBILITY int32_t TY_NPU_GetMatMulMemSize(const T_TY_MatMulCfg* matMulCfg,
                                                        T_TY_MemSegmentInfo* matMulMemInfo);
 TY_NPU_FUNC_VISIBILITY int32_t TY_NPU_CreateMatMul(const T_TY_MatMulCfg* matMulCfg,
                                                    const T_TY_MemSegmentInfo* matMulMemInfo,
                                                    TY_NPU_MATMUL_HANDLE* handle);
+
+/* dstC = srcA times the transpose of srcB, exactly. srcA is int8 of M x K, srcB int8 of N x K, and
+ * dstC int32 of M x N. With `isBlock` 0 it returns at once, and `nnHandle` is for TY_NPU_Query.
+ * Otherwise `nnHandle` may be null. */
 TY_NPU_FUNC_VISIBILITY int32_t TY_NPU_MatMul(TY_NPU_MATMUL_HANDLE handle, E_TY_NpuID npuId,
                                              const T_TY_Mat* srcA, const T_TY_Mat* srcB,
                                              T_TY_Mat* dstC, TY_NPU_NN_HANDLE* nnHandle,
                                              int32_t isBlock);
 TY_NPU_FUNC_VISIBILITY int32_t TY_NPU_ReleaseMatMul(TY_NPU_MATMUL_HANDLE handle);
+
+/* ---- Diagnostics ---- */
+
+/* The operators that really run, after fusing. The list holds the first `opNum` of them. */
 TY_NPU_FUNC_VISIBILITY int32_t TY_NPU_GetOpNum(TY_NPU_MODEL_HANDLE modelHandle, int32_t* opNum);
 TY_NPU_FUNC_VISIBILITY int32_t TY_NPU_GetOpListInfo(TY_NPU_MODEL_HANDLE modelHandle, int32_t opNum,
                                                     T_TY_OpDesc opDescList[]);
+
+/* While it is on, the runs of this handle's tasks are timed, which makes them several times slower.
+ */
 TY_NPU_FUNC_VISIBILITY int32_t TY_NPU_SetProfileOn(TY_NPU_MODEL_HANDLE modelHandle);
 TY_NPU_FUNC_VISIBILITY int32_t TY_NPU_SetProfileOff(TY_NPU_MODEL_HANDLE modelHandle);
+
+/* The operators' times in the task's latest run. There are none if that was not timed. */
 TY_NPU_FUNC_VISIBILITY int32_t TY_NPU_GetProfileInfo(TY_NPU_TASK_HANDLE taskHandle,
                                                      int32_t opProfileNum,
                                                      int32_t* outputProfileNum,
                                                      T_TY_OpProfileInfo opProfiles[]);
+
+/* From now on, each blocking run of the task fills the buffers that `opDumps` names. The array is
+ * copied, so call again to change it, or with `opNum` 0 to stop. */
 TY_NPU_FUNC_VISIBILITY int32_t TY_NPU_SetDumpOp(TY_NPU_TASK_HANDLE taskHandle, int32_t opNum,
                                                 T_TY_OpDumpInfo* opDumps);
 

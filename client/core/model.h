@@ -1,0 +1,74 @@
+// Models, and the tasks that run them.
+#pragma once
+
+#include <functional>
+
+#include "client/core/task.h"
+#include "proto/core/checks.h"
+
+namespace npud::client {
+
+// Thread-safe.
+class Model {
+ public:
+  // Blocks while the daemon loads it. `bytes` is not used afterwards.
+  static std::shared_ptr<Model> Load(const std::shared_ptr<Connection>& connection,
+                                     const Memory& memory, Buffer bytes);
+  Model(const std::shared_ptr<Connection>& connection, const v1::LoadModelResponse& response);
+
+  const Held& held() const { return held_; }
+  const ModelInfo& info() const { return info_; }
+
+  // Asks the daemon the first time.
+  const std::vector<OperatorInfo>& operators();
+
+  // Whether the jobs of its tasks are profiled.
+  std::atomic<bool> profiling = false;
+
+ private:
+  Held held_;
+  ModelInfo info_;
+
+  Mutex mutex_;
+  std::optional<std::vector<OperatorInfo>> operators_ NPUD_GUARDED_BY(mutex_);  // set once
+};
+
+struct DumpPlan {
+  std::vector<uint32_t> wishes;  // as in ForwardRequest
+  std::function<void(const v1::DumpResponse&)> deliver;
+};
+
+// Thread-safe.
+class ModelTask {
+ public:
+  // All inputs and outputs must have item shapes. `batch` counts only as CreateTaskRequest says.
+  ModelTask(std::shared_ptr<Model> model, int64_t batch);
+
+  Model& model() const { return *model_; }
+
+  // Both take an argument for each input and each output. Only Run() dumps.
+  Job Start(const Memory& memory, std::span<Argument> arguments, JobOptions options);
+  void Run(const Memory& memory, std::span<Argument> arguments, JobOptions options);
+
+  // Null for none.
+  void SetDump(std::shared_ptr<const DumpPlan> plan);
+  v1::ProfileResponse Profile() const { return task_->Profile(); }
+  // As the latest job collected left it.
+  Shape OutputShape(size_t index) const;
+
+ private:
+  struct Port {
+    size_t item_bytes;
+    uint64_t batch_bytes;
+  };
+
+  const std::shared_ptr<Model> model_;
+  const int64_t batch_;
+  const std::shared_ptr<Task> task_;
+  std::vector<Port> ports_;  // the inputs, then the outputs
+
+  Mutex mutex_;
+  std::shared_ptr<const DumpPlan> dump_ NPUD_GUARDED_BY(mutex_);
+};
+
+}  // namespace npud::client

@@ -1,0 +1,43 @@
+// The subcommands. Each returns the text to print, or throws.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace npud::npuctl {
+
+std::string Status(bool json);
+
+// As typed. Those that name a tensor are NAME=VALUE.
+struct PackOptions {
+  std::string input;
+  std::string output;
+  std::vector<std::string> shapes;
+  std::optional<int64_t> max_batch;
+  std::vector<std::string> input_types;
+  std::vector<std::string> output_types;
+  std::vector<std::string> outputs;
+  std::vector<std::string> images;
+  std::vector<float> mean;
+  std::vector<float> deviation;
+  std::optional<std::string> resize;
+  std::optional<float> pad;
+  std::optional<std::string> yuv;
+};
+
+std::string Pack(const PackOptions& options);
+std::string Inspect(const std::string& path);
+
+struct RunOptions {
+  std::string model;
+  std::vector<std::string> inputs;
+  uint32_t device = 0;
+  std::string save;   // a folder for the outputs
+  std::string trace;  // a file for the profile
+};
+
+std::string Run(const RunOptions& options);
+std::string Profile(const RunOptions& options);
+
+}  // namespace npud::npuctl

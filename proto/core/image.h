@@ -1,0 +1,97 @@
+// Camera frames, and how a model wants them prepared.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "proto/core/tensor.h"
+
+namespace npud {
+
+// Numbered as in npu.proto.
+enum class PixelFormat : int32_t {
+  kNone,
+  kGray,
+  kNv12,
+  kNv21,
+  kYuyv,
+  kUyvy,
+  kRgb,
+  kBgr,
+  kRgbPlanar,
+  kBgrPlanar
+};
+
+inline constexpr int32_t kMaxImageSide = 16384;
+inline constexpr size_t kMaxImagesInJob = 32;
+
+struct Rect {
+  int32_t x = 0;
+  int32_t y = 0;
+  int32_t width = 0;
+  int32_t height = 0;
+
+  bool operator==(const Rect&) const = default;
+};
+
+// Sizes and strides count pixels.
+struct Image {
+  PixelFormat format = PixelFormat::kNone;
+  int32_t width = 0;
+  int32_t height = 0;
+  int32_t width_stride = 0;   // zero for the width
+  int32_t height_stride = 0;  // zero for the height
+  Rect roi;                   // zeros for all of it
+};
+
+// Where one of an image's channels lies: Y, U and V, or R, G and B, or grey alone.
+struct Channel {
+  size_t plane = 0;      // the offset of its first row
+  size_t row_pitch = 0;  // in bytes, like the rest
+  size_t first = 0;      // within a row
+  size_t step = 1;
+  uint32_t x_shift = 0;  // 1 where two pixels share a sample
+  uint32_t y_shift = 0;
+};
+
+// An image whose description has been checked, with its zeros filled in.
+struct ImageLayout : Image {
+  // Throws kInvalidArgument, or kUnknownFormat.
+  explicit ImageLayout(const Image& image);
+
+  bool yuv() const { return format >= PixelFormat::kNv12 && format <= PixelFormat::kUyvy; }
+
+  std::array<Channel, 3> channels;
+  size_t bytes = 0;        // to the end of the last row that holds pixels
+  size_t frame_pitch = 0;  // from one such image to the next
+};
+
+enum class ChannelOrder : uint8_t { kRgb, kBgr, kGray };
+enum class Fit : uint8_t { kStretch, kLetterbox, kLetterboxTopLeft };
+enum class YuvMatrix : uint8_t { kBt601, kBt709, kBt601Full, kBt709Full };
+
+struct Preprocessing {
+  ChannelOrder order = ChannelOrder::kRgb;
+  Fit fit = Fit::kStretch;
+  YuvMatrix matrix = YuvMatrix::kBt601;
+  // On the scale of 0 to 255, in the model's order of channels.
+  float pad = 128;
+  std::array<float, 3> mean = {0, 0, 0};
+  std::array<float, 3> deviation = {1, 1, 1};
+
+  int32_t channels() const { return order == ChannelOrder::kGray ? 1 : 3; }
+};
+
+// An image input of a model.
+struct ImageInput : Preprocessing {
+  // Throws unless `input` is one image, or a free number of them, that can be prepared so.
+  ImageInput(const Preprocessing& preprocessing, const TensorInfo& input);
+
+  int32_t width = 0;
+  int32_t height = 0;
+  bool channels_last = false;
+};
+
+}  // namespace npud

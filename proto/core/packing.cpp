@@ -1,0 +1,111 @@
+#include "proto/core/packing.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "proto/core/error.h"
+
+namespace npud {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr int kFormat = 1;
+constexpr size_t kMaxJsonBytes = 1U << 20U;
+
+Preprocessing ParseImage(const Json& json) {
+  const auto index = [&](const auto& names, const char* key) {
+    return IndexOfName(names, json.at(key).get<std::string>());
+  };
+  return {static_cast<ChannelOrder>(index(kOrderNames, "order")),
+          static_cast<Fit>(index(kFitNames, "resize")),
+          static_cast<YuvMatrix>(index(kMatrixNames, "yuv")),
+          json.at("pad"),
+          json.at("mean"),
+          json.at("std")};
+}
+
+TensorInfo& Named(std::vector<TensorInfo>& infos, const std::string& name) {
+  const auto found =
+      std::find_if(infos.begin(), infos.end(), [&](auto& info) { return info.name == name; });
+  if (found == infos.end()) {
+    throw Error(Code::kModelUnusable, "the model is packed for \"", Printable(name),
+                "\", which it no longer has; pack it again");
+  }
+  return *found;
+}
+
+}  // namespace
+
+size_t IndexOfName(std::span<const std::string_view> names, std::string_view word) {
+  std::string known;
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (names[i] == word) return i;
+    known += Text(i == 0 ? "" : ", ", names[i]);
+  }
+  throw Error(Code::kInvalidArgument, "\"", Printable(word), "\" is not one of ", known);
+}
+
+std::string ToJson(const Packing& packing) {
+  Json images = Json::object();
+  for (const auto& [name, image] : packing.images) {
+    images[name] = {{"order", kOrderNames.at(static_cast<size_t>(image.order))},
+                    {"resize", kFitNames.at(static_cast<size_t>(image.fit))},
+                    {"yuv", kMatrixNames.at(static_cast<size_t>(image.matrix))},
+                    {"pad", image.pad},
+                    {"mean", image.mean},
+                    {"std", image.deviation}};
+  }
+  return Json{{"format", kFormat},
+              {"max_batch", packing.max_batch},
+              {"images", images},
+              {"output_limits", packing.output_limits}}
+      .dump();
+}
+
+Packing ParsePacking(std::string_view json) try {
+  const Json parsed = Json::parse(json.substr(0, kMaxJsonBytes));
+  if (const int format = parsed.at("format"); format != kFormat) {
+    throw Error(Code::kUnsupported, "the model is packed in format ", format,
+                ", and this npud reads ", kFormat, "; upgrade npud");
+  }
+  Packing packing{parsed.at("max_batch"), {}, parsed.at("output_limits")};
+  for (const auto& image : parsed.at("images").items())
+    packing.images[image.key()] = ParseImage(image.value());
+  return packing;
+} catch (const Json::exception& exception) {
+  throw Error(Code::kModelMalformed,
+              "the model's packing is damaged; pack it again: ", Printable(exception.what()));
+}
+
+void Apply(const Packing& packing, ModelInfo& model) {
+  model.max_batch = packing.max_batch;
+  if (packing.max_batch < 1 || packing.max_batch > kMostBatch) {
+    throw Error(Code::kModelUnusable, "--max-batch must be from 1 to ", kMostBatch);
+  }
+  if (packing.max_batch > 1 && !model.inputs.empty() &&
+      std::none_of(model.inputs.begin(), model.inputs.end(),
+                   [](auto& input) { return input.batched(); })) {
+    throw Error(Code::kModelUnusable, "--max-batch needs a free first dimension, but input \"",
+                model.inputs[0].name, "\" has shape ",
+                ShapeText(model.inputs[0].shape.value_or(Shape{})));
+  }
+  for (const auto& [name, preprocessing] : packing.images) {
+    TensorInfo& input = Named(model.inputs, name);
+    input.takes_image = true;
+    input.image = std::make_shared<ImageInput>(preprocessing, input);
+  }
+  for (const auto& [name, limit] : packing.output_limits) {
+    TensorInfo& output = Named(model.outputs, name);
+    if (!ByteSize(output.type, limit) || limit.size() > kMaxRank ||
+        (output.shape && !Fits(limit, *output.shape))) {
+      throw Error(Code::kModelUnusable, "output \"", name, "\" has shape ",
+                  ShapeText(output.shape.value_or(Shape{})), ", which ", ShapeText(limit),
+                  " contradicts");
+    }
+    output.bounded = output.item_shape != limit;
+    output.item_shape = limit;
+  }
+}
+
+}  // namespace npud

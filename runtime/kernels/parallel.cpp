@@ -1,0 +1,103 @@
+#include "runtime/kernels/parallel.h"
+
+#include <condition_variable>
+#include <deque>
+#include <thread>
+
+#include "proto/core/error.h"
+#include "proto/core/mutex.h"
+#include "proto/core/posix.h"
+
+namespace npud {
+namespace {
+
+// A helper that comes late finds no part left, so the caller never waits for one to wake.
+class Loop {
+ public:
+  Loop(uint32_t count, const std::function<void(uint32_t)>& part, std::stop_token abandon)
+      : count_(count), part_(part), abandon_(std::move(abandon)) {}
+
+  void Work() {
+    for (uint32_t index = next_++; index < count_; index = next_++) {
+      try {
+        if (abandon_.stop_requested()) throw Error(Code::kCancelled, "the client has gone");
+        part_(index);
+      } catch (const std::exception&) {
+        if (!failed_.exchange(true)) failure_ = std::current_exception();
+      }
+      if (++done_ == count_ && caller_asleep_) FutexWake(done_);
+    }
+  }
+
+  void Finish() {
+    if (!SpinUntil(std::chrono::microseconds(200), [this] { return done_ == count_; })) {
+      caller_asleep_ = true;
+      for (uint32_t done = done_; done != count_; done = done_)
+        FutexWait(done_, done, std::chrono::hours(1));
+    }
+    if (failure_) std::rethrow_exception(failure_);
+  }
+
+ private:
+  const uint32_t count_;
+  const std::function<void(uint32_t)>& part_;
+  const std::stop_token abandon_;
+  std::atomic<uint32_t> next_ = 0;
+  std::atomic<uint32_t> done_ = 0;
+  std::atomic<bool> caller_asleep_ = false;
+  std::atomic<bool> failed_ = false;
+  std::exception_ptr failure_;
+};
+
+// The helpers of one lane. The lane's threads start them, which passes on their rank.
+class Crew {
+ public:
+  void Call(const std::shared_ptr<Loop>& loop, uint32_t helpers) {
+    {
+      const Lock lock(mutex_);
+      for (hired_ += helpers; threads_ < hired_; ++threads_)
+        std::thread([this] { Help(); }).detach();
+      calls_.insert(calls_.end(), helpers, loop);
+    }
+    for (uint32_t i = 0; i < helpers; ++i) called_.notify_one();
+  }
+
+  void Dismiss(const std::shared_ptr<Loop>& loop, uint32_t helpers) {
+    const Lock lock(mutex_);
+    hired_ -= helpers;
+    std::erase(calls_, loop);
+  }
+
+ private:
+  [[noreturn]] void Help() {
+    for (;;) NextCall()->Work();
+  }
+
+  std::shared_ptr<Loop> NextCall() {
+    const Lock lock(mutex_);
+    while (calls_.empty()) called_.wait(mutex_);
+    std::shared_ptr<Loop> loop = std::move(calls_.front());
+    calls_.pop_front();
+    return loop;
+  }
+
+  Mutex mutex_;
+  std::deque<std::shared_ptr<Loop>> calls_ NPUD_GUARDED_BY(mutex_);
+  uint32_t hired_ NPUD_GUARDED_BY(mutex_) = 0;
+  uint32_t threads_ NPUD_GUARDED_BY(mutex_) = 0;
+  std::condition_variable_any called_;
+};
+
+}  // namespace
+
+void ParallelFor(const Lease& lease, uint32_t count, const std::function<void(uint32_t)>& part) {
+  static auto& crews = *new PerPriority<Crew>;  // their threads last as long as the process
+  const auto loop = std::make_shared<Loop>(count, part, lease.abandon);
+  const uint32_t helpers = std::min(lease.cores, std::max(count, 1U)) - 1;
+  if (helpers > 0) crews[lease.priority].Call(loop, helpers);
+  loop->Work();
+  if (helpers > 0) crews[lease.priority].Dismiss(loop, helpers);
+  loop->Finish();
+}
+
+}  // namespace npud

@@ -1,0 +1,15 @@
+// Spreads a job's own work over the cores that it holds.
+#pragma once
+
+#include <functional>
+
+#include "runtime/device.h"
+
+namespace npud {
+
+// Calls `part` for each number below `count`, on this thread and on up to `lease.cores - 1` others
+// of its rank, and returns when all calls have. Throws what one threw, or kCancelled if the lease
+// is abandoned.
+void ParallelFor(const Lease& lease, uint32_t count, const std::function<void(uint32_t)>& part);
+
+}  // namespace npud

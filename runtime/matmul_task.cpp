@@ -1,0 +1,86 @@
+#include "proto/core/checks.h"
+#include "runtime/kernels/matmul.h"
+#include "runtime/task.h"
+
+namespace npud {
+namespace {
+
+void CheckMatrix(const Operand& matrix, std::string_view name, DataType type) {
+  if (matrix.type != DataType::kUndefined && matrix.type != type) {
+    throw Error(Code::kUnsupportedType, "matrix ", name, " is ", TraitsOf(matrix.type).name,
+                ", but must be ", TraitsOf(type).name);
+  }
+  if (matrix.shape.size() != 2 || std::min(matrix.shape[0], matrix.shape[1]) < 1) {
+    throw Error(Code::kInvalidArgument, "matrix ", name, " needs rows and columns");
+  }
+}
+
+class MatMul : public Work {
+ public:
+  MatMul(Call& call, const MatrixSizes& most) {
+    CheckOperandCounts({call.inputs.size(), call.outputs.size()},
+                       {2, std::min<size_t>(call.outputs.size(), 1)});
+    Operand& a = call.inputs[0];
+    Operand& b = call.inputs[1];
+    CheckMatrix(a, "a", DataType::kInt8);
+    CheckMatrix(b, "b", DataType::kInt8);
+    const auto [m, n, k] = sizes_ = {a.shape[0], b.shape[0], a.shape[1]};
+    const Shape shape = {m, n};
+    Operand result{.shape = shape};
+    Operand& c = call.outputs.empty() ? result : call.outputs[0];
+    CheckMatrix(c, "c", DataType::kInt32);
+    if (b.shape[1] != k || !Fits(c.shape, shape)) {
+      throw Error(Code::kInvalidArgument, "the matrices are ", ShapeText(a.shape), ", ",
+                  ShapeText(b.shape), " and ", ShapeText(c.shape),
+                  ", but must be MxK, NxK and MxN");
+    }
+    if (m > most.m || n > most.n || k > most.k) {
+      throw Error(Code::kInvalidArgument, "M, N and K are ", ShapeText(Shape{m, n, k}),
+                  ", past the configured maximum of ", ShapeText(Shape{most.m, most.n, most.k}));
+    }
+    operands_.Add(a, {Use::kInput, "a", DataType::kInt8, a.shape});
+    operands_.Add(b, {Use::kInput, "b", DataType::kInt8, b.shape});
+    operands_.Add(c, {Use::kOutput, "c", DataType::kInt32, shape});
+    constexpr int64_t kProductsInANanosecond = 64;
+    cost_ = std::chrono::nanoseconds(1000 + (m + 2) * (k + 64) / kProductsInANanosecond * n);
+  }
+
+  std::vector<Tensor> Run(const Lease& lease) override {
+    const auto size = [](int64_t extent) { return static_cast<size_t>(extent); };
+    operands_.Open();
+    Multiply({reinterpret_cast<const int8_t*>(operands_[0].data()),
+              reinterpret_cast<const int8_t*>(operands_[1].data()), operands_[2].data(),
+              size(sizes_.m), size(sizes_.n), size(sizes_.k), size(sizes_.n) * sizeof(int32_t)},
+             lease);
+    operands_.Close();
+    std::vector<Tensor> results;
+    if (auto bytes = operands_.TakeResult(2))
+      results.push_back({"c", DataType::kInt32, {sizes_.m, sizes_.n}, std::move(*bytes)});
+    return results;
+  }
+
+  std::atomic<Duration>& cost() override { return cost_; }
+
+ private:
+  MatrixSizes sizes_;
+  Operands operands_{3};
+  std::atomic<Duration> cost_{};
+};
+
+class MatMulTask : public Task {
+ public:
+  explicit MatMulTask(const MatrixSizes& most) : most_(most) {}
+  std::unique_ptr<Work> Check(Call& call) override { return std::make_unique<MatMul>(call, most_); }
+
+ private:
+  const MatrixSizes most_;
+};
+
+}  // namespace
+
+std::shared_ptr<Task> NewMatMulTask(const MatrixSizes& most) {
+  CheckMatrixLimits(most.m, most.n, most.k);
+  return std::make_shared<MatMulTask>(most);
+}
+
+}  // namespace npud

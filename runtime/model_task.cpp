@@ -1,0 +1,233 @@
+#include "runtime/model_task.h"
+
+#include <algorithm>
+#include <boost/container/small_vector.hpp>
+
+#include "proto/core/checks.h"
+#include "runtime/kernels/image.h"
+
+namespace npud {
+namespace {
+
+// Moves named inputs to their places in the model's order.
+void PutInOrder(std::span<Operand> inputs, const std::vector<TensorInfo>& infos) {
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i].name.empty()) continue;
+    const auto rest = inputs.subspan(i);
+    const auto found = std::find_if(rest.begin(), rest.end(),
+                                    [&](const Operand& o) { return o.name == infos[i].name; });
+    if (found == rest.end()) {
+      throw Use{Use::kInput, infos[i].name}.Mismatch("is missing; \"", Printable(inputs[i].name),
+                                                     "\" is in its place");
+    }
+    std::swap(inputs[i], *found);
+  }
+}
+
+// Whether every operand that grows with the batch holds exactly `batch` items.
+bool HoldsBatch(std::span<const Operand> operands, const std::vector<TensorInfo>& infos,
+                int64_t batch) {
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const TensorInfo& info = infos[i];
+    if (!info.batched() || !info.item_shape || !operands[i].shape.empty()) continue;
+    const std::optional<Image>& image = operands[i].image;
+    const size_t item =
+        image ? ImageLayout(*image).frame_pitch : ByteSize(info.type, *info.item_shape).value_or(0);
+    const uint64_t given = operands[i].given_bytes();
+    if (item == 0 || given % item != 0 || given / item != static_cast<uint64_t>(batch))
+      return false;
+  }
+  return true;
+}
+
+// Puts a result whose size depends on the data into a buffer for the largest, and clears the rest.
+void PlaceBounded(Tensor& result, std::span<const int64_t> limit, std::span<std::byte> buffer) {
+  if (!std::equal(result.shape.begin(), result.shape.end(), limit.begin(), limit.end(),
+                  std::less_equal())) {
+    throw Error(Code::kOutputMismatch, "output \"", result.name, "\" came out as ",
+                ShapeText(result.shape), ", past its packed maximum of ", ShapeText(limit),
+                "; pack it with a larger --shape");
+  }
+  const size_t size =
+      std::exchange(result.bytes, {}).copy(reinterpret_cast<char*>(buffer.data()), buffer.size());
+  std::fill(buffer.begin() + static_cast<ptrdiff_t>(size), buffer.end(), std::byte{0});
+}
+
+std::vector<std::string> TensorsToDump(const std::vector<OperatorInfo>& operators,
+                                       const std::vector<DumpWish>& wishes) {
+  std::vector<std::string> names;
+  for (const DumpWish& wish : wishes) {
+    if (wish.operator_index >= operators.size()) {
+      throw Error(Code::kInvalidArgument, "there is no operator ", wish.operator_index,
+                  " to dump; the model has ", operators.size());
+    }
+    for (uint32_t bit = 1; const auto& part : operators[wish.operator_index].parts) {
+      for (size_t i = 0; (wish.parts & bit) != 0 && i < part.size(); ++i)
+        names.push_back(part[i].name);
+      bit <<= 1U;
+    }
+  }
+  return names;
+}
+
+}  // namespace
+
+// One forward pass. Its ports are the inputs in the model's order, then any outputs with buffers.
+class ModelTask::Forward : public Work {
+ public:
+  Forward(std::shared_ptr<ModelTask> task, Call& call)
+      : task_(std::move(task)),
+        model_(task_->model_->info()),
+        profile_(call.profile),
+        dump_(std::move(call.dump)),
+        operands_(call.inputs.size() + call.outputs.size()) {
+    CheckOperandCounts({call.inputs.size(), call.outputs.size()},
+                       {model_.inputs.size(), call.outputs.empty() ? 0 : model_.outputs.size()});
+    PutInOrder(call.inputs, model_.inputs);
+    const int64_t wish = task_->batch_;
+    if (wish > 1 &&
+        (wish <= model_.max_batch || (HoldsBatch(call.inputs, model_.inputs, wish) &&
+                                      HoldsBatch(call.outputs, model_.outputs, wish)))) {
+      batch_ = wish;
+    }
+    for (size_t i = 0; i < call.inputs.size(); ++i)
+      Bind(call.inputs[i], model_.inputs[i], Use::kInput);
+    for (size_t i = 0; i < call.outputs.size(); ++i)
+      Bind(call.outputs[i], model_.outputs[i], Use::kOutput);
+  }
+
+  std::vector<Tensor> Run(const Lease& lease) override {
+    operands_.Open();
+    boost::container::small_vector<TensorView, 4> views;
+    for (size_t i = 0; i < ports_.size(); ++i) {
+      Port& port = ports_[i];
+      const std::span<std::byte> bytes =
+          port.frame ? Draw(port, operands_[i].data(), lease) : operands_[i];
+      views.push_back(port.info->bounded ? TensorView{}
+                                         : TensorView{port.info->type, port.shape(), bytes});
+    }
+    const std::span<const TensorView> inputs(views.data(), model_.inputs.size());
+    const std::span<const TensorView> outputs(views.data() + inputs.size(),
+                                              views.size() - inputs.size());
+
+    Executable& executable = *task_->model_->executables[lease.device];
+    std::vector<OperatorTime> profile;
+    std::vector<Tensor> dump;
+    task_->Keep({}, {});
+    std::vector<Tensor> results =
+        executable.Run(inputs, outputs, lease, profile_ ? &profile : nullptr);
+    if (!dump_.empty())
+      dump = executable.Dump(inputs, TensorsToDump(executable.Operators(), dump_), lease);
+    if (profile_ || !dump_.empty()) task_->Keep(std::move(profile), std::move(dump));
+
+    for (size_t i = inputs.size(); i < ports_.size(); ++i) {
+      if (ports_[i].info->bounded)
+        PlaceBounded(results[i - inputs.size()], ports_[i].shape(), operands_[i]);
+    }
+    operands_.Close();
+    return results;
+  }
+
+  std::atomic<Duration>& cost() override { return task_->cost_; }
+
+ private:
+  struct Port {
+    const TensorInfo* info;
+    std::optional<Shape> own_shape;  // unless it is the item shape
+    std::unique_ptr<ImageLayout> frame;
+    std::unique_ptr<std::byte[]>
+        drawn;  // NOLINT(modernize-avoid-c-arrays): a vector would clear it
+
+    const Shape& shape() const { return own_shape ? *own_shape : *info->item_shape; }
+  };
+
+  void Bind(Operand& operand, const TensorInfo& info, Use::Role role) {
+    Use use{role, info.name};
+    if (role == Use::kOutput && !operand.block) throw use.Mismatch("has no buffer");
+    if (operand.image && !info.image)
+      throw use.Mismatch("is no image; make it one with `npuctl pack --image`");
+    if (!operand.image && operand.type != DataType::kUndefined && operand.type != info.type) {
+      throw use.Mismatch("is ", TraitsOf(info.type).name, ", not ", TraitsOf(operand.type).name);
+    }
+    Port& port = ports_.emplace_back(Port{&info, OwnShape(operand, info, use)});
+    if (operand.image) {
+      if (port.shape()[0] < 1 || port.shape()[0] > kMostBatch)
+        throw use.Mismatch("takes from 1 to ", kMostBatch, " images");
+      port.frame = std::make_unique<ImageLayout>(*operand.image);
+      const uint64_t bytes =
+          static_cast<uint64_t>(port.shape()[0] - 1) * port.frame->frame_pitch + port.frame->bytes;
+      use.image_bytes = std::min<uint64_t>(bytes, SIZE_MAX);
+    } else {
+      use = {role, info.name, info.type, port.shape(), 0, /*by_engine=*/!info.bounded};
+    }
+    operands_.Add(operand, use);
+  }
+
+  std::optional<Shape> OwnShape(const Operand& operand, const TensorInfo& info,
+                                const Use& use) const {
+    if (operand.shape.size() > kMaxRank)
+      throw use.Mismatch("has more than ", kMaxRank, " dimensions");
+    if (!operand.shape.empty()) {
+      if (info.shape && !Fits(operand.shape, *info.shape)) {
+        throw use.Mismatch("has shape ", ShapeText(*info.shape), ", not ",
+                           ShapeText(operand.shape));
+      }
+      return Shape(operand.shape.begin(), operand.shape.end());
+    }
+    if (!info.shape && !info.item_shape)
+      return Shape{};  // with a free rank, no dimensions mean a scalar
+    if (!info.item_shape)
+      throw use.Mismatch("has the free shape ", ShapeText(*info.shape), "; state one");
+    if (batch_ == 1 || !info.batched()) return {};
+    Shape shape = *info.item_shape;
+    if (__builtin_mul_overflow(shape[0], batch_, shape.data()))
+      throw use.Mismatch("is too large for the batch");
+    return shape;
+  }
+
+  // Turns a port's frames into the tensor that the model takes.
+  static std::span<std::byte> Draw(Port& port, const std::byte* pixels, const Lease& lease) {
+    const ImageInput& image = *port.info->image;
+    const size_t size = ByteSize(port.info->type, port.shape()).value();
+    const size_t item = size / static_cast<size_t>(port.shape()[0]);
+    const size_t plane = image.channels_last ? item : item / image.channels();
+    port.drawn.reset(new std::byte[size]);
+    for (size_t offset = 0; offset < size; offset += item) {
+      DrawImage(*port.frame, pixels + offset / item * port.frame->frame_pitch, image,
+                {&port.drawn[offset], port.info->type, image.width, image.height,
+                 image.channels_last, plane / image.height, plane},
+                lease);
+    }
+    return {port.drawn.get(), size};
+  }
+
+  const std::shared_ptr<ModelTask> task_;
+  const ModelInfo& model_;
+  const bool profile_;
+  const std::vector<DumpWish> dump_;
+  int64_t batch_ = 1;
+  boost::container::small_vector<Port, 4> ports_;
+  Operands operands_;
+};
+
+std::unique_ptr<Work> ModelTask::Check(Call& call) {
+  return std::make_unique<Forward>(std::static_pointer_cast<ModelTask>(shared_from_this()), call);
+}
+
+std::vector<OperatorTime> ModelTask::profile() const {
+  const Lock lock(mutex_);
+  return profile_;
+}
+
+std::vector<Tensor> ModelTask::TakeDump() {
+  const Lock lock(mutex_);
+  return std::exchange(dump_, {});
+}
+
+void ModelTask::Keep(std::vector<OperatorTime> profile, std::vector<Tensor> dump) {
+  const Lock lock(mutex_);
+  profile_.swap(profile);
+  dump_.swap(dump);
+}
+
+}  // namespace npud

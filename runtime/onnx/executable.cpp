@@ -1,0 +1,241 @@
+#include "runtime/onnx/executable.h"
+
+#include <spdlog/spdlog.h>
+
+#include <boost/container/small_vector.hpp>
+#include <map>
+#include <set>
+
+#include "proto/core/packing.h"
+#include "runtime/onnx/inspector.h"
+#include "runtime/onnx/loader.h"
+#include "runtime/onnx/report.pb.h"
+#include "runtime/onnx/sessions.h"
+
+namespace npud::onnx {
+namespace {
+
+namespace fs = std::filesystem;
+using Values = boost::container::small_vector<Ort::Value, 4>;
+
+Report ReadReport(const fs::path& folder) {
+  const Mapping file = MapFile(folder / kReportFile);
+  Report report;
+  if (!report.ParseFromArray(file.bytes().data(), static_cast<int>(file.bytes().size()))) {
+    throw Error(Code::kInternal, "the model loader's report is unreadable");
+  }
+  if (report.error() != 0)
+    throw Error(static_cast<Code>(report.error()), Printable(report.message()));
+  return report;
+}
+
+ModelInfo Describe(const Ort::Session& session, const Report& report) {
+  constexpr size_t kMaxLabelBytes = 64;
+  ModelInfo info{Printable(report.name(), kMaxLabelBytes),
+                 Printable(report.producer(), kMaxLabelBytes), DescribeInputs(session),
+                 DescribeOutputs(session)};
+  for (TensorInfo& input : info.inputs) input.item_shape = WithOneItem(input);
+  for (int i = 0; TensorInfo & output : info.outputs) {
+    if (IsFixed(output.shape)) {
+      output.item_shape = output.shape;
+    } else if (i < report.outputs_size() && report.outputs(i).known()) {
+      const auto& dims = report.outputs(i).dims();
+      output.item_shape.emplace(dims.begin(), dims.end());
+      if (!output.shape) output.shape.emplace(dims.size(), kFreeDimension);
+    }
+    ++i;
+  }
+  if (report.has_packing()) Apply(ParsePacking(report.packing()), info);
+  return info;
+}
+
+std::vector<const char*> NamesOf(const std::vector<TensorInfo>& infos) {
+  std::vector<const char*> names;
+  names.reserve(infos.size());
+  for (const TensorInfo& info : infos) names.push_back(info.name.c_str());
+  return names;
+}
+
+Ort::Value Wrap(const TensorView& view) {
+  static const auto& memory =
+      *new Ort::MemoryInfo(Ort::MemoryInfo::CreateCpu(OrtDeviceAllocator, OrtMemTypeDefault));
+  return Ort::Value::CreateTensor(memory, view.bytes.data(), view.bytes.size(), view.shape.data(),
+                                  view.shape.size(),
+                                  static_cast<ONNXTensorElementDataType>(view.type));
+}
+
+// What is no numeric tensor comes out empty.
+Tensor CopyOf(const std::string& name, const Ort::Value& value, bool with_bytes) {
+  const TensorInfo info = DescribeAny(name, value.GetTypeInfo());
+  if (TraitsOf(info.type).bits == 0) return {name};
+  Tensor tensor{name, info.type, value.GetTensorTypeAndShapeInfo().GetShape()};
+  if (with_bytes) tensor.bytes.assign(value.GetTensorData<char>(), value.GetTensorSizeInBytes());
+  return tensor;
+}
+
+class CpuExecutable : public Executable {
+ public:
+  CpuExecutable(const Ort::Env& engine, ModelCache::Entry files, uint32_t cores,
+                Background background)
+      : engine_(engine),
+        files_(std::move(files)),
+        report_(ReadReport(files_.folder)),
+        background_(std::move(background)),
+        sessions_(std::make_shared<Sessions>(engine, files_.folder / kGraphFile,
+                                             report_.optimised(), cores)),
+        info_(Describe(sessions_->narrow(), report_)),
+        input_names_(NamesOf(info_.inputs)),
+        output_names_(NamesOf(info_.outputs)) {
+    // The engine does not write to a buffer for an output that is an input or another output.
+    std::set<std::string_view> names(input_names_.begin(), input_names_.end());
+    for (const char* name : output_names_) in_place_ = names.insert(name).second && in_place_;
+  }
+
+  const ModelInfo& info() const override { return info_; }
+
+  std::vector<Tensor> Run(std::span<const TensorView> inputs, std::span<const TensorView> outputs,
+                          const Lease& lease, std::vector<OperatorTime>* profile) override try {
+    const auto has_place = [&](size_t i) {
+      return !outputs.empty() && outputs[i].type != DataType::kUndefined;
+    };
+    Values out;
+    const auto run = [&](Ort::Session& session) {
+      out.clear();
+      for (size_t i = 0; i < output_names_.size(); ++i) {
+        out.push_back(has_place(i) && in_place_ ? Wrap(outputs[i]) : Ort::Value(nullptr));
+      }
+      RunSession(session, inputs, output_names_, out, lease);
+    };
+    if (profile != nullptr) {
+      *profile = Profile(run, lease);
+    } else {
+      run(*Acquire(lease));
+    }
+
+    bool all_placed = true;
+    for (size_t i = 0; i < out.size(); ++i) {
+      all_placed = all_placed && has_place(i);
+      if (!has_place(i) || in_place_) continue;
+      if (out[i].GetTensorSizeInBytes() != outputs[i].bytes.size()) {
+        throw Error(Code::kRunFailed, "output \"", output_names_[i],
+                    "\" is not of its declared size");
+      }
+      std::copy_n(out[i].GetTensorData<std::byte>(), outputs[i].bytes.size(),
+                  outputs[i].bytes.data());
+    }
+    std::vector<Tensor> results;
+    for (size_t i = 0; !all_placed && i < out.size(); ++i)
+      results.push_back(CopyOf(info_.outputs[i].name, out[i], !has_place(i)));
+    return results;
+  } catch (const Ort::Exception& exception) {
+    throw EngineError(Code::kRunFailed, "the model failed to run", exception);
+  }
+
+  const std::vector<OperatorInfo>& Operators() override try {
+    if (!report_.optimised())
+      throw Error(Code::kUnsupported, "the engine cannot show this model's fused operators");
+    const Lock lock(mutex_);
+    if (!operators_) operators_ = ListOperators(engine_, files_.folder / kGraphFile);
+    return *operators_;
+  } catch (const Ort::Exception& exception) {
+    throw EngineError(Code::kUnsupported, "the engine cannot list the operators", exception);
+  }
+
+  std::vector<Tensor> Dump(std::span<const TensorView> inputs,
+                           const std::vector<std::string>& tensors, const Lease& lease) override
+      try {
+    std::map<std::string, size_t> positions;
+    std::vector<std::string> distinct;
+    for (const std::string& name : tensors) {
+      if (positions.emplace(name, distinct.size()).second) distinct.push_back(name);
+    }
+    if (distinct.empty()) return {};
+    Ort::Session session =
+        OpenWithOutputs(engine_, files_.folder / kGraphFile, Operators(), distinct);
+    const std::vector<std::string> outputs = session.GetOutputNames();
+    std::vector<const char*> names(outputs.size());
+    std::transform(outputs.begin(), outputs.end(), names.begin(),
+                   [](auto& name) { return name.c_str(); });
+    Values out(names.size());
+    RunSession(session, inputs, names, out, lease);
+
+    std::vector<Tensor> dump;
+    uint64_t bytes = 0;
+    for (const std::string& name : tensors) {
+      bytes +=
+          dump.emplace_back(CopyOf(Printable(name), out[positions.at(name)], /*with_bytes=*/true))
+              .bytes.size();
+      if (bytes > kMaxModelBytes)
+        throw Error(Code::kLimit, "a dump may hold at most ", kMaxModelBytes,
+                    " bytes; ask for fewer operators at a time");
+    }
+    return dump;
+  } catch (const Ort::Exception& exception) {
+    throw EngineError(Code::kRunFailed, "the dump failed", exception);
+  }
+
+ private:
+  void RunSession(Ort::Session& session, std::span<const TensorView> inputs,
+                  const std::vector<const char*>& output_names, Values& out,
+                  const Lease& lease) const {
+    Values in;
+    for (const TensorView& input : inputs) in.push_back(Wrap(input));
+    thread_local Ort::RunOptions options;
+    options.UnsetTerminate();
+    const std::stop_callback on_abandon(lease.abandon, [&mine = options] { mine.SetTerminate(); });
+    session.Run(options, input_names_.data(), in.data(), in.size(), output_names.data(), out.data(),
+                out.size());
+  }
+
+  // The engine (1.24) gives an instance's profile only once, so each needs a new instance. That
+  // spends its first two runs on planning and touching its memory.
+  std::vector<OperatorTime> Profile(const std::function<void(Ort::Session&)>& run,
+                                    const Lease& lease) {
+    constexpr int kRuns = 3;
+    const std::vector<OperatorInfo>& operators = Operators();
+    const PrivateFolder folder;
+    Ort::Session session = sessions_->Open(lease.priority, lease.cores, folder.path() / "profile");
+    for (int i = 0; i < kRuns; ++i) run(session);
+    return ReadProfile(session.EndProfilingAllocated(Ort::AllocatorWithDefaultOptions()).get(),
+                       operators);
+  }
+
+  std::shared_ptr<Ort::Session> Acquire(const Lease& lease) {
+    bool lacking = false;
+    std::shared_ptr<Ort::Session> session = sessions_->Acquire(lease, lacking);
+    if (lacking) {
+      background_([weak = std::weak_ptr(sessions_), lease] {
+        try {
+          if (const auto sessions = weak.lock()) sessions->Add(lease.priority, lease.cores);
+        } catch (const std::exception& exception) {
+          spdlog::warn("a model will run on fewer cores than it could: {}", exception.what());
+        }
+      });
+    }
+    return session;
+  }
+
+  const Ort::Env& engine_;
+  const ModelCache::Entry files_;
+  const Report report_;
+  const Background background_;
+  const std::shared_ptr<Sessions> sessions_;
+  const ModelInfo info_;
+  const std::vector<const char*> input_names_;
+  const std::vector<const char*> output_names_;
+  bool in_place_ = true;
+
+  Mutex mutex_;
+  std::optional<std::vector<OperatorInfo>> operators_ NPUD_GUARDED_BY(mutex_);  // set once
+};
+
+}  // namespace
+
+void CheckReport(const fs::path& folder) { ReadReport(folder); }
+
+std::unique_ptr<Executable> OpenExecutable(const Ort::Env& engine, ModelCache::Entry files,
+                                           uint32_t cores, Background background) {
+  return std::make_unique<CpuExecutable>(engine, std::move(files), cores, std::move(background));
+}
+
+}  // namespace npud::onnx

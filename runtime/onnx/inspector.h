@@ -1,0 +1,23 @@
+// Looks inside a prepared model, through engine instances of its own. So nothing here changes how
+// anyone else's jobs run.
+#pragma once
+
+#include "runtime/device.h"
+#include "runtime/onnx/engine.h"
+
+namespace npud::onnx {
+
+// `graph` is the loader's optimised graph. These throw Error or Ort::Exception.
+
+std::vector<OperatorInfo> ListOperators(const Ort::Env& engine, const std::filesystem::path& graph);
+
+// An instance whose outputs are these tensors of the graph, in plain row-major order.
+Ort::Session OpenWithOutputs(const Ort::Env& engine, const std::filesystem::path& graph,
+                             const std::vector<OperatorInfo>& operators,
+                             const std::vector<std::string>& tensors);
+
+// The times of the last run in the engine's profile, in the order of `operators`.
+std::vector<OperatorTime> ReadProfile(const std::filesystem::path& file,
+                                      const std::vector<OperatorInfo>& operators);
+
+}  // namespace npud::onnx

@@ -1,0 +1,83 @@
+#include "runtime/operands.h"
+
+#include <algorithm>
+
+namespace npud {
+namespace {
+
+// They travel in one Protobuf message.
+constexpr size_t kMaxResultBytes = kMaxModelBytes;
+
+size_t NeededBytes(const Operand& operand, const Use& use) {
+  const bool image = use.type == DataType::kUndefined;
+  const std::optional<size_t> size = image ? use.image_bytes : ByteSize(use.type, use.shape);
+  if (!size) throw use.Mismatch("cannot have shape ", ShapeText(use.shape));
+  if (use.role == Use::kOutput && !operand.block) return *size;
+  const uint64_t given = operand.given_bytes();
+  if (operand.block || image ? given < *size : given != *size) {
+    const std::string form =
+        image ? "the image described" : Text(TraitsOf(use.type).name, " ", ShapeText(use.shape));
+    throw use.Mismatch("needs ", *size, " bytes for ", form, ", but has ", given);
+  }
+  return *size;
+}
+
+}  // namespace
+
+void Operands::Add(Operand& operand, const Use& use) {
+  Entry entry{use.role == Use::kOutput, false, NeededBytes(operand, use)};
+  if (operand.block) {
+    entry.place = operand.block->Slice(operand.offset, operand.size).first(entry.size);
+    entry.block = std::move(operand.block);
+    if (entry.output && OverlapsAnOutput(entry.place))
+      throw use.Mismatch("overlaps another output");
+    const TypeTraits type = TraitsOf(use.type);
+    const bool aligned =
+        reinterpret_cast<uintptr_t>(entry.place.data()) % std::clamp(type.bits / 8, 1U, 8U) == 0;
+    entry.in_place = !use.by_engine || (aligned && !type.steers_engine);
+  } else if (!entry.output) {
+    entry.copy = operand.data.substr(0, entry.size);
+  } else if (entry.size > kMaxResultBytes - result_bytes_) {
+    throw Error(Code::kLimit, "a reply may hold at most ", kMaxResultBytes, " bytes");
+  } else {
+    result_bytes_ += entry.size;
+  }
+  entries_.push_back(std::move(entry));
+}
+
+void Operands::Open() {
+  for (Entry& entry : entries_) {
+    if (entry.output) {
+      if (!entry.in_place) entry.copy.resize(entry.size);
+    } else if (entry.block && (!entry.in_place || OverlapsAnOutput(entry.place))) {
+      entry.in_place = false;
+      entry.copy.assign(reinterpret_cast<const char*>(entry.place.data()), entry.size);
+    }
+  }
+}
+
+void Operands::Close() {
+  for (const Entry& entry : entries_) {
+    if (entry.output && entry.block && !entry.in_place)
+      entry.copy.copy(reinterpret_cast<char*>(entry.place.data()), entry.size);
+  }
+}
+
+std::span<std::byte> Operands::operator[](size_t index) {
+  Entry& entry = entries_[index];
+  return entry.in_place ? entry.place : std::as_writable_bytes(std::span(entry.copy));
+}
+
+std::optional<std::string> Operands::TakeResult(size_t index) {
+  Entry& entry = entries_[index];
+  return entry.block ? std::nullopt : std::optional(std::move(entry.copy));
+}
+
+bool Operands::OverlapsAnOutput(std::span<const std::byte> place) const {
+  return !place.empty() && std::any_of(entries_.begin(), entries_.end(), [&](const Entry& other) {
+    return other.output && !other.place.empty() && place.data() < other.place.data() + other.size &&
+           other.place.data() < place.data() + place.size();
+  });
+}
+
+}  // namespace npud

@@ -1,0 +1,80 @@
+// The memory of one job: the one place where ranges are checked and blocks are pinned.
+#pragma once
+
+#include <optional>
+
+#include "proto/core/error.h"
+#include "proto/core/image.h"
+#include "runtime/pool.h"
+
+namespace npud {
+
+// A tensor as a caller states it: nothing here is checked yet.
+struct Operand {
+  std::string_view name;                 // may be empty
+  DataType type = DataType::kUndefined;  // may stay so
+  std::span<const int64_t> shape;        // may be empty
+  std::optional<Image> image;
+
+  // Part of a block, which may be larger than the tensor...
+  std::shared_ptr<Block> block;
+  uint64_t offset = 0;
+  uint64_t size = 0;
+  // ...or, without one, exactly its bytes.
+  std::string_view data;
+
+  uint64_t given_bytes() const { return block ? size : data.size(); }
+};
+
+// What a job makes of an operand.
+struct Use {
+  enum Role : uint8_t { kInput, kOutput };
+
+  Role role;
+  std::string_view name;
+  DataType type = DataType::kUndefined;  // stays so for an image
+  std::span<const int64_t> shape;
+  size_t image_bytes = 0;
+  bool by_engine = false;  // which needs it aligned and, if it steers the engine, private
+
+  template <typename... Parts>
+  Error Mismatch(const Parts&... parts) const {
+    return role == kInput ? Error(Code::kInputMismatch, "input \"", name, "\" ", parts...)
+                          : Error(Code::kOutputMismatch, "output \"", name, "\" ", parts...);
+  }
+};
+
+// Operands are numbered in the order of adding.
+class Operands {
+ public:
+  explicit Operands(size_t count) { entries_.reserve(count); }
+
+  // Throws unless the operand is large enough and, if it is an output, overlaps no other output.
+  // Takes its block, or copies its data. An output that has no block gets memory of its own.
+  void Add(Operand& operand, const Use& use);
+
+  // Around a run. In between, no input overlaps an output.
+  void Open();
+  void Close();
+
+  std::span<std::byte> operator[](size_t index);
+  // The bytes of an output that has no block; else nothing.
+  std::optional<std::string> TakeResult(size_t index);
+
+ private:
+  struct Entry {
+    bool output;
+    bool in_place;  // as far as its own type and address go
+    size_t size;
+    std::shared_ptr<Block> block;
+    std::span<std::byte> place;  // in the block
+    std::string copy;            // what the job uses, if not that
+  };
+
+  bool OverlapsAnOutput(std::span<const std::byte> place) const;
+
+  std::vector<Entry> entries_;
+  size_t result_bytes_ = 0;
+};
+
+}  // namespace npud

@@ -1,0 +1,44 @@
+// Something that a client has set up to run again and again: a model, or one of our own kernels.
+#pragma once
+
+#include "runtime/job.h"
+#include "runtime/operands.h"
+
+namespace npud {
+
+// The parts of one operator to dump, as bits in the order of OperatorInfo::parts.
+struct DumpWish {
+  uint32_t operator_index = 0;
+  uint32_t parts = 0;
+};
+
+// One run, as a caller states it.
+struct Call {
+  std::span<Operand> inputs;
+  std::span<Operand> outputs;  // those without a block come back as results
+  bool profile = false;
+  std::vector<DumpWish> dump;
+};
+
+class Task : public std::enable_shared_from_this<Task> {
+ public:
+  virtual ~Task() = default;
+
+  // Throws if the call does not fit. The result keeps nothing of it but its blocks. Thread-safe.
+  virtual std::unique_ptr<Work> Check(Call& call) = 0;
+};
+
+struct MatrixSizes {
+  int64_t m = 0;
+  int64_t n = 0;
+  int64_t k = 0;
+};
+
+// Takes int8 matrices of m x k and n x k, and gives the first times the transpose of the second as
+// int32. Throws if the sums of `most` could overflow.
+std::shared_ptr<Task> NewMatMulTask(const MatrixSizes& most);
+
+// Takes images, and gives each in the size and the format that its output describes.
+std::shared_ptr<Task> NewImageTask();
+
+}  // namespace npud
