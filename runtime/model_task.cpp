@@ -153,6 +153,10 @@ class ModelTask::Forward : public Work {
     if (operand.image) {
       if (port.shape()[0] < 1 || port.shape()[0] > kMostBatch)
         throw use.Mismatch("takes from 1 to ", kMostBatch, " images");
+      if (ByteSize(info.type, port.shape()).value_or(SIZE_MAX) > kMaxModelBytes) {
+        throw Error(Code::kLimit, "input \"", info.name, "\" would take more than ", kMaxModelBytes,
+                    " bytes; send fewer images");
+      }
       port.frame = std::make_unique<ImageLayout>(*operand.image);
       const uint64_t bytes =
           static_cast<uint64_t>(port.shape()[0] - 1) * port.frame->frame_pitch + port.frame->bytes;

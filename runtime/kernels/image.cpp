@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <tuple>
 #include <utility>
 
 #include "runtime/kernels/image_rows.h"
@@ -11,12 +12,11 @@
 namespace npud {
 namespace {
 
+using image_rows::kBlockBytes;
+using image_rows::kBlockPixels;
 using image_rows::kMaxLanes;
-using image_rows::WordOf;
-using image_rows::Words;
-
-constexpr size_t kWordBytes = 4;
-constexpr int32_t kPixelsInBand = 6000;
+using image_rows::StreamOf;
+using image_rows::Streams;
 
 size_t WholeVectors(size_t count) { return (count + kMaxLanes - 1) / kMaxLanes * kMaxLanes; }
 
@@ -65,58 +65,122 @@ image_rows::YuvFactors FactorsOf(YuvMatrix matrix) {
           .u_to_b = chroma * (1 - blue)};
 }
 
-Words WordsOf(const ImageLayout& source) {
-  if (source.format == PixelFormat::kGray) return Words::kGray;
-  if (source.channels[0].step > 1) return Words::kPacked;
-  return source.yuv() ? Words::kSemiplanar : Words::kPlanar;
+Streams StreamsOf(const ImageLayout& source) {
+  if (source.format == PixelFormat::kGray) return Streams::kGray;
+  if (source.channels[0].step > 1) return Streams::kPacked;
+  return source.yuv() ? Streams::kSemiplanar : Streams::kPlanar;
 }
 
-image_rows::Sampling PlanSampling(const ImageLayout& source, const Preprocessing& settings,
-                                  int32_t width) {
-  image_rows::Sampling plan{.words = WordsOf(source),
-                            .yuv = source.yuv(),
-                            .to_gray = settings.channels() == 1,
-                            .factors = FactorsOf(settings.matrix),
-                            .width = static_cast<size_t>(width)};
-  const size_t room = WholeVectors(plan.width);
-  plan.weights.resize(room);
-  for (size_t c = 0; c < 3; ++c) {
-    plan.offsets[c].resize(room);
-    plan.shifts[c].fill(std::vector<uint32_t>(room));
+// All that is the same for each row of a picture, and for each frame of a camera.
+class RowPlan {
+ public:
+  RowPlan(const ImageLayout& source, const Preprocessing& settings, int32_t width)
+      : key_(KeyOf(source, settings, width)),
+        sampling_{.streams = StreamsOf(source),
+                  .yuv = source.yuv(),
+                  .to_gray = settings.channels() == 1,
+                  .factors = FactorsOf(settings.matrix),
+                  .width = static_cast<size_t>(width)} {
+    std::vector<Taps> taps;
+    for (int32_t x = 0; x < width; ++x) {
+      const float weight = taps.emplace_back(x, width, source.roi.x, source.roi.width).weight;
+      sampling_.weights.push_back(weight);
+      sampling_.two_taps = sampling_.two_taps || weight != 0;
+    }
+    sampling_.weights.resize(WholeVectors(taps.size()));
+    if (!Divide(source, taps, kBlockPixels)) Divide(source, taps, 1);
   }
-  for (int32_t x = 0; x < width; ++x) {
-    const Taps taps(x, width, source.roi.x, source.roi.width);
-    plan.weights[x] = taps.weight;
-    plan.two_taps = plan.two_taps || taps.weight != 0;
-    const auto position = [&](size_t c, size_t tap) {
-      const Channel& channel = source.channels[c];
-      return channel.first + (static_cast<size_t>(taps.at[tap]) >> channel.x_shift) * channel.step;
+
+  bool Suits(const ImageLayout& source, const Preprocessing& settings, int32_t width) const {
+    return key_ == KeyOf(source, settings, width);
+  }
+
+  // Fills a stream from its channel's row. Plain copies outrun the processors' gather instructions.
+  void Collect(size_t stream, std::span<const std::byte> row, std::byte* to) const {
+    const std::vector<uint32_t>& starts = starts_[stream];
+    if (row.size() < piece_bytes_) {
+      for (size_t i = 0; i < starts.size(); ++i)
+        std::memcpy(to + i * piece_bytes_, row.data(), row.size());
+    } else if (piece_bytes_ == kBlockBytes) {
+      CopyPieces<kBlockBytes>(starts, row.data(), to);
+    } else {
+      CopyPieces<kBlockBytes / kBlockPixels>(starts, row.data(), to);
+    }
+  }
+
+  const image_rows::Sampling& sampling() const { return sampling_; }
+
+ private:
+  using Key =
+      std::tuple<PixelFormat, size_t, size_t, int32_t, int32_t, int32_t, YuvMatrix, int32_t>;
+
+  static Key KeyOf(const ImageLayout& source, const Preprocessing& settings, int32_t width) {
+    const Channel& first = source.channels[0];
+    return {source.format,
+            first.row_pitch,
+            first.first * kBlockBytes + first.step,
+            source.roi.x,
+            source.roi.width,
+            settings.channels(),
+            settings.matrix,
+            width};
+  }
+
+  template <size_t kBytes>
+  static void CopyPieces(std::span<const uint32_t> starts, const std::byte* row, std::byte* to) {
+    const size_t count = starts.size();
+#pragma GCC unroll 8
+    for (size_t i = 0; i < count; ++i) std::memcpy(to + i * kBytes, row + starts[i], kBytes);
+  }
+
+  // Plans one piece of the source row for each `group` output pixels, if their samples fit in one.
+  bool Divide(const ImageLayout& source, const std::vector<Taps>& taps, size_t group) {
+    piece_bytes_ = group * kBlockBytes / kBlockPixels;
+    const size_t samples = sampling_.two_taps ? 6 : 3;
+    const auto position = [&](size_t sample, size_t x) {
+      const Channel& channel = source.channels[sample % 3];
+      return channel.first +
+             (static_cast<size_t>(taps[x].at[sample / 3]) >> channel.x_shift) * channel.step;
     };
-    // A word starts at its first sample, or earlier where it would leave the row.
-    std::array<size_t, 3> starts = {SIZE_MAX, SIZE_MAX, SIZE_MAX};
-    for (size_t sample = 0; sample < 6; ++sample) {
-      const size_t c = sample / 2;
-      size_t& start = starts[WordOf(plan.words, c, sample % 2)];
-      start = std::min({start, position(c, sample % 2),
-                        std::max(source.channels[c].row_pitch, kWordBytes) - kWordBytes});
+    starts_ = {};
+    for (size_t x = 0; x < taps.size(); x += group) {
+      // A piece starts at its first sample, or earlier where it would leave the row.
+      for (size_t sample = 0; sample < samples; ++sample) {
+        std::vector<uint32_t>& starts =
+            starts_[StreamOf(sampling_.streams, sample % 3, sample / 3)];
+        starts.resize(x / group + 1,
+                      std::max(source.channels[sample % 3].row_pitch, piece_bytes_) - piece_bytes_);
+        starts.back() = std::min<size_t>(starts.back(), position(sample, x));
+      }
     }
-    for (size_t sample = 0; sample < 6; ++sample) {
-      const size_t word = WordOf(plan.words, sample / 2, sample % 2);
-      plan.offsets[word][x] = static_cast<int32_t>(starts[word]);
-      plan.shifts[sample / 2][sample % 2][x] =
-          8 * (position(sample / 2, sample % 2) - starts[word]);
+    for (size_t sample = 0; sample < samples; ++sample) {
+      const std::vector<uint32_t>& starts =
+          starts_[StreamOf(sampling_.streams, sample % 3, sample / 3)];
+      std::vector<uint32_t>& picks = sampling_.picks[sample % 3][sample / 3];
+      picks.resize(sampling_.weights.size());
+      for (size_t x = 0; x < taps.size(); ++x) {
+        const size_t piece = group == 1 ? x : x / kBlockPixels;
+        const size_t within = position(sample, x) - starts[piece];
+        if (within >= piece_bytes_) return false;
+        picks[x] = image_rows::PickOf(piece * piece_bytes_ % kBlockBytes + within);
+      }
     }
+    return true;
   }
-  return plan;
-}
+
+  Key key_;
+  image_rows::Sampling sampling_;
+  size_t piece_bytes_ = 0;
+  std::array<std::vector<uint32_t>, 3> starts_;  // of each stream's pieces in the source row
+};
 
 struct Drawing {
   const ImageLayout& source;
   const std::byte* pixels;
   const Preprocessing& settings;
   const Canvas& canvas;
-  Rect place = Place(source.roi, canvas, settings.fit);
-  image_rows::Sampling sampling = PlanSampling(source, settings, place.width);
+  Rect place;
+  const RowPlan& plan;
 };
 
 // Draws neighbouring rows, and keeps the source rows that they share.
@@ -125,7 +189,17 @@ class Band {
   explicit Band(const Drawing& drawing)
       : drawing_(drawing),
         room_(WholeVectors(drawing.canvas.width) + kMaxLanes),
-        memory_(new float[kBuffers * 3 * room_]) {}
+        element_bytes_(TraitsOf(drawing.canvas.type).bits / 8),
+        direct_(drawing.canvas.type == DataType::kFloat32 && !drawing.canvas.channels_last),
+        memory_(new float[kBuffers * 3 * room_]) {
+    const Preprocessing& settings = drawing.settings;
+    const bool gray = settings.channels() == 1 || drawing.source.format == PixelFormat::kGray;
+    for (size_t c = 0; c < outputs_.size(); ++c) {
+      const size_t in_rgb = settings.order == ChannelOrder::kBgr ? 2 - c : c;
+      outputs_[c] = {gray ? 0 : in_rgb, 1 / settings.deviation[c],
+                     -settings.mean[c] / settings.deviation[c]};
+    }
+  }
 
   void Draw(int32_t y) {
     const Preprocessing& settings = drawing_.settings;
@@ -133,31 +207,37 @@ class Band {
     const bool covered = y >= place.y && y < place.y + place.height;
     const Taps taps(covered ? y - place.y : 0, place.height, drawing_.source.roi.y,
                     drawing_.source.roi.height);
-    const std::array<float*, 3> line = Buffer(kLine);
+    const std::array<float*, 3> upper = Sampled(taps.at[0]);
+    const std::array<float*, 3> lower = Sampled(taps.at[1]);
+    std::array<float*, 3> line = Buffer(kLine);
     for (int32_t c = 0; c < settings.channels(); ++c) {
-      const float gain = 1 / settings.deviation[c];
-      const float bias = -settings.mean[c] * gain;
-      const float pad = settings.pad * gain + bias;
+      const auto [from, gain, bias] = outputs_[c];
+      if (direct_) line[c] = reinterpret_cast<float*>(RowOf(c, y));
       if (covered) {
-        const bool gray = drawing_.sampling.to_gray || drawing_.sampling.words == Words::kGray;
-        const size_t in_rgb = settings.order == ChannelOrder::kBgr ? 2 - c : c;
-        const size_t from = gray ? 0 : in_rgb;
-        image_rows::Blend(Sampled(taps.at[0])[from], Sampled(taps.at[1])[from],
+        image_rows::Blend(upper[from], lower[from],
                           {gain * (1 - taps.weight), gain * taps.weight, bias}, place.width,
                           line[c] + place.x);
       }
+      const float pad = settings.pad * gain + bias;
       std::fill(line[c], line[c] + place.x, pad);
       std::fill(line[c] + place.x + (covered ? place.width : 0), line[c] + drawing_.canvas.width,
                 pad);
     }
-    Emit(line, y);
+    if (!direct_) Emit(line, y);
   }
 
  private:
+  struct Output {
+    size_t from;  // which sampled channel
+    float gain;
+    float bias;
+  };
+
   // Buffers 0 and 1 hold an even and an odd source row.
   static constexpr size_t kLine = 2;
   static constexpr size_t kInterleaved = 3;
-  static constexpr size_t kBuffers = 4;
+  static constexpr size_t kStreams = 4;
+  static constexpr size_t kBuffers = 5;
 
   std::array<float*, 3> Buffer(size_t index) const {
     float* first = &memory_[index * 3 * room_];
@@ -167,26 +247,29 @@ class Band {
   std::array<float*, 3> Sampled(int32_t y) {
     const std::array<float*, 3> channels = Buffer(y % 2);
     if (std::exchange(sampled_[y % 2], y) == y) return channels;
-    std::array<const std::byte*, 3> rows{};
-    std::array<std::array<std::byte, kWordBytes>, 3> short_rows{};
-    for (size_t word = 0; word < 3; ++word) {
-      const Channel& channel = drawing_.source.channels[word];
-      rows[word] = drawing_.pixels + channel.plane +
-                   (static_cast<size_t>(y) >> channel.y_shift) * channel.row_pitch;
-      if (channel.row_pitch >= kWordBytes) continue;
-      rows[word] = static_cast<std::byte*>(
-          std::memcpy(short_rows[word].data(), rows[word], channel.row_pitch));
+    std::array<const std::byte*, 3> streams{};
+    for (size_t i = 0; i < streams.size(); ++i) {
+      const Channel& channel = drawing_.source.channels[i];
+      const size_t row =
+          channel.plane + (static_cast<size_t>(y) >> channel.y_shift) * channel.row_pitch;
+      auto* stream = reinterpret_cast<std::byte*>(Buffer(kStreams)[i]);
+      drawing_.plan.Collect(i, {drawing_.pixels + row, channel.row_pitch}, stream);
+      streams[i] = stream;
     }
-    image_rows::Sample(drawing_.sampling, rows, channels);
+    image_rows::Sample(drawing_.plan.sampling(), streams, channels);
     return channels;
+  }
+
+  std::byte* RowOf(size_t plane, int32_t y) const {
+    return drawing_.canvas.data + plane * drawing_.canvas.plane_pitch +
+           y * drawing_.canvas.row_pitch;
   }
 
   void Emit(const std::array<float*, 3>& line, int32_t y) const {
     const Canvas& canvas = drawing_.canvas;
     const auto write = [&](float* values, size_t count, size_t plane) {
       image_rows::Narrow(values, count, canvas.type);
-      std::memcpy(canvas.data + plane * canvas.plane_pitch + y * canvas.row_pitch, values,
-                  count * TraitsOf(canvas.type).bits / 8);
+      std::memcpy(RowOf(plane, y), values, count * element_bytes_);
     };
     const auto channels = static_cast<size_t>(drawing_.settings.channels());
     if (canvas.channels_last && channels > 1) {
@@ -199,6 +282,9 @@ class Band {
 
   const Drawing& drawing_;
   const size_t room_;
+  const size_t element_bytes_;
+  const bool direct_;  // whether a blended row is the result as it is
+  std::array<Output, 3> outputs_{};
   const std::unique_ptr<float[]>
       memory_;  // NOLINT(modernize-avoid-c-arrays): a vector would clear it
   std::array<int32_t, 2> sampled_ = {-1, -1};
@@ -208,8 +294,14 @@ class Band {
 
 void DrawImage(const ImageLayout& source, const std::byte* pixels, const Preprocessing& settings,
                const Canvas& canvas, const Lease& lease) {
+  const Rect place = Place(source.roi, canvas, settings.fit);
+  thread_local std::optional<RowPlan> plan;
+  if (!plan || !plan->Suits(source, settings, place.width))
+    plan.emplace(source, settings, place.width);
+  const Drawing drawing{source, pixels, settings, canvas, place, *plan};
+
+  constexpr int32_t kPixelsInBand = 4096;
   constexpr int32_t kFewestRows = 16;
-  const Drawing drawing{source, pixels, settings, canvas};
   const int32_t rows = std::max(kFewestRows, kPixelsInBand / canvas.width);
   ParallelFor(lease, (canvas.height + rows - 1) / rows, [&](uint32_t index) {
     Band band(drawing);
@@ -219,7 +311,7 @@ void DrawImage(const ImageLayout& source, const std::byte* pixels, const Preproc
 }
 
 Duration DrawingTime(int32_t width, int32_t height) {
-  return std::chrono::nanoseconds(3) * width * height;
+  return std::chrono::nanoseconds(2) * width * height;
 }
 
 }  // namespace npud

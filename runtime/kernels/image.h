@@ -6,7 +6,7 @@
 
 namespace npud {
 
-// Where the result goes. It needs no alignment.
+// Where the result goes. It is aligned for its type.
 struct Canvas {
   std::byte* data = nullptr;
   DataType type = DataType::kUint8;  // or kInt8, kFloat16 or kFloat32

@@ -14,9 +14,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 constexpr hn::CappedTag<float, kMaxLanes> kFloats;
 constexpr hn::RebindToSigned<decltype(kFloats)> kInts;
-constexpr hn::RebindToUnsigned<decltype(kFloats)> kWords;
 using Floats = hn::Vec<decltype(kFloats)>;
-using WordVector = hn::Vec<decltype(kWords)>;
 
 HWY_INLINE Floats All(float value) { return hn::Set(kFloats, value); }
 
@@ -26,33 +24,31 @@ HWY_INLINE Floats Between(Floats from, Floats to, Floats weight) {
   return hn::MulAdd(hn::Sub(to, from), weight, from);
 }
 
-HWY_INLINE WordVector Gather(const std::byte* row, const int32_t* offsets) {
-  return hn::GatherOffset(kWords, reinterpret_cast<const uint32_t*>(row),
-                          hn::LoadU(kInts, offsets));
-}
-
-HWY_INLINE Floats Extract(WordVector word, const uint32_t* shifts) {
-  const WordVector sample = hn::And(hn::Shr(word, hn::LoadU(kWords, shifts)), hn::Set(kWords, 255));
-  return hn::ConvertTo(kFloats, hn::BitCast(kInts, sample));
+// For the pixels from `x` on.
+HWY_INLINE Floats Pick(const std::byte* stream, const uint32_t* picks, size_t x) {
+#if HWY_TARGET == HWY_SCALAR
+  return All(static_cast<float>(stream[x / kBlockPixels * kBlockBytes + picks[x] % kBlockBytes]));
+#else
+  const auto blocks = hn::LoadU(kInts, reinterpret_cast<const int32_t*>(stream) + x);
+  const auto controls = hn::LoadU(kInts, reinterpret_cast<const int32_t*>(picks) + x);
+  return hn::ConvertTo(kFloats, hn::TableLookupBytesOr0(blocks, controls));
+#endif
 }
 
 // The tables of a Sampling as plain pointers, which stores to the channels cannot change.
-template <Words kLayout, bool kYuv>
+template <Streams kLayout, bool kYuv>
 class Sampler {
  public:
-  Sampler(const Sampling& sampling, const std::array<const std::byte*, 3>& rows)
-      : rows_(rows), factors_(sampling.factors) {
-    for (size_t i = 0; i < 3; ++i) {
-      offsets_[i] = sampling.offsets[i].data();
-      shifts_[i] = {sampling.shifts[i][0].data(), sampling.shifts[i][1].data()};
-    }
+  Sampler(const Sampling& sampling, const std::array<const std::byte*, 3>& streams)
+      : streams_(streams), factors_(sampling.factors) {
+    for (size_t c = 0; c < 3; ++c)
+      picks_[c] = {sampling.picks[c][0].data(), sampling.picks[c][1].data()};
   }
 
-  // Where both taps share a word, the compiler gathers it once.
   template <size_t kTap>
   HWY_INLINE void Pixel(size_t x, Floats& r, Floats& g, Floats& b) const {
     r = g = b = Channel<0, kTap>(x);
-    if constexpr (kLayout != Words::kGray) {
+    if constexpr (kLayout != Streams::kGray) {
       g = Channel<1, kTap>(x);
       b = Channel<2, kTap>(x);
     }
@@ -69,20 +65,18 @@ class Sampler {
  private:
   template <size_t kChannel, size_t kTap>
   HWY_INLINE Floats Channel(size_t x) const {
-    constexpr size_t kWord = WordOf(kLayout, kChannel, kTap);
-    return Extract(Gather(rows_[kWord], offsets_[kWord] + x), shifts_[kChannel][kTap] + x);
+    return Pick(streams_[StreamOf(kLayout, kChannel, kTap)], picks_[kChannel][kTap], x);
   }
 
-  std::array<const std::byte*, 3> rows_;
-  std::array<const int32_t*, 3> offsets_{};
-  std::array<std::array<const uint32_t*, 2>, 3> shifts_{};
+  std::array<const std::byte*, 3> streams_;
+  std::array<std::array<const uint32_t*, 2>, 3> picks_{};
   YuvFactors factors_;
 };
 
-template <Words kLayout, bool kYuv, bool kTwoTaps>
-void SampleWithTaps(const Sampling& sampling, const std::array<const std::byte*, 3>& rows,
+template <Streams kLayout, bool kYuv, bool kTwoTaps>
+void SampleWithTaps(const Sampling& sampling, const std::array<const std::byte*, 3>& streams,
                     const std::array<float*, 3> channels) {
-  const Sampler<kLayout, kYuv> sampler(sampling, rows);
+  const Sampler<kLayout, kYuv> sampler(sampling, streams);
   const float* weights = sampling.weights.data();
   const bool to_gray = sampling.to_gray;
   for (size_t x = 0, width = sampling.width; x < width; x += hn::Lanes(kFloats)) {
@@ -100,7 +94,7 @@ void SampleWithTaps(const Sampling& sampling, const std::array<const std::byte*,
       g = Between(g, next_g, weight);
       b = Between(b, next_b, weight);
     }
-    if constexpr (kLayout != Words::kGray) {
+    if constexpr (kLayout != Streams::kGray) {
       if (to_gray) {
         r = hn::MulAdd(r, All(0.299F), hn::MulAdd(g, All(0.587F), hn::Mul(b, All(0.114F))));
       } else {
@@ -112,22 +106,23 @@ void SampleWithTaps(const Sampling& sampling, const std::array<const std::byte*,
   }
 }
 
-template <Words kLayout, bool kYuv>
+template <Streams kLayout, bool kYuv>
 auto SamplerFor(bool two_taps) {
   return two_taps ? SampleWithTaps<kLayout, kYuv, true> : SampleWithTaps<kLayout, kYuv, false>;
 }
 
-void SampleRow(const Sampling& sampling, const std::array<const std::byte*, 3>& rows,
+void SampleRow(const Sampling& sampling, const std::array<const std::byte*, 3>& streams,
                const std::array<float*, 3>& channels) {
   const bool taps = sampling.two_taps;
-  auto* sample = SamplerFor<Words::kGray, false>(taps);
-  if (sampling.words == Words::kSemiplanar) sample = SamplerFor<Words::kSemiplanar, true>(taps);
-  if (sampling.words == Words::kPlanar) sample = SamplerFor<Words::kPlanar, false>(taps);
-  if (sampling.words == Words::kPacked) {
-    sample = sampling.yuv ? SamplerFor<Words::kPacked, true>(taps)
-                          : SamplerFor<Words::kPacked, false>(taps);
+  auto* sample = SamplerFor<Streams::kGray, false>(taps);
+  if (sampling.streams == Streams::kSemiplanar)
+    sample = SamplerFor<Streams::kSemiplanar, true>(taps);
+  if (sampling.streams == Streams::kPlanar) sample = SamplerFor<Streams::kPlanar, false>(taps);
+  if (sampling.streams == Streams::kPacked) {
+    sample = sampling.yuv ? SamplerFor<Streams::kPacked, true>(taps)
+                          : SamplerFor<Streams::kPacked, false>(taps);
   }
-  sample(sampling, rows, channels);
+  sample(sampling, streams, channels);
 }
 
 void BlendRows(const float* upper, const float* lower, const std::array<float, 3>& factors,
@@ -135,10 +130,12 @@ void BlendRows(const float* upper, const float* lower, const std::array<float, 3
   const Floats of_upper = All(factors[0]);
   const Floats of_lower = All(factors[1]);
   const Floats bias = All(factors[2]);
-  for (size_t x = 0; x < count; x += hn::Lanes(kFloats)) {
+  size_t x = 0;
+  for (; x + hn::Lanes(kFloats) <= count; x += hn::Lanes(kFloats)) {
     const Floats part = hn::MulAdd(hn::LoadU(kFloats, lower + x), of_lower, bias);
     hn::StoreU(hn::MulAdd(hn::LoadU(kFloats, upper + x), of_upper, part), kFloats, to + x);
   }
+  for (; x < count; ++x) to[x] = upper[x] * factors[0] + (lower[x] * factors[1] + factors[2]);
 }
 
 void InterleaveRows(const std::array<float*, 3>& channels, size_t count, float* to) {
@@ -180,9 +177,9 @@ HWY_EXPORT(BlendRows);
 HWY_EXPORT(InterleaveRows);
 HWY_EXPORT(NarrowRow);
 
-void Sample(const Sampling& sampling, const std::array<const std::byte*, 3>& rows,
+void Sample(const Sampling& sampling, const std::array<const std::byte*, 3>& streams,
             const std::array<float*, 3>& channels) {
-  HWY_DYNAMIC_DISPATCH(SampleRow)(sampling, rows, channels);
+  HWY_DYNAMIC_DISPATCH(SampleRow)(sampling, streams, channels);
 }
 
 void Blend(const float* upper, const float* lower, const std::array<float, 3>& factors,

@@ -19,7 +19,8 @@ struct Portable {
   using Sums = Totals;
   static constexpr size_t kStep = 8;
   static constexpr size_t kRows = 2;
-  static constexpr uint32_t kBias = 0;
+  static constexpr bool kExcessOfA = false;
+  static constexpr bool kExcessOfB = false;
 
   static Vector LoadA(const int8_t* from) {
     [[gnu::vector_size(8)]] int8_t bytes;
@@ -72,11 +73,15 @@ void Multiply(const Product& product, const Lease& lease, const ProductKernel* k
   // A part's rows of a stay in the second-level cache while its rows of b stream past.
   constexpr size_t kCachedElements = 96U << 10U;
   constexpr size_t kTileRows = 12;
-  const size_t rows =
-      std::min(product.m, std::max(kCachedElements / product.k / kTileRows, size_t{1}) * kTileRows);
-  // Small enough to share out evenly, and wide enough to repay converting those rows of a.
-  constexpr size_t kElementsOfB = 128U << 10U;
-  const size_t columns = std::max<size_t>(kElementsOfB / product.k / 4, 32) * 4;
+  constexpr size_t kTileColumns = 4;
+  const size_t bands = DivideUp(product.m * product.k, kCachedElements);
+  const size_t rows = DivideUp(DivideUp(product.m, bands), kTileRows) * kTileRows;
+  // Enough parts to share out evenly, each wide enough to repay converting its rows of a.
+  constexpr size_t kPartsForEachCore = 12;
+  constexpr size_t kFewestColumns = 64;
+  const size_t wanted = DivideUp(lease.cores > 1 ? kPartsForEachCore * lease.cores : 1, bands);
+  const size_t columns =
+      std::max(DivideUp(product.n, wanted * kTileColumns) * kTileColumns, kFewestColumns);
   const size_t across = DivideUp(product.n, columns);
 
   ParallelFor(lease, DivideUp(product.m, rows) * across, [&](uint32_t index) {

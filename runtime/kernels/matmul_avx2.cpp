@@ -8,7 +8,8 @@ struct Avx2 {
   using Sums = Sums256;
   static constexpr size_t kStep = 16;
   static constexpr size_t kRows = 2;
-  static constexpr uint32_t kBias = 0;
+  static constexpr bool kExcessOfA = false;
+  static constexpr bool kExcessOfB = false;
 
   static Vector LoadA(const int8_t* from) {
     return _mm256_cvtepi8_epi16(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from)));
@@ -20,10 +21,38 @@ struct Avx2 {
   static Totals Total(Sums s0, Sums s1, Sums s2, Sums s3) { return Total256(s0, s1, s2, s3); }
 };
 
+// Winograd's inner product: (a0 + b1)(a1 + b0) is a0 b0 + a1 b1, and the excesses a0 a1 and b0 b1.
+// That trades half the multiplications for additions, which more of a core's units can do.
+struct Avx2Paired : Avx2 {
+  using Half [[gnu::vector_size(32)]] = int16_t;
+  struct Vector {
+    Half first, second;
+  };
+  static constexpr size_t kStep = 2 * Avx2::kStep;
+  static constexpr bool kExcessOfA = true;
+  static constexpr bool kExcessOfB = true;
+
+  static Vector LoadA(const int8_t* from) {
+    return {reinterpret_cast<Half>(Avx2::LoadA(from)),
+            reinterpret_cast<Half>(Avx2::LoadA(from + Avx2::kStep))};
+  }
+  static Vector LoadB(const int8_t* from) { return LoadA(from); }
+  static void Dot(Sums& sums, const Vector& a, Vector b) {
+    // Keeps b in registers. The compiler would load it for each row, and loads are then the limit.
+    asm("" : "+x"(b.first));
+    asm("" : "+x"(b.second));
+    Avx2::Dot(sums, reinterpret_cast<__m256i>(a.first + b.second),
+              reinterpret_cast<__m256i>(a.second + b.first));
+  }
+};
+
 }  // namespace
 
 void MultiplyAvx2(const Product& product, std::byte* scratch) {
-  Tiles<Avx2>::Multiply(product, scratch);
+  constexpr size_t kShortestPaired =
+      512;  // below it, finding the excesses costs more than it saves
+  const bool paired = product.m > Avx2::kRows && product.k >= kShortestPaired;
+  (paired ? Tiles<Avx2Paired>::Multiply : Tiles<Avx2>::Multiply)(product, scratch);
 }
 
 }  // namespace npud

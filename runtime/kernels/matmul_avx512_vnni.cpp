@@ -9,7 +9,8 @@ struct Avx512Vnni {
   using Sums [[gnu::vector_size(64)]] = uint32_t;
   static constexpr size_t kStep = 64;
   static constexpr size_t kRows = 4;
-  static constexpr uint32_t kBias = 128;
+  static constexpr bool kExcessOfA = true;
+  static constexpr bool kExcessOfB = false;
 
   static Vector LoadA(const int8_t* from) { return _mm512_loadu_si512(from); }
   static Vector LoadB(const int8_t* from) { return LoadA(from) ^ _mm512_set1_epi8(INT8_MIN); }

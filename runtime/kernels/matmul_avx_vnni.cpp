@@ -9,7 +9,8 @@ struct AvxVnni {
   using Sums = Sums256;
   static constexpr size_t kStep = 32;
   static constexpr size_t kRows = 3;
-  static constexpr uint32_t kBias = 128;
+  static constexpr bool kExcessOfA = true;
+  static constexpr bool kExcessOfB = false;
 
   static Vector LoadA(const int8_t* from) {
     return _mm256_loadu_si256(reinterpret_cast<const Vector*>(from));

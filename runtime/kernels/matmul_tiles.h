@@ -3,9 +3,10 @@
 //   Vector, kStep     a register, and how many matrix elements one holds
 //   Sums              a register of 32-bit sums, which is zero when value-initialised
 //   kRows             how many rows of a the registers allow in a tile
-//   kBias             what LoadB() adds to each element
 //   LoadA(), LoadB()  from kStep bytes anywhere
-//   Dot(sums, a, b)   adds the products, with no saturation
+//   Dot(sums, a, b)   adds the products, modulo 2^32, and perhaps some excess:
+//   kExcessOfA        ...one that depends on a alone, which Dot(a, zeros) finds
+//   kExcessOfB        ...one that depends on b alone, which Dot(zeros, b) finds
 //   Total(s0..s3)     the sum of each
 //
 // Both operands run along k, so each result is a dot product, and b needs no transposing. The
@@ -39,17 +40,19 @@ class Tiles {
   static constexpr size_t kStep = Isa::kStep;
   static constexpr size_t kColumns = 4;
 
+  using Sums = typename Isa::Sums;
+
   Tiles(const Product& product, std::byte* scratch)
       : p_(product),
         steps_((p_.k + kStep - 1) / kStep),
         a_(reinterpret_cast<Vector*>(scratch)),
         b_(a_ + p_.m * steps_),
-        bias_(reinterpret_cast<uint32_t*>(b_ + kColumns * steps_)) {}
+        excess_of_a_(reinterpret_cast<uint32_t*>(b_ + kColumns * steps_)) {}
 
   void Run() {
     for (size_t row = 0; row < p_.m; ++row) PackA(row);
     // Converting b beforehand pays once it is used for several tiles.
-    const bool pack_b = p_.m > Isa::kRows || p_.k < kStep;
+    const bool pack_b = p_.m > Isa::kRows || p_.k < kStep || Isa::kExcessOfB;
     for (size_t column = 0; column < p_.n; column += kColumns) {
       for (size_t j = 0; j < kColumns; ++j)
         b_rows_[j] = p_.b + (column + j < p_.n ? column + j : column) * p_.k;
@@ -66,25 +69,42 @@ class Tiles {
   void PackA(size_t row) {
     const int8_t* from = p_.a + row * p_.k;
     const size_t rest = p_.k - (steps_ - 1) * kStep;
-    for (size_t step = 0; step + 1 < steps_; ++step)
-      a_[row * steps_ + step] = Isa::LoadA(from + step * kStep);
-    a_[row * steps_ + steps_ - 1] = Isa::LoadA(RightAligned(from + p_.k - rest, rest).data());
-    if constexpr (Isa::kBias != 0) {
-      int32_t sum = 0;
-      for (size_t i = 0; i < p_.k; ++i) sum += from[i];
-      bias_[row] = static_cast<uint32_t>(sum) * Isa::kBias;
+    Vector* to = a_ + row * steps_;
+    for (size_t step = 0; step + 1 < steps_; ++step) to[step] = Isa::LoadA(from + step * kStep);
+    to[steps_ - 1] = Isa::LoadA(RightAligned(from + p_.k - rest, rest).data());
+    if constexpr (Isa::kExcessOfA) {
+      Sums sums{};
+      for (size_t step = 0; step < steps_; ++step)
+        Isa::Dot(sums, to[step], Isa::LoadB(kZeros.data()));
+      excess_of_a_[row] = Isa::Total(sums, sums, sums, sums)[0];
     }
   }
 
   void PackB() {
-    for (size_t j = 0; j < kColumns; ++j) {
-      const int8_t* from = b_rows_[j];
-      Vector* to = b_ + j;
-      for (size_t step = 1; step < steps_; ++step, from += kStep, to += kColumns)
-        *to = Isa::LoadB(from);
-      *to = p_.k < kStep ? Isa::LoadB(RightAligned(from, p_.k).data())
-                         : Isa::LoadB(b_rows_[j] + p_.k - kStep);
+    Sums sums[kColumns] = {};  // NOLINT(modernize-avoid-c-arrays): of registers
+    for (size_t step = 0; step < steps_; ++step) {
+      PrefetchNextPanel(step);
+#pragma GCC unroll 4
+      for (size_t j = 0; j < kColumns; ++j) {
+        const Vector b =
+            p_.k < kStep ? Isa::LoadB(RightAligned(b_rows_[j], p_.k).data()) : LoadB(j, step);
+        b_[step * kColumns + j] = b;
+        if constexpr (Isa::kExcessOfB) Isa::Dot(sums[j], Isa::LoadA(kZeros.data()), b);
+      }
     }
+    excess_of_b_ = Isa::Total(sums[0], sums[1], sums[2], sums[3]);
+  }
+
+  Vector LoadB(size_t j, size_t step) const {
+    const size_t last = p_.k - kStep;
+    return Isa::LoadB(b_rows_[j] + (step * kStep < last ? step * kStep : last));
+  }
+
+  // The processor's own prefetching loses track of four short rows.
+  void PrefetchNextPanel(size_t step) const {
+    constexpr size_t kLine = 64;
+    for (size_t i = 0; i < kColumns * kStep; i += kLine)
+      __builtin_prefetch(b_rows_[0] + kColumns * (p_.k + step * kStep) + i);
   }
 
   static std::array<int8_t, kStep> RightAligned(const int8_t* from, size_t count) {
@@ -94,26 +114,21 @@ class Tiles {
   }
 
   template <bool kPacked>
-  void Panel(size_t column) const {
+  [[gnu::noinline]] void Panel(size_t column) const {
     size_t row = 0;
     for (; row + Isa::kRows <= p_.m; row += Isa::kRows) Tile<Isa::kRows, kPacked>(row, column);
     for (; row < p_.m; ++row) Tile<1, kPacked>(row, column);
   }
 
   template <size_t kRows, bool kPacked>
-  void Tile(size_t row, size_t column) const {
-    typename Isa::Sums sums[kRows][kColumns] =
-        {};  // NOLINT(modernize-avoid-c-arrays): of registers
+  [[gnu::always_inline]] void Tile(size_t row, size_t column) const {
+    Sums sums[kRows][kColumns] = {};  // NOLINT(modernize-avoid-c-arrays): of registers
     const Vector* a = a_ + row * steps_;
-    const size_t last = p_.k - kStep;
     for (size_t step = 0; step < steps_; ++step) {
-      // The next panel, once: the processor's own prefetching loses track of four short rows.
-      if (!kPacked || row == 0) __builtin_prefetch(b_rows_[0] + kColumns * (p_.k + step * kStep));
+      if constexpr (!kPacked) PrefetchNextPanel(step);
 #pragma GCC unroll 4
       for (size_t j = 0; j < kColumns; ++j) {
-        const Vector b = kPacked
-                             ? b_[step * kColumns + j]
-                             : Isa::LoadB(b_rows_[j] + (step * kStep < last ? step * kStep : last));
+        const Vector b = kPacked ? b_[step * kColumns + j] : LoadB(j, step);
 #pragma GCC unroll 4
         for (size_t i = 0; i < kRows; ++i) Isa::Dot(sums[i][j], a[i * steps_ + step], b);
       }
@@ -121,7 +136,8 @@ class Tiles {
 #pragma GCC unroll 4
     for (size_t i = 0; i < kRows; ++i) {
       Totals totals = Isa::Total(sums[i][0], sums[i][1], sums[i][2], sums[i][3]);
-      if constexpr (Isa::kBias != 0) totals -= bias_[row + i];
+      if constexpr (Isa::kExcessOfA) totals -= excess_of_a_[row + i];
+      if constexpr (Isa::kExcessOfB) totals -= excess_of_b_;
       std::byte* to = p_.c + (row + i) * p_.c_pitch + column * sizeof(int32_t);
       if (column + kColumns <= p_.n) {
         std::memcpy(to, &totals, sizeof totals);
@@ -132,11 +148,14 @@ class Tiles {
     }
   }
 
+  static constexpr std::array<int8_t, kStep> kZeros{};
+
   const Product p_;
   const size_t steps_;
   Vector* const a_;
   Vector* const b_;
-  uint32_t* const bias_;
+  uint32_t* const excess_of_a_;
+  Totals excess_of_b_{};
   std::array<const int8_t*, kColumns> b_rows_{};
 };
 

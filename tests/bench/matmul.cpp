@@ -20,7 +20,7 @@ void Size(uint32_t m, uint32_t n, uint32_t k, std::string_view target) {
     Must(dnnl_gemm_s8s8s32('N', 'T', 'F', m, n, k, 1, View<int8_t>(p.a.mem).data(), k, 0,
                            View<int8_t>(p.b.mem).data(), k, 0, 0, theirs.data(), n, &no_offset));
   };
-  const auto samples = Compare({onednn, [&] { Must(p.Multiply()); }}, 8, 250ms);
+  const auto samples = Compare({onednn, [&] { Must(p.Multiply()); }}, 12, 250ms);
   const std::string name = fmt::format("{}x{}x{}", m, n, k);
   PrintLatency(
       name + (theirs == Values<int32_t>(p.c.mem) ? ": oneDNN" : ": oneDNN, whose result differs"),

@@ -145,6 +145,22 @@ void Preemption(const Daemon& daemon) {
               "must: 70, aim: 85");
 }
 
+void Loading(const Daemon& daemon) {
+  const Role loader{[] {
+    return [] {
+      Must(TY_NPU_SysInit());
+      const Program loaded(kLarge);
+      Must(TY_NPU_SysExit());
+    };
+  }};
+  for (const uint32_t priority : {0, 1}) {
+    const Tally tally =
+        Measure({{ThroughNpud(kSmall, priority), 1, 1, kFrame}, loader}, 6s, &daemon);
+    PrintLatency(fmt::format("MobileNetV2 at priority {} while ResNet-50 keeps loading", priority),
+                 tally.paced);
+  }
+}
+
 void EightClients() {
   for (const std::string model : {kLarge, kSmall}) {
     const Daemon daemon;
@@ -215,6 +231,7 @@ void Run(std::string_view only) {
   if (wanted("eight")) EightClients();
   const Daemon daemon;
   if (wanted("preemption")) Preemption(daemon);
+  if (wanted("loading")) Loading(daemon);
   if (wanted("fairness")) Fairness(daemon);
   if (wanted("many")) ManyClients(daemon);
   if (wanted("flood")) UrgentFlood(daemon);

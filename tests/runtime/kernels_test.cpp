@@ -41,7 +41,8 @@ struct EmulatedVnni {
   using Sums = uint32_t;
   static constexpr size_t kStep = kWidth;
   static constexpr size_t kRows = kTileRows;
-  static constexpr uint32_t kBias = 128;
+  static constexpr bool kExcessOfA = true;
+  static constexpr bool kExcessOfB = false;
 
   static Vector LoadA(const int8_t* from) {
     Vector vector{};
@@ -91,7 +92,8 @@ class MatMulKernelTest : public ::testing::TestWithParam<ProductKernel> {
 TEST_P(MatMulKernelTest, IsExactAtEveryEdge) {
   for (const size_t m : {1, 2, 3, 4, 5, 7, 13}) {
     for (const size_t n : {1, 3, 4, 9}) {
-      for (const size_t k : {1, 7, 8, 15, 16, 17, 31, 32, 33, 63, 64, 65, 200}) Check(m, n, k);
+      for (const size_t k : {1, 7, 8, 15, 16, 17, 31, 32, 33, 63, 64, 65, 200, 512, 545})
+        Check(m, n, k);
     }
   }
   Check(1, 1001, 768);

@@ -1,4 +1,4 @@
-// The model store, the cache on disk, and the limits on the loader.
+// How models are loaded, shared, cached and let go.
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "proto/core/error.h"
+#include "runtime/client.h"
 #include "runtime/model_cache.h"
 #include "runtime/model_store.h"
 #include "runtime/onnx/loader.h"
@@ -104,6 +105,21 @@ TEST_F(ModelStoreTest, LoadsRaceWithUnloads) {
     }
   }
   EXPECT_TRUE(store_.List().empty());
+}
+
+TEST(Client, ReleasesOnlyWhatWentUnusedForAWholeRound) {
+  std::vector<std::unique_ptr<Device>> devices;
+  devices.push_back(std::make_unique<TestDevice>());
+  Runtime runtime(std::move(devices), 1U << 20U, 1);
+  const auto client = runtime.Connect(std::make_shared<Identity>(), "test", 0);
+  const Handle used = client->Hold(runtime.models().Load(Bytes("used"), {}));
+  const Handle idle = client->Hold(runtime.models().Load(Bytes("idle"), {}));
+  client->ReleaseUnused();
+  client->Find<const Model>(used);
+  client->ReleaseUnused();
+  EXPECT_NO_THROW(client->Find<const Model>(used));
+  EXPECT_THROW(client->Find<const Model>(idle), Error);
+  EXPECT_EQ(runtime.models().List().size(), 1);
 }
 
 class ModelCacheTest : public ::testing::Test {
