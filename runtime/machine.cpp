@@ -8,6 +8,7 @@
 
 #include <filesystem>
 #include <fstream>
+#include <future>
 #include <thread>
 #include <vector>
 
@@ -125,6 +126,13 @@ void JoinLane(Priority priority) {
     pthread_setname_np(pthread_self(), "npud-normal");
     RankThread(ProcessNice() + (MayRaiseThreads() ? 0 : kUnprivilegedStepDown), kNormalSlice);
   }
+}
+
+void DoAsNormalWork(const std::function<void()>& work) {
+  std::async(std::launch::async, [&] {
+    JoinLane(Priority::kNormal);
+    work();
+  }).get();
 }
 
 }  // namespace npud

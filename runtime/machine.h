@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 
 #include "proto/core/types.h"
@@ -27,5 +28,9 @@ bool MayRaiseThreads();
 
 // Ranks the calling thread, which must have the process's own rank, for work of `priority`.
 void JoinLane(Priority priority);
+
+// Does long work on a thread of the normal lane's rank, which gives way to any that wakes, and
+// waits for it. What it throws passes through.
+void DoAsNormalWork(const std::function<void()>& work);
 
 }  // namespace npud

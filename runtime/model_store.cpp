@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "proto/core/checks.h"
+#include "runtime/machine.h"
 #include "runtime/sha256.h"
 
 namespace npud {
@@ -10,7 +11,8 @@ namespace npud {
 std::shared_ptr<const Model> ModelStore::Load(std::span<const std::byte> bytes,
                                               const std::stop_token& abandon) {
   CheckModelSize(std::ssize(bytes));
-  const std::string sha256 = Sha256(bytes);
+  std::string sha256;
+  DoAsNormalWork([&] { sha256 = Sha256(bytes); });
   {
     const Lock lock(mutex_);
     const auto my_turn = [&]() NPUD_REQUIRES(mutex_) { return !loading_.contains(sha256); };

@@ -33,17 +33,17 @@ class CpuDevice : public Device {
     const std::string key =
         Text(sha256, " ", kLoaderRevision, " ", EngineVersion(), " ",
              Ort::GetApi().GetBuildInfoString(), " ", cpu.name, " ", cpu.features);
-    ModelCache::Entry files =
-        cache_.Get(Sha256(std::as_bytes(std::span(key))), [&](const fs::path& folder) {
-          WriteFile(folder / kSourceFile, model);
-          if (Sha256(MapFile(folder / kSourceFile).bytes()) != sha256) {
-            throw Error(Code::kModelMalformed,
-                        "the model's bytes changed while it was being loaded");
-          }
-          loader_.Run(folder, abandon);
-          CheckReport(folder);
-          fs::remove(folder / kSourceFile);
-        });
+    const auto prepare = [&](const fs::path& folder) {
+      WriteFile(folder / kSourceFile, model);
+      if (Sha256(MapFile(folder / kSourceFile).bytes()) != sha256) {
+        throw Error(Code::kModelMalformed, "the model's bytes changed while it was being loaded");
+      }
+      loader_.Run(folder, abandon);
+      CheckReport(folder);
+      fs::remove(folder / kSourceFile);
+    };
+    ModelCache::Entry files;
+    DoAsNormalWork([&] { files = cache_.Get(Sha256(std::as_bytes(std::span(key))), prepare); });
     return OpenExecutable(engine_, std::move(files), cores_, [this](std::function<void()> chore) {
       boost::asio::post(background_, std::move(chore));
     });

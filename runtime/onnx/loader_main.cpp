@@ -23,7 +23,6 @@ namespace fs = std::filesystem;
 
 void LimitSelf(uint64_t model_size) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
-  JoinLane(Priority::kNormal);
   // The engine holds several forms of the weights at once.
   const uint64_t bytes = std::min(UsableMemory(), (uint64_t{2} << 30U) + 8 * model_size);
   const rlimit memory{bytes, bytes};

@@ -118,7 +118,8 @@ def test_converts_types_and_picks_outputs(pack, outputs):
 
 def test_cuts_a_model_at_an_inner_tensor(pack, outputs):
     text = """<ir_version: 8, opset_import: ["": 17, "other": 1]>
-        g (float[1] x) => (float[1] y) <float[1] inner> { inner = Neg(x)  y = other.Absent(inner) }"""
+        g (float[1] x) => (float[1] y) <float[1] inner> {
+            inner = Neg(x)  y = other.Absent(inner) }"""
     onnx.save(parser.parse_model(text), "m.onnx")
     pack("m.onnx", "--outputs", "inner")
     assert outputs(np.ones(1, np.float32)) == [-1]
