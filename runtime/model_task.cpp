@@ -135,8 +135,8 @@ class ModelTask::Forward : public Work {
     const TensorInfo* info;
     std::optional<Shape> own_shape;  // unless it is the item shape
     std::unique_ptr<ImageLayout> frame;
-    std::unique_ptr<std::byte[]>
-        drawn;  // NOLINT(modernize-avoid-c-arrays): a vector would clear it
+    // NOLINTNEXTLINE(modernize-avoid-c-arrays): a vector would clear it
+    std::unique_ptr<std::byte[]> drawn;
 
     const Shape& shape() const { return own_shape ? *own_shape : *info->item_shape; }
   };

@@ -187,6 +187,11 @@ grpc::Status NpuService::Dump(Context* context, const v1::DumpRequest* request,
   return Guarded([&] { *response = npud::Dump(*ClientOf(*context), *request); });
 }
 
+grpc::Status NpuService::ListDevices(Context*, const v1::ListDevicesRequest*,
+                                     v1::ListDevicesResponse* response) {
+  return Guarded([&] { AddDevices(runtime_, *response->mutable_devices()); });
+}
+
 grpc::Status NpuService::QueryLoad(Context*, const v1::QueryLoadRequest* request,
                                    v1::DeviceLoad* response) {
   return Guarded([&] { *response = ToMessage(runtime_.scheduler().load(request->device())); });

@@ -40,6 +40,8 @@ class NpuService : public v1::Npu::Service {
                  v1::ProfileResponse* response) override;
   Status Dump(Context* context, const v1::DumpRequest* request,
               v1::DumpResponse* response) override;
+  Status ListDevices(Context* context, const v1::ListDevicesRequest* request,
+                     v1::ListDevicesResponse* response) override;
   Status QueryLoad(Context* context, const v1::QueryLoadRequest* request,
                    v1::DeviceLoad* response) override;
   Status WatchLoad(Context* context, const v1::WatchLoadRequest* request,

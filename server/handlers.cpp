@@ -160,10 +160,10 @@ void AddTensors(std::vector<Tensor> tensors, Repeated<v1::Tensor>& to) {
   }
 }
 
-void AddDevices(Runtime& runtime, Repeated<v1::local::Device>& to) {
+void AddDevices(Runtime& runtime, Repeated<v1::Device>& to) {
   for (size_t id = 0; id < runtime.devices().size(); ++id) {
     const DeviceInfo info = runtime.devices()[id]->info();
-    v1::local::Device& message = *to.Add();
+    v1::Device& message = *to.Add();
     message.set_name(info.name);
     message.set_engine(info.engine);
     message.set_cores(info.cores);

@@ -22,7 +22,7 @@ v1::DumpResponse Dump(Client& client, const v1::DumpRequest& request);
 
 v1::DeviceLoad ToMessage(const Load& load);
 void AddTensors(std::vector<Tensor> tensors, Repeated<v1::Tensor>& to);
-void AddDevices(Runtime& runtime, Repeated<v1::local::Device>& to);
+void AddDevices(Runtime& runtime, Repeated<v1::Device>& to);
 
 // Other users' clients are listed only for root and the daemon's own user.
 v1::local::Status GetStatus(Runtime& runtime, const Identity& asker);

@@ -133,7 +133,7 @@ def small_models():
         "strings": "g (string[1] x) => (string[1] y) { y = Identity(x) }",
         "bfloat16": "g (bfloat16[2] x) => (float[2] y) { y = Cast<to = 1>(x) }",
         "rank_six": "g (float[1, 1, 1, 1, 1, 2] x) => (float[1, 1, 1, 1, 1, 2] y) { y = Neg(x) }",
-        "terabytes": """g (float[1] x) => (float[1] y) <int64[2] s = {1000000, 1000000}> {
+        "terabytes": """g (float[1] x) => (float[1] y) <int64[2] s = {1000000000, 1000000}> {
             big = Expand(x, s)  sum = ReduceSum<keepdims = 0>(big)  y = Add(x, sum) }""",
         # Folding these constants divides by zero.
         "crashes_loader": """g (int32[1] x) => (int32[1] y) <int32[1] a = {1}> {

@@ -29,7 +29,7 @@ Connection::Connection(Duration patience)
   welcome_.descriptors.clear();
 }
 
-const v1::local::Device& Connection::device(uint32_t id) const {
+const v1::Device& Connection::device(uint32_t id) const {
   const auto& devices = welcome_.response.welcome().devices();
   CheckDevice(id, static_cast<size_t>(devices.size()));
   return devices[static_cast<int>(id)];

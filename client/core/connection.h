@@ -16,7 +16,7 @@ class Connection {
   JobRing& ring() { return ring_; }
 
   // These throw kUnknownDevice, and ask the daemon nothing.
-  const v1::local::Device& device(uint32_t id) const;
+  const v1::Device& device(uint32_t id) const;
   Load load(uint32_t id) const;
 
   // Of calls that name none.

@@ -192,7 +192,7 @@ int32_t TY_NPU_QueryCapacity(E_TY_NpuID id, T_TY_NpuCapacityInfo* capacity) {
   return Guarded(__func__, [&] {
     *Required(capacity, "capacity") = {};
     const auto connection = Npu().Connect();
-    const npud::v1::local::Device& device = connection->device(id);
+    const npud::v1::Device& device = connection->device(id);
     capacity->hardware.nuCurrFreq = device.current_mhz();
     capacity->hardware.nuMaxFreq = device.max_mhz();
     StoreText(capacity->hardware.nuDataFmt, TypeNames());

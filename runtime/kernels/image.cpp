@@ -285,8 +285,8 @@ class Band {
   const size_t element_bytes_;
   const bool direct_;  // whether a blended row is the result as it is
   std::array<Output, 3> outputs_{};
-  const std::unique_ptr<float[]>
-      memory_;  // NOLINT(modernize-avoid-c-arrays): a vector would clear it
+  // NOLINTNEXTLINE(modernize-avoid-c-arrays): a vector would clear it
+  const std::unique_ptr<float[]> memory_;
   std::array<int32_t, 2> sampled_ = {-1, -1};
 };
 

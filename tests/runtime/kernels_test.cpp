@@ -101,8 +101,8 @@ TEST_P(MatMulKernelTest, IsExactAtEveryEdge) {
 }
 
 TEST_P(MatMulKernelTest, IsExactAtTheEndsOfTheRange) {
-  for (const int8_t a : {INT8_MIN, INT8_MAX}) {
-    for (const int8_t b : {INT8_MIN, INT8_MAX}) {
+  for (const int8_t a : {int8_t{INT8_MIN}, int8_t{INT8_MAX}}) {
+    for (const int8_t b : {int8_t{INT8_MIN}, int8_t{INT8_MAX}}) {
       Check(1, 2, 131071, std::pair(a, b));
       Check(5, 5, 131071, std::pair(a, b));
     }

@@ -224,6 +224,11 @@ def test_lists_profiles_and_dumps_operators(client):
     assert fails(Status.INVALID_ARGUMENT, "no operator 2", client.forward, task, row, dump=[33])
 
 
+def test_lists_devices(client):
+    (device,) = client.call("ListDevices").devices
+    assert (device.name, device.cores, device.load.depth) == ("cpu", 1, 2)
+
+
 def test_serves_health_and_reflection(client):
     assert client.channel.unary_unary("/grpc.health.v1.Health/Check")(b"") == b"\x08\x01"
     reflect = client.channel.stream_stream(
