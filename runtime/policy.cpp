@@ -44,7 +44,8 @@ Policy::Admission Policy::Submit(Ticket& ticket, Time now) {
   flow.busy = flow.unfinished() > 0 || now_ < flow.last_finish + kTurnaround;
   flow.resuming = flow.reserved > 0 && flow.ExpectedBack(now_);
   Unreserve(lane, flow);
-  if (flow.jobs.empty()) flow.served = std::max(flow.served, lane.clock - kCredit / flow.weight);
+  const Duration credit = std::min(kCredit, ticket.expected * kCreditJobs);
+  if (flow.jobs.empty()) flow.served = std::max(flow.served, lane.clock - credit / flow.weight);
   if (!flow.listed) lane.active.push_back(&flow);
   flow.listed = true;
   flow.jobs.push_back(&ticket);
@@ -86,7 +87,7 @@ Ticket* Policy::Start(Priority priority, Time now) {
   return &ticket;
 }
 
-Duration Policy::Finish(Ticket& ticket, Time now) {
+Duration Policy::Finish(Ticket& ticket, Time now, Duration longest) {
   Advance(now);
   Lane& lane = lanes_[ticket.priority];
   Flow& flow = lane.flows.at(ticket.client);
@@ -94,7 +95,7 @@ Duration Policy::Finish(Ticket& ticket, Time now) {
   if (ticket.priority == Priority::kNormal) {
     duration -= (urgent_time_ - ticket.urgent_time_at_start) / cores_;
   }
-  const Duration used = duration * ticket.cores;
+  const Duration used = std::min(duration, longest) * ticket.cores;
 
   Unreserve(lane, flow);
   flow.served += used / flow.weight - ticket.expected / flow.weight;

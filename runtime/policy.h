@@ -40,8 +40,10 @@ class Policy {
 
   // A client that sends its next job within this time of its last result counts as busy.
   static constexpr Duration kTurnaround = std::chrono::milliseconds(1);
-  // The most device time that a client can save up by not using its share.
+  // The most device time that a client can save up by not using its share, and the most jobs'
+  // worth. Without the second, a crowd of newcomers with tiny jobs would shut others out for long.
   static constexpr Duration kCredit = std::chrono::milliseconds(50);
+  static constexpr int64_t kCreditJobs = 16;
   // Waiting normal work is owed one part in this many of the device...
   static constexpr int64_t kNormalShare = 20;
   // ...and urgent jobs are held back, until it is repaid, once this much of the whole device is.
@@ -55,8 +57,9 @@ class Policy {
 
   // The job to start now, with `cores` set; null if there is none.
   Ticket* Start(Priority priority, Time now);
-  // Hands back a started job, and returns the device time that it used.
-  Duration Finish(Ticket& ticket, Time now);
+  // Hands back a started job, and returns the device time that it used. `longest` is the most
+  // that it can really have run, where other processes have taken its cores for the rest.
+  Duration Finish(Ticket& ticket, Time now, Duration longest = Duration::max());
 
   // These hand back jobs that have not started.
   std::vector<Ticket*> Expire(Time now);

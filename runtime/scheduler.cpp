@@ -38,6 +38,37 @@ void SetTimer(const Descriptor& timer, Time time) {
   timerfd_settime(timer.get(), TFD_TIMER_ABSTIME, &setting, nullptr);
 }
 
+// Bounds how long a job really ran, by its thread's processor time. On a crowded machine that is
+// far less than the time that passed, and a client billed for the latter would wait many rounds.
+// Reading it is a system call, so short jobs share a reading.
+class ThreadMeter {
+ public:
+  void Start(Time now) {
+    if (now - read_at_ > kResolution) Read(now);
+  }
+
+  Duration Longest() {
+    const Time now = Clock::now();
+    if (now - read_at_ <= kResolution) return kResolution;
+    const Duration before = reading_;
+    Read(now);
+    return reading_ - before;
+  }
+
+ private:
+  static constexpr Duration kResolution = std::chrono::microseconds(100);
+
+  void Read(Time now) {
+    timespec time{};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    reading_ = std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+    read_at_ = now;
+  }
+
+  Time read_at_{};
+  Duration reading_{};
+};
+
 }  // namespace
 
 // One thread of a lane.
@@ -63,13 +94,14 @@ class Scheduler::Worker {
   void Run(Job& job) {
     if (!job.brief()) Watch(nullptr);
     Outcome outcome;
+    meter_.Start(job.started);
     try {
       outcome.results =
           job.work->Run({job.device, job.priority, job.cores, job.account->closed.get_token()});
     } catch (const std::exception& exception) {
       outcome.error = AsError(exception);
     }
-    outcome.run_time = scheduler_.Finish(job, /*succeeded=*/!outcome.error);
+    outcome.run_time = scheduler_.Finish(job, /*succeeded=*/!outcome.error, meter_.Longest());
     Watch(job.client_busy ? job.source : nullptr);
     job.done(std::move(outcome));
   }
@@ -113,6 +145,7 @@ class Scheduler::Worker {
   Scheduler& scheduler_;
   const Priority priority_;
   std::shared_ptr<JobSource> watched_;
+  ThreadMeter meter_;
 };
 
 Scheduler::Scheduler(const std::vector<uint32_t>& device_cores, uint32_t queue_depth)
@@ -237,7 +270,7 @@ std::shared_ptr<Job> Scheduler::Take(Priority priority) {
 }
 
 // Settles a job that has run, and returns how long it did.
-Duration Scheduler::Finish(Job& job, bool succeeded) {
+Duration Scheduler::Finish(Job& job, bool succeeded, Duration longest) {
   const Duration cost = (Clock::now() - job.started) * job.cores;
   if (succeeded) {
     // Falls at once and rises slowly, since a run is far more often delayed than hastened.
@@ -249,7 +282,7 @@ Duration Scheduler::Finish(Job& job, bool succeeded) {
 
   const Lock lock(mutex_);
   const Time now = Clock::now();
-  const Duration used = policies_[job.device].Finish(job, now);
+  const Duration used = policies_[job.device].Finish(job, now, longest);
   job.account->jobs.fetch_add(1, std::memory_order_relaxed);
   job.account->device_time.fetch_add(used.count(), std::memory_order_relaxed);
   Changed(now, /*served=*/job.priority);

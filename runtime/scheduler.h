@@ -62,7 +62,7 @@ class Scheduler {
   using Jobs = std::vector<std::shared_ptr<Job>>;
 
   std::shared_ptr<Job> Take(Priority priority);
-  Duration Finish(Job& job, bool succeeded);
+  Duration Finish(Job& job, bool succeeded, Duration longest);
   std::shared_ptr<JobSource> Sleep(Priority priority);
   void Changed(Time now, std::optional<Priority> served = {}) NPUD_REQUIRES(mutex_);
   static void Reclaim(const std::vector<Ticket*>& tickets, Jobs& jobs);

@@ -20,23 +20,32 @@ struct Board {
   std::atomic<uint32_t> go;
   std::atomic<Time> start;
   std::atomic<Time> end;
-  std::array<std::atomic<uint64_t>, 4> jobs;  // for each role
+  std::atomic<int> finished;
+  std::array<std::atomic<double>, 4> jobs;  // for each role
   std::atomic<size_t> sample_count;
   std::array<double, 4096> samples;
 };
 
-void Play(const Role& role, std::atomic<uint64_t>& jobs, Board& board) {
+void Play(const Role& role, std::atomic<double>& jobs, Board& board) {
   const Role::Job job = role.prepare();
   job();
   ++board.ready;
   while (board.go == 0) FutexWait(board.go, 0, 1s);
+  bool finished = false;
   for (Time next = Clock::now();; next = std::max(next + role.period, Clock::now())) {
     if (role.period > 0s) std::this_thread::sleep_until(next);
-    const double latency = TimeOf(job);
+    const Time begun = Clock::now();
+    job();
     const Time now = Clock::now();
-    if (now < board.start.load() || now > board.end.load()) continue;
-    ++jobs;
+    const Time start = board.start;
+    if (now < start || finished) continue;
+    // A job counts by its part within the span, since slow jobs side by side end in bunches.
+    const Time end = board.end;
+    const double latency = Microseconds(now - begun);
+    jobs += std::max(0.0, Microseconds(std::min(now, end) - std::max(begun, start)) / latency);
     if (role.period > 0s) board.samples.at(board.sample_count++) = latency;
+    finished = now >= end;
+    if (finished) ++board.finished;
   }
 }
 
@@ -90,10 +99,11 @@ Tally Measure(const std::vector<Role>& roles, Duration span, const testing::Daem
   board.start = start;
   std::this_thread::sleep_until(start + span + 1ms);
   add_device_time(1);
+  if (!testing::Eventually([&] { return board.finished == threads; }))
+    throw std::runtime_error("a client is stuck");
 
   for (size_t i = 0; i < roles.size(); ++i) {
-    tally.jobs_per_second.push_back(static_cast<double>(board.jobs.at(i)) / Microseconds(span) *
-                                    1e6);
+    tally.jobs_per_second.push_back(board.jobs.at(i) / Microseconds(span) * 1e6);
   }
   for (size_t i = 0; i < board.sample_count; ++i) tally.paced.Add(board.samples.at(i));
   for (const auto& client : clients) tally.memory_mib += PssInMib(client.pid());

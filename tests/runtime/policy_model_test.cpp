@@ -52,7 +52,8 @@ class Reference {
     flow.resuming = flow.reserved > 0;
     Unreserve(flow);
     if (Count(ticket, {kBlocked, kQueued}) == 0) {
-      flow.served = std::max(flow.served, clocks_[ticket.priority] - Policy::kCredit / flow.weight);
+      const Duration credit = std::min(Policy::kCredit, ticket.expected * Policy::kCreditJobs);
+      flow.served = std::max(flow.served, clocks_[ticket.priority] - credit / flow.weight);
     }
     jobs.push_back({&ticket, admitted ? kQueued : kBlocked});
     return admitted ? Policy::Admission::kAdmitted : Policy::Admission::kWaiting;

@@ -92,6 +92,27 @@ TEST_F(PolicyTest, DozensOfClientsNeverRunOnMoreCoresThanThereAre) {
   EXPECT_EQ(policy.NextEvent(kNormal, now_), kNever);
 }
 
+TEST_F(PolicyTest, NewcomersWithTinyJobsGetOnlyAFewTurnsAhead) {
+  Policy policy(1, 64);
+  const auto send = [&](uint64_t client) {
+    Ticket& ticket = New(client);
+    ticket.expected = 5us;
+    policy.Submit(ticket, now_);
+  };
+  const auto serve = [&] {
+    Ticket& ticket = *policy.Start(kNormal, now_);
+    policy.Finish(ticket, now_ += 5us);
+    send(static_cast<uint64_t>(ticket.client));
+    return ticket.client;
+  };
+  send(0);
+  for (int i = 0; i < 20'000; ++i) serve();
+  for (int client = 1; client <= 10; ++client) send(client);
+  int turns = 0;
+  while (serve() != ClientId{0}) ++turns;
+  EXPECT_LE(turns, 10 * (Policy::kCreditJobs + 2));
+}
+
 TEST_F(PolicyTest, AJobExpiresOnTimeUnlessItHasStarted) {
   Policy policy(1, 8);
   Ticket& running = New(1);

@@ -24,6 +24,18 @@ class Function : public Work {
   std::atomic<Duration> cost_{};
 };
 
+TEST(Scheduler, BillsNoTimeInWhichAJobsThreadDidNotRun) {
+  std::latch ended(1);
+  Scheduler scheduler({1}, 1);
+  const auto job = std::make_shared<Job>();
+  job->account = std::make_shared<Account>();
+  job->work = std::make_unique<Function>([](const Lease&) { std::this_thread::sleep_for(200ms); });
+  job->done = [&](const Outcome&) { ended.count_down(); };
+  scheduler.Submit(job);
+  ended.wait();
+  EXPECT_LT(Duration(job->account->device_time), 200ms);
+}
+
 // Completion races with cancellation, deadlines and closing.
 TEST(Scheduler, EndsEachJobExactlyOnceAndNeverOverfillsADevice) {
   constexpr int kClients = 6;
