@@ -149,17 +149,21 @@ void Network(const std::string& name) {
 
 // These models read one element, so what grows with the tensor is the cost of passing it.
 void TensorSizes(const std::string& type) {
-  std::vector<double> added;
-  for (const char* size : {"256B", "1MB", "32MB"}) {
+  constexpr std::array kSizes = {"256B", "1MB", "32MB"};
+  std::vector<std::function<void()>> actions;
+  for (const char* size : kSizes) {
     const std::string name = fmt::format("first_{}_{}", size, type);
-    const Call call = Program(name).NewCall();
-    Reference reference(name);
-    const auto samples =
-        Compare({[&] { reference.Run(); }, [&] { Must(call.Forward()); }}, 5, 60ms);
-    added.push_back(samples[1].p50() - samples[0].p50());
-    PrintLatency(
-        fmt::format("{} input of {}, TY_NPU_Forward (adds {:.2f} us)", type, size, added.back()),
-        samples[1]);
+    actions.emplace_back([reference = std::make_shared<Reference>(name)] { reference->Run(); });
+    actions.emplace_back([call = Program(name).NewCall()] { Must(call.Forward()); });
+  }
+  const auto samples = Compare(actions, 12, 30ms);
+  std::vector<double> added;
+  for (size_t i = 0; i < kSizes.size(); ++i) {
+    const Samples& ours = samples[2 * i + 1];
+    added.push_back(ours.p50() - samples[2 * i].p50());
+    PrintLatency(fmt::format("{} input of {}, TY_NPU_Forward (adds {:.2f} us)", type, kSizes.at(i),
+                             added.back()),
+                 ours);
   }
   PrintResult(type + ", cost added at 32 MB over that at 256 B", added.back() / added.front(), "x",
               "must: no growth");
