@@ -30,13 +30,47 @@ need_packages() {
 
 need_build_tools() {
   need_packages ca-certificates ccache cmake curl g++ libboost1.81-dev libcli11-dev libexif-dev \
-    libgmock-dev libgrpc++-dev libgtest-dev libhwy-dev libprotobuf-dev libspdlog-dev libssl-dev \
+    libgmock-dev libgrpc++-dev libgtest-dev libhwy-dev libprotobuf-dev libsimdjson-dev libspdlog-dev \
+    libssl-dev \
     libstb-dev libtomlplusplus-dev ninja-build nlohmann-json3-dev pkgconf protobuf-compiler \
     protobuf-compiler-grpc
 }
 
 # What the tests and benchmarks compare with.
-need_baselines() { need_packages libdnnl-dev libopencv-dnn-dev libopencv-imgproc-dev; }
+need_baselines() {
+  need_packages haproxy libb64-0d libdnnl-dev libopencv-dnn-dev libopencv-imgproc-dev openssl
+}
+
+# Sets `conda`, if there is such a program.
+find_conda() { conda=$(type -P micromamba || type -P mamba || type -P conda); }
+
+conda_create() { "$conda" create --yes --quiet --prefix "$1" --override-channels --channel conda-forge "$2"; }
+
+# The stock clients that the tests drive. Those that cannot be had here make their tests skip.
+need_stock_clients() {
+  local conda
+  if [[ ! -x $deps/grpcurl/bin/grpcurl ]] && find_conda; then
+    step "Fetching grpcurl from conda-forge"
+    conda_create "$deps/grpcurl" grpcurl=1.9.3
+  fi
+  if [[ ! -d $deps/perf_analyzer && $(uname -m) == x86_64 ]]; then
+    # Later builds need a newer C library than Debian 12's.
+    step "Fetching perf_analyzer"
+    "$venv/bin/pip" install --quiet --disable-pip-version-check --no-deps \
+      --target "$deps/perf_analyzer" tritonclient==2.51.0 nvidia-cuda-runtime-cu12==12.9.79
+  fi
+}
+
+# The Triton server, in an environment of its own: it needs older packages than ours.
+need_triton() {
+  [[ ! -f $deps/triton/complete ]] || return 0
+  need_packages libpython3.11 python3-venv
+  step "Fetching the Triton server"
+  /usr/bin/python3 -m venv "$deps/triton"
+  "$deps/triton/bin/pip" install --quiet --disable-pip-version-check numpy==1.26.4 "onnxruntime==$onnxruntime_version"
+  "$deps/triton/bin/pip" install --quiet --disable-pip-version-check --no-deps nvidia-pytriton==0.7.0
+  touch "$deps/triton/complete"
+}
 
 need_linters() {
   need_packages clang-format clang-tidy git shellcheck
@@ -47,7 +81,8 @@ need_linters() {
 need_python() {
   local -A sets=(
     [models]="huggingface_hub==2.9.0 numpy==2.4.6 onnx==1.24.0 safetensors==0.8.0"
-    [tests]="grpcio==1.86.1 grpcio-tools==1.86.1 pillow==13.0.0 pytest==9.2.0"
+    [tests]="grpcio==1.86.1 grpcio-tools==1.86.1 pillow==13.0.0 pytest==9.2.0
+      tritonclient[grpc,http]==2.76.0"
     [lint]="mypy==2.5.0 ruff==0.17.8 types-protobuf==7.37.0.20261227"
     [bench]="matplotlib==3.11.2"
   )
@@ -57,7 +92,7 @@ need_python() {
     need_packages ca-certificates python3-venv
     step "Installing ${sets[$name]}"
     [[ -x $venv/bin/pip ]] || /usr/bin/python3 -m venv "$venv"
-    read -ra packages <<<"${sets[$name]}"
+    read -ra packages <<<"${sets[$name]//$'\n'/ }"
     "$venv/bin/pip" install --quiet --disable-pip-version-check "${packages[@]}"
     echo "${sets[$name]}" >"$venv/$name.set"
   done
@@ -71,10 +106,9 @@ need_onnxruntime() {
   rm -rf "$ONNXRUNTIME_ROOT"
 
   local conda machine
-  if conda=$(type -P micromamba || type -P mamba || type -P conda); then
+  if find_conda; then
     step "Fetching ONNX Runtime $onnxruntime_version from conda-forge"
-    "$conda" create --yes --quiet --prefix "$ONNXRUNTIME_ROOT" --override-channels \
-      --channel conda-forge "onnxruntime-cpp=$onnxruntime_version=*cpu*"
+    conda_create "$ONNXRUNTIME_ROOT" "onnxruntime-cpp=$onnxruntime_version=*cpu*"
   else
     step "Fetching the release archive of ONNX Runtime $onnxruntime_version"
     machine=$(uname -m)

@@ -1,17 +1,21 @@
 add_library(npud_core STATIC core/error.cpp core/files.cpp core/image.cpp core/posix.cpp core/tensor.cpp core/text.cpp)
 target_link_libraries(npud_core PRIVATE Boost::headers)
 
+add_library(npud_sha256 STATIC core/sha256.cpp)
+target_link_libraries(npud_sha256 PRIVATE OpenSSL::Crypto Boost::headers)
+
 npud_add_protos(npud_onnx_messages LITE ROOT ${PROJECT_SOURCE_DIR} PROTOS proto/core/onnx.proto)
-add_library(npud_onnx_model STATIC core/onnx_model.cpp core/packing.cpp)
+add_library(npud_onnx_model STATIC core/external_weights.cpp core/onnx_model.cpp core/packing.cpp)
 target_link_libraries(npud_onnx_model
   PUBLIC npud_core npud_onnx_messages PRIVATE nlohmann_json::nlohmann_json)
 
 add_library(npud_wire STATIC address.cpp frame.cpp)
 target_link_libraries(npud_wire PUBLIC npud_core)
 
-# The daemon needs gRPC and reflection; the client libraries must not load either.
-set(protos npud/v1/npu.proto npud/v1/local.proto)
-npud_add_protos(npud_grpc ROOT ${CMAKE_CURRENT_SOURCE_DIR} PROTOS ${protos} SERVICES npud/v1/npu.proto)
+# The daemon needs reflection; the client libraries must not load it.
+set(protos npud/v1/npu.proto npud/v1/session.proto)
+npud_add_protos(npud_full_messages ROOT ${CMAKE_CURRENT_SOURCE_DIR}
+  PROTOS ${protos} health/health.proto inference/inference.proto)
 npud_add_protos(npud_messages LITE ROOT ${CMAKE_CURRENT_SOURCE_DIR} PROTOS ${protos})
 
 install(FILES npud/v1/npu.proto DESTINATION share/npud/proto/npud/v1)

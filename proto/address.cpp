@@ -1,9 +1,11 @@
 #include "proto/address.h"
 
+#include <arpa/inet.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
 
+#include <charconv>
 #include <cstdlib>
 
 #include "proto/core/error.h"
@@ -28,6 +30,30 @@ std::optional<std::string> SocketPath(std::string_view address) {
                 " bytes");
   }
   return std::string(path);
+}
+
+HostAndPort SplitAddress(std::string_view address) {
+  const size_t colon = address.rfind(':');
+  std::string_view host = address.substr(0, colon);
+  const std::string_view digits = address.substr(colon + 1);
+  uint16_t port = 0;
+  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), port);
+  if (colon == std::string::npos || error != std::errc() || end != digits.end() ||
+      host.find('/') != std::string::npos) {
+    throw Error(Code::kInvalidArgument, "\"", Printable(address),
+                "\" is not an address: write unix:PATH or HOST:PORT");
+  }
+  if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
+  return {std::string(host), port};
+}
+
+bool IsLoopback(const std::string& host) {
+  in_addr four{};
+  in6_addr six{};
+  if (inet_pton(AF_INET, host.c_str(), &four) == 1)
+    return ntohl(four.s_addr) >> 24U == IN_LOOPBACKNET;
+  if (inet_pton(AF_INET6, host.c_str(), &six) == 1) return IN6_IS_ADDR_LOOPBACK(&six);
+  return host == "localhost";
 }
 
 Descriptor ConnectTo(const std::string& path, std::chrono::seconds timeout) {

@@ -16,7 +16,7 @@
 
 namespace npud::ring {
 
-// Of this layout, the framing and local.proto together.
+// Of this layout, the framing and session.proto together.
 inline constexpr uint32_t kProtocolVersion = 1;
 
 inline constexpr size_t kCacheLine = 64;

@@ -1,9 +1,9 @@
 add_library(npud_runtime STATIC
   client.cpp image_task.cpp machine.cpp matmul_task.cpp model_cache.cpp model_store.cpp
-  model_task.cpp operands.cpp policy.cpp pool.cpp receipt.cpp runtime.cpp scheduler.cpp sha256.cpp
+  model_task.cpp operands.cpp policy.cpp pool.cpp receipt.cpp runtime.cpp scheduler.cpp
   kernels/image.cpp kernels/image_rows.cpp kernels/matmul.cpp kernels/parallel.cpp)
 target_link_libraries(npud_runtime
-  PUBLIC npud_core PRIVATE Boost::headers OpenSSL::Crypto PkgConfig::HIGHWAY spdlog::spdlog)
+  PUBLIC npud_core npud_sha256 PRIVATE Boost::headers PkgConfig::HIGHWAY spdlog::spdlog)
 
 function(npud_add_kernel name)
   target_sources(npud_runtime PRIVATE kernels/${name}.cpp)

@@ -75,7 +75,8 @@ class Device {
 
   // Blocks, for seconds perhaps, unless `abandon` fires. `sha256` was the hash of `model` a moment
   // ago, but a client may be changing the bytes: check a copy before trusting it. Thread-safe.
-  // Throws Error. The result must not outlive the device.
+  // Throws Error: kUnknownModel if `model` is empty and the device has kept nothing for the hash.
+  // The result must not outlive the device.
   virtual std::unique_ptr<Executable> Load(std::span<const std::byte> model,
                                            const std::string& sha256,
                                            const std::stop_token& abandon) = 0;

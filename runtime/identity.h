@@ -17,11 +17,13 @@ struct Quota {
 struct Identity {
   static constexpr uint32_t kNoUser = UINT32_MAX;
 
+  std::string name;  // "user 1000", "identity alice" or "the anonymous caller"
   uint32_t uid = kNoUser;
   std::string listener;  // the address that it came in on
 
   uint32_t weight = 1;
   bool high_priority = true;  // if not, its urgent jobs run as normal ones
+  bool may_upload = true;     // models
   bool isolated = false;      // its blocks are kept from other listeners' clients
   std::vector<std::shared_ptr<const Quota>> quotas;
 };

@@ -45,6 +45,7 @@ struct Job : Ticket {
   std::shared_ptr<Account> account;
   size_t device = 0;
   std::unique_ptr<Work> work;
+  std::shared_ptr<void> charge;  // for its results, until they are sent
   // Called exactly once, on any thread, after `work` is destroyed and the load is up to date. It
   // must not block or throw.
   std::function<void(Outcome)> done;

@@ -26,7 +26,8 @@ CpuFacts ReadCpuFacts();
 // a core outright. If not, normal work steps down a little instead.
 bool MayRaiseThreads();
 
-// Ranks the calling thread, which must have the process's own rank, for work of `priority`.
+// Ranks the calling thread, which must have the process's own rank or that lane's, for work of
+// `priority`.
 void JoinLane(Priority priority);
 
 // Does long work on a thread of the normal lane's rank, which gives way to any that wakes, and

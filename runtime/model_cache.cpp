@@ -12,7 +12,7 @@
 #include <set>
 
 #include "proto/core/error.h"
-#include "runtime/sha256.h"
+#include "proto/core/sha256.h"
 
 // An entry is a folder named after its key, a dot and a random suffix. Its users hold a shared
 // lock on it. It is whole if its list of checksums, which is written last, matches its files.

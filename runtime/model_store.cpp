@@ -3,8 +3,8 @@
 #include <spdlog/spdlog.h>
 
 #include "proto/core/checks.h"
+#include "proto/core/sha256.h"
 #include "runtime/machine.h"
-#include "runtime/sha256.h"
 
 namespace npud {
 
@@ -13,6 +13,17 @@ std::shared_ptr<const Model> ModelStore::Load(std::span<const std::byte> bytes,
   CheckModelSize(std::ssize(bytes));
   std::string sha256;
   DoAsNormalWork([&] { sha256 = Sha256(bytes); });
+  return Obtain(sha256, bytes.size(), bytes, abandon);
+}
+
+std::shared_ptr<const Model> ModelStore::Recall(const std::string& sha256, uint64_t size,
+                                                const std::stop_token& abandon) {
+  return Obtain(sha256, size, {}, abandon);
+}
+
+std::shared_ptr<const Model> ModelStore::Obtain(const std::string& sha256, uint64_t size,
+                                                std::span<const std::byte> bytes,
+                                                const std::stop_token& abandon) {
   {
     const Lock lock(mutex_);
     const auto my_turn = [&]() NPUD_REQUIRES(mutex_) { return !loading_.contains(sha256); };
@@ -34,12 +45,12 @@ std::shared_ptr<const Model> ModelStore::Load(std::span<const std::byte> bytes,
   const Time start = Clock::now();
   auto model = std::make_shared<Model>();
   model->sha256 = sha256;
-  model->size = bytes.size();
+  model->size = size;
   for (const auto& device : devices_) {
     model->executables.push_back(device->Load(bytes, sha256, abandon));
   }
   spdlog::info("loaded model {:.12} \"{}\", {} bytes, in {:.2f} s", sha256, model->info().name,
-               bytes.size(), std::chrono::duration<double>(Clock::now() - start).count());
+               size, std::chrono::duration<double>(Clock::now() - start).count());
 
   const Lock lock(mutex_);
   models_[sha256] = {{sha256, model->info().name, model->size}, model};

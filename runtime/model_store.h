@@ -29,6 +29,11 @@ class ModelStore {
   std::shared_ptr<const Model> Load(std::span<const std::byte> bytes,
                                     const std::stop_token& abandon);
 
+  // The model with this hash, if it is loaded or the devices still have it prepared. Throws
+  // kUnknownModel if not. The caller sees to it that a hash reaches no other identity's model.
+  std::shared_ptr<const Model> Recall(const std::string& sha256, uint64_t size,
+                                      const std::stop_token& abandon);
+
   struct Entry {
     std::string sha256;
     std::string name;
@@ -41,6 +46,10 @@ class ModelStore {
     Entry entry;
     std::weak_ptr<const Model> model;
   };
+
+  std::shared_ptr<const Model> Obtain(const std::string& sha256, uint64_t size,
+                                      std::span<const std::byte> bytes,
+                                      const std::stop_token& abandon);
 
   const std::span<const std::unique_ptr<Device>> devices_;
 

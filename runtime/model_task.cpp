@@ -33,7 +33,7 @@ bool HoldsBatch(std::span<const Operand> operands, const std::vector<TensorInfo>
     const std::optional<Image>& image = operands[i].image;
     const size_t item =
         image ? ImageLayout(*image).frame_pitch : ByteSize(info.type, *info.item_shape).value_or(0);
-    const uint64_t given = operands[i].given_bytes();
+    const uint64_t given = operands[i].size;
     if (item == 0 || given % item != 0 || given / item != static_cast<uint64_t>(batch))
       return false;
   }
@@ -113,7 +113,7 @@ class ModelTask::Forward : public Work {
     Executable& executable = *task_->model_->executables[lease.device];
     std::vector<OperatorTime> profile;
     std::vector<Tensor> dump;
-    task_->Keep({}, {});
+    if (task_->has_diagnostics_.load(std::memory_order_relaxed)) task_->Keep({}, {});
     std::vector<Tensor> results =
         executable.Run(inputs, outputs, lease, profile_ ? &profile : nullptr);
     if (!dump_.empty())
@@ -125,6 +125,12 @@ class ModelTask::Forward : public Work {
         PlaceBounded(results[i - inputs.size()], ports_[i].shape(), operands_[i]);
     }
     operands_.Close();
+    for (size_t i = inputs.size(); i < ports_.size(); ++i) {
+      auto bytes = operands_.TakeResult(i);
+      if (!bytes) continue;
+      results.resize(outputs.size());
+      results[i - inputs.size()].bytes = std::move(*bytes);
+    }
     return results;
   }
 
@@ -143,7 +149,7 @@ class ModelTask::Forward : public Work {
 
   void Bind(Operand& operand, const TensorInfo& info, Use::Role role) {
     Use use{role, info.name};
-    if (role == Use::kOutput && !operand.block) throw use.Mismatch("has no buffer");
+    if (role == Use::kOutput && !operand.buffer) throw use.Mismatch("has no buffer");
     if (operand.image && !info.image)
       throw use.Mismatch("is no image; make it one with `npuctl pack --image`");
     if (!operand.image && operand.type != DataType::kUndefined && operand.type != info.type) {
@@ -153,9 +159,9 @@ class ModelTask::Forward : public Work {
     if (operand.image) {
       if (port.shape()[0] < 1 || port.shape()[0] > kMostBatch)
         throw use.Mismatch("takes from 1 to ", kMostBatch, " images");
-      if (ByteSize(info.type, port.shape()).value_or(SIZE_MAX) > kMaxModelBytes) {
-        throw Error(Code::kLimit, "input \"", info.name, "\" would take more than ", kMaxModelBytes,
-                    " bytes; send fewer images");
+      if (ByteSize(info.type, port.shape()).value_or(SIZE_MAX) > kMaxResultBytes) {
+        throw Error(Code::kLimit, "input \"", info.name, "\" would take more than ",
+                    kMaxResultBytes, " bytes; send fewer images");
       }
       port.frame = std::make_unique<ImageLayout>(*operand.image);
       const uint64_t bytes =
@@ -230,6 +236,7 @@ std::vector<Tensor> ModelTask::TakeDump() {
 
 void ModelTask::Keep(std::vector<OperatorTime> profile, std::vector<Tensor> dump) {
   const Lock lock(mutex_);
+  has_diagnostics_ = !profile.empty() || !dump.empty();
   profile_.swap(profile);
   dump_.swap(dump);
 }

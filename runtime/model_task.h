@@ -27,6 +27,7 @@ class ModelTask : public Task {
   const std::shared_ptr<const Model> model_;
   const int64_t batch_;
   std::atomic<Duration> cost_{};
+  std::atomic<bool> has_diagnostics_ = false;
 
   mutable Mutex mutex_;
   std::vector<OperatorTime> profile_ NPUD_GUARDED_BY(mutex_);

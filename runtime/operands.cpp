@@ -2,19 +2,18 @@
 
 #include <algorithm>
 
+#include "proto/core/checks.h"
+
 namespace npud {
 namespace {
-
-// They travel in one Protobuf message.
-constexpr size_t kMaxResultBytes = kMaxModelBytes;
 
 size_t NeededBytes(const Operand& operand, const Use& use) {
   const bool image = use.type == DataType::kUndefined;
   const std::optional<size_t> size = image ? use.image_bytes : ByteSize(use.type, use.shape);
   if (!size) throw use.Mismatch("cannot have shape ", ShapeText(use.shape));
-  if (use.role == Use::kOutput && !operand.block) return *size;
-  const uint64_t given = operand.given_bytes();
-  if (operand.block || image ? given < *size : given != *size) {
+  if (use.role == Use::kOutput && !operand.buffer) return *size;
+  const uint64_t given = operand.size;
+  if (operand.buffer || image ? given < *size : given != *size) {
     const std::string form =
         image ? "the image described" : Text(TraitsOf(use.type).name, " ", ShapeText(use.shape));
     throw use.Mismatch("needs ", *size, " bytes for ", form, ", but has ", given);
@@ -35,8 +34,6 @@ void Operands::Add(Operand& operand, const Use& use) {
     const bool aligned =
         reinterpret_cast<uintptr_t>(entry.place.data()) % std::clamp(type.bits / 8, 1U, 8U) == 0;
     entry.in_place = !use.by_engine || (aligned && !type.steers_engine);
-  } else if (!entry.output) {
-    entry.copy = operand.data.substr(0, entry.size);
   } else if (entry.size > kMaxResultBytes - result_bytes_) {
     throw Error(Code::kLimit, "a reply may hold at most ", kMaxResultBytes, " bytes");
   } else {
@@ -74,9 +71,8 @@ std::optional<std::string> Operands::TakeResult(size_t index) {
 }
 
 bool Operands::OverlapsAnOutput(std::span<const std::byte> place) const {
-  return !place.empty() && std::any_of(entries_.begin(), entries_.end(), [&](const Entry& other) {
-    return other.output && !other.place.empty() && place.data() < other.place.data() + other.size &&
-           other.place.data() < place.data() + place.size();
+  return std::any_of(entries_.begin(), entries_.end(), [&](const Entry& other) {
+    return other.output && Overlap(place, other.place);
   });
 }
 

@@ -16,14 +16,11 @@ struct Operand {
   std::span<const int64_t> shape;        // may be empty
   std::optional<Image> image;
 
-  // Part of a block, which may be larger than the tensor...
+  // Part of a block. An output may have none, and then comes back as a result.
   std::shared_ptr<Block> block;
   uint64_t offset = 0;
   uint64_t size = 0;
-  // ...or, without one, exactly its bytes.
-  std::string_view data;
-
-  uint64_t given_bytes() const { return block ? size : data.size(); }
+  bool buffer = false;  // which may be larger than the tensor; else an input must fit exactly
 };
 
 // What a job makes of an operand.
@@ -50,7 +47,7 @@ class Operands {
   explicit Operands(size_t count) { entries_.reserve(count); }
 
   // Throws unless the operand is large enough and, if it is an output, overlaps no other output.
-  // Takes its block, or copies its data. An output that has no block gets memory of its own.
+  // Takes its block. An output that has no block gets memory of its own.
   void Add(Operand& operand, const Use& use);
 
   // Around a run. In between, no input overlaps an output.

@@ -187,6 +187,11 @@ Time Policy::NextEvent(Priority priority, Time now) {
   return next;
 }
 
+bool Policy::OnlyQueued(const Ticket& ticket) const {
+  const Lane& lane = lanes_[ticket.priority];
+  return lane.queued == 1 && lane.unadmitted == 0;
+}
+
 Load Policy::load() const {
   Load load{.depth = depth_};
   for (const Lane& lane : lanes_) {

@@ -71,6 +71,8 @@ class Policy {
   // has, or kNever.
   Time NextEvent(Priority priority, Time now);
 
+  // Whether the ticket is admitted, and no other of its priority waits.
+  bool OnlyQueued(const Ticket& ticket) const;
   Load load() const;
 
  private:

@@ -11,14 +11,14 @@
 
 namespace npud {
 
-// Zeroed, backed by real pages, and never reused. It is charged to the pool and to its owner's
-// quotas until the last reference goes.
+// Memory that is charged to the pool and to its owner's quotas until the last reference goes. Only
+// a shared block has an address and a descriptor.
 class Block {
  public:
   ~Block();
 
   uint64_t address() const { return address_; }
-  std::span<std::byte> bytes() const { return mapping_.bytes(); }
+  std::span<std::byte> bytes() const { return bytes_; }
   // Throws unless the range lies within the block.
   std::span<std::byte> Slice(uint64_t offset, uint64_t size) const;
   int descriptor() const { return file_.get(); }
@@ -30,21 +30,19 @@ class Block {
     return offset <= bytes().size() && size <= bytes().size() - offset;
   }
 
-  std::shared_ptr<void> lease_;  // of its addresses and its charge
+  std::shared_ptr<void> charge_;
+  std::shared_ptr<void> lease_;  // of its addresses
   uint64_t address_ = 0;
   std::shared_ptr<const Identity> owner_;
   Descriptor file_;
   Mapping mapping_;
+  std::string adopted_;
+  std::span<std::byte> bytes_;  // in one of those two
 };
 
 // Thread-safe. Outlives its blocks.
 class Pool {
  public:
-  // Clear of where programs are loaded, so that clients can map a block at its own address.
-  static constexpr uint64_t kBase = 0x5000'0000;
-  static constexpr uint64_t kLowLimit = uint64_t{1} << 32U;
-  static constexpr uint64_t kMaxAlignment = uint64_t{1} << 28U;
-
   struct Request {
     uint64_t size = 0;
     uint64_t alignment = 0;  // a power of two, or zero; blocks are aligned to a page anyway
@@ -60,8 +58,14 @@ class Pool {
 
   explicit Pool(uint64_t size) : size_(size) {}
 
-  // Takes time in proportion to the size. Throws kOutOfMemory past the pool's size or a quota.
+  // These four throw kOutOfMemory past the pool's size or a quota.
+  // A shared block: zeroed, backed by real pages, and never reused. Takes time in proportion.
   std::shared_ptr<Block> Allocate(const Request& request, std::shared_ptr<const Identity> owner);
+  // Blocks that no client can map: of zeros, and of the bytes that came with a request.
+  std::shared_ptr<Block> AllocatePrivate(uint64_t size, std::shared_ptr<const Identity> owner);
+  std::shared_ptr<Block> Adopt(std::string bytes, std::shared_ptr<const Identity> owner);
+  // For memory that lies elsewhere, while the result lives.
+  std::shared_ptr<void> Charge(uint64_t bytes, std::shared_ptr<const Identity> owner);
 
   // The block that holds the whole range, if `reader` may share it. Throws kUnknownHandle if not.
   std::shared_ptr<Block> Find(uint64_t address, uint64_t size, const Identity& reader) const;
@@ -74,8 +78,9 @@ class Pool {
     std::weak_ptr<Block> block;  // empty until it is ready
   };
 
-  uint64_t Reserve(const Request& request, uint64_t charge, const Identity& owner);
-  void Return(uint64_t address, const Identity& owner);
+  std::shared_ptr<Block> NewBlock(uint64_t size, uint64_t alignment,
+                                  std::shared_ptr<const Identity> owner);
+  uint64_t Reserve(const Request& request, uint64_t extent);
   uint64_t FindGap(uint64_t from, uint64_t limit, uint64_t size, uint64_t alignment) const
       NPUD_REQUIRES(mutex_);
 
@@ -86,7 +91,7 @@ class Pool {
   std::map<const Quota*, uint64_t> charged_ NPUD_GUARDED_BY(mutex_);
   uint64_t used_ NPUD_GUARDED_BY(mutex_) = 0;
   // Moving on keeps a stale address from naming a newer block for as long as possible.
-  uint64_t cursor_ NPUD_GUARDED_BY(mutex_) = kBase;
+  uint64_t cursor_ NPUD_GUARDED_BY(mutex_) = kPoolBase;
 };
 
 }  // namespace npud

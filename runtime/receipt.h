@@ -12,6 +12,8 @@ namespace npud {
 // Thread-safe.
 class Receipt {
  public:
+  explicit Receipt(std::shared_ptr<void> charge = nullptr) : charge_(std::move(charge)) {}
+
   void Finish(Outcome outcome);
 
   // Whether the job has finished.
@@ -20,6 +22,8 @@ class Receipt {
   std::vector<Tensor> Collect();
 
  private:
+  const std::shared_ptr<void> charge_;  // the job's
+
   mutable Mutex mutex_;
   std::optional<Outcome> outcome_ NPUD_GUARDED_BY(mutex_);
   mutable std::condition_variable_any finish_;

@@ -38,6 +38,8 @@ void SetTimer(const Descriptor& timer, Time time) {
   timerfd_settime(timer.get(), TFD_TIMER_ABSTIME, &setting, nullptr);
 }
 
+}  // namespace
+
 // Bounds how long a job really ran, by its thread's processor time. On a crowded machine that is
 // far less than the time that passed, and a client billed for the latter would wait many rounds.
 // Reading it is a system call, so short jobs share a reading.
@@ -69,8 +71,6 @@ class ThreadMeter {
   Duration reading_{};
 };
 
-}  // namespace
-
 // One thread of a lane.
 class Scheduler::Worker {
  public:
@@ -93,15 +93,7 @@ class Scheduler::Worker {
  private:
   void Run(Job& job) {
     if (!job.brief()) Watch(nullptr);
-    Outcome outcome;
-    meter_.Start(job.started);
-    try {
-      outcome.results =
-          job.work->Run({job.device, job.priority, job.cores, job.account->closed.get_token()});
-    } catch (const std::exception& exception) {
-      outcome.error = AsError(exception);
-    }
-    outcome.run_time = scheduler_.Finish(job, /*succeeded=*/!outcome.error, meter_.Longest());
+    Outcome outcome = scheduler_.Run(job, &meter_);
     Watch(job.client_busy ? job.source : nullptr);
     job.done(std::move(outcome));
   }
@@ -169,27 +161,40 @@ Scheduler::Scheduler(const std::vector<uint32_t>& device_cores, uint32_t queue_d
   }
 }
 
-Scheduler::~Scheduler() {
+void Scheduler::Stop() {
   stopping_ = true;
   for (const Lane& lane : lanes_) Notify(lane.bell.get());
+  threads_.clear();
 }
 
 void Scheduler::Submit(const std::shared_ptr<Job>& job) {
-  CheckDevice(job->device);
-  job->client = job->account->id;
-  job->weight = job->account->weight;
-  job->expected = job->work->cost().load(std::memory_order_relaxed);
-
   const Lock lock(mutex_);
-  if (job->account->closed.stop_requested()) throw Error(Code::kCancelled, "the client has gone");
   const Time now = Clock::now();
-  Policy& policy = policies_[job->device];
-  if (policy.Submit(*job, now) == Policy::Admission::kRefused) {
-    throw Error(Code::kQueueFull, "the queue of device ", job->device, " is full (queue-depth is ",
-                policy.load().depth, "); submit again when a job has finished");
-  }
-  job->self = job;
+  Enter(job, now);
   Changed(now, draining_for);
+}
+
+void Scheduler::RunOrSubmit(const std::shared_ptr<Job>& job, Duration limit) {
+  {
+    const Lock lock(mutex_);
+    const Time now = Clock::now();
+    Enter(job, now);
+    // This thread lacks the urgent rank. And the policy must have no other job to choose.
+    const bool quick = job->brief() || (job->priority == Priority::kNormal &&
+                                        job->expected > Duration::zero() && job->expected <= limit);
+    Policy& policy = policies_[job->device];
+    const bool mine =
+        quick && policy.OnlyQueued(*job) && policy.Start(job->priority, now) != nullptr;
+    Changed(now);
+    if (!mine) return;
+    job->self.reset();
+  }
+  job->done(Run(*job, nullptr));
+}
+
+void Scheduler::StopAdmitting() {
+  const Lock lock(mutex_);
+  admitting_ = false;
 }
 
 void Scheduler::Cancel(Job& job) {
@@ -269,11 +274,36 @@ std::shared_ptr<Job> Scheduler::Take(Priority priority) {
   return job;
 }
 
-// Settles a job that has run, and returns how long it did.
-Duration Scheduler::Finish(Job& job, bool succeeded, Duration longest) {
-  const Duration cost = (Clock::now() - job.started) * job.cores;
-  if (succeeded) {
+void Scheduler::Enter(const std::shared_ptr<Job>& job, Time now) {
+  CheckDevice(job->device);
+  if (job->account->closed.stop_requested()) throw Error(Code::kCancelled, "the client has gone");
+  if (!admitting_) throw Error(Code::kUnavailable, "the daemon is stopping");
+  job->client = job->account->id;
+  job->weight = job->account->weight;
+  job->expected = job->work->cost().load(std::memory_order_relaxed);
+  Policy& policy = policies_[job->device];
+  if (policy.Submit(*job, now) == Policy::Admission::kRefused) {
+    throw Error(Code::kQueueFull, "the queue of device ", job->device, " is full (queue-depth is ",
+                policy.load().depth, "); submit again when a job has finished");
+  }
+  job->self = job;
+}
+
+// Runs a job that has started, and settles it. Only a lane's thread has a meter.
+Outcome Scheduler::Run(Job& job, ThreadMeter* meter) {
+  Outcome outcome;
+  if (meter != nullptr) meter->Start(job.started);
+  try {
+    outcome.results =
+        job.work->Run({job.device, job.priority, job.cores, job.account->closed.get_token()});
+  } catch (const std::exception& exception) {
+    outcome.error = AsError(exception);
+  }
+  const Duration longest = meter != nullptr ? meter->Longest() : Duration::max();
+  outcome.run_time = Clock::now() - job.started;
+  if (!outcome.error) {
     // Falls at once and rises slowly, since a run is far more often delayed than hastened.
+    const Duration cost = std::min(outcome.run_time, longest) * job.cores;
     const bool known = job.expected > Duration::zero();
     const Duration risen = known ? job.expected + std::min(cost, job.expected * 4) / 4 : cost;
     job.work->cost().store(std::min(cost, risen), std::memory_order_relaxed);
@@ -285,8 +315,8 @@ Duration Scheduler::Finish(Job& job, bool succeeded, Duration longest) {
   const Duration used = policies_[job.device].Finish(job, now, longest);
   job.account->jobs.fetch_add(1, std::memory_order_relaxed);
   job.account->device_time.fetch_add(used.count(), std::memory_order_relaxed);
-  Changed(now, /*served=*/job.priority);
-  return cost / job.cores;
+  Changed(now, /*served=*/meter != nullptr ? std::optional(job.priority) : std::nullopt);
+  return outcome;
 }
 
 // Waits for a reason to look for work, and returns the source that rang, if one did.

@@ -18,6 +18,8 @@
 
 namespace npud {
 
+class ThreadMeter;
+
 class Scheduler {
  public:
   // Told the load of a device, under the scheduler's lock: it must be quick, and not call back.
@@ -25,17 +27,26 @@ class Scheduler {
   // Ends a registration when it is destroyed, which must be before the scheduler is.
   using Registration = std::shared_ptr<void>;
 
+  static constexpr Duration kWorthRunningHere = std::chrono::milliseconds(1);
+
   // `device_cores` has one entry for each device.
   Scheduler(const std::vector<uint32_t>& device_cores, uint32_t queue_depth);
-  // Close every account first.
-  ~Scheduler();
+  ~Scheduler() { Stop(); }
 
   // Takes the job and never blocks. If it throws, `done` is not called; kQueueFull may be retried.
   void Submit(const std::shared_ptr<Job>& job);
+  // For a thread that would only wait for the job. If the job is expected to take at most `limit`
+  // and can start at once, this thread runs it, which saves two wake-ups. Otherwise like Submit().
+  void RunOrSubmit(const std::shared_ptr<Job>& job, Duration limit = kWorthRunningHere);
   // Ends the job with kCancelled unless it has started.
   void Cancel(Job& job);
   // Cancels the account's waiting jobs, asks its running ones to end, and refuses new ones.
   void Close(Account& account);
+
+  // From now on, jobs are refused with kUnavailable.
+  void StopAdmitting();
+  // Waits for the running jobs, and ends the threads. Close every account first.
+  void Stop();
 
   // Has `lane` drain `source` each time that the eventfd `doorbell` is written to.
   Registration Listen(Priority lane, int doorbell, const std::shared_ptr<JobSource>& source);
@@ -62,7 +73,8 @@ class Scheduler {
   using Jobs = std::vector<std::shared_ptr<Job>>;
 
   std::shared_ptr<Job> Take(Priority priority);
-  Duration Finish(Job& job, bool succeeded, Duration longest);
+  void Enter(const std::shared_ptr<Job>& job, Time now) NPUD_REQUIRES(mutex_);
+  Outcome Run(Job& job, ThreadMeter* meter);
   std::shared_ptr<JobSource> Sleep(Priority priority);
   void Changed(Time now, std::optional<Priority> served = {}) NPUD_REQUIRES(mutex_);
   static void Reclaim(const std::vector<Ticket*>& tickets, Jobs& jobs);
@@ -77,6 +89,7 @@ class Scheduler {
   std::vector<Load> published_ NPUD_GUARDED_BY(mutex_);
   std::list<LoadWatcher> watchers_ NPUD_GUARDED_BY(mutex_);
   std::unordered_map<uint64_t, std::weak_ptr<JobSource>> sources_ NPUD_GUARDED_BY(mutex_);
+  bool admitting_ NPUD_GUARDED_BY(mutex_) = true;
   uint64_t last_source_ NPUD_GUARDED_BY(mutex_);
 
   std::vector<std::jthread> threads_;

@@ -26,6 +26,25 @@ class Task : public std::enable_shared_from_this<Task> {
 
   // Throws if the call does not fit. The result keeps nothing of it but its blocks. Thread-safe.
   virtual std::unique_ptr<Work> Check(Call& call) = 0;
+
+  // Keeps `input` under `number`, as Tensor.kept in npu.proto says, or returns the one kept so if
+  // it is null. Thread-safe.
+  std::shared_ptr<Block> Kept(uint64_t number, std::shared_ptr<Block> input) {
+    const Lock lock(kept_mutex_);
+    auto& [kept_number, block] = kept_.at(number % kKeptInputs);
+    if (input) {
+      kept_number = number;
+      block.swap(input);
+    }
+    if (kept_number != number)
+      throw Error(Code::kUnknownHandle, "the task keeps no input under the number ", number);
+    return block;
+  }
+
+ private:
+  Mutex kept_mutex_;
+  std::array<std::pair<uint64_t, std::shared_ptr<Block>>, kKeptInputs> kept_
+      NPUD_GUARDED_BY(kept_mutex_);
 };
 
 struct MatrixSizes {

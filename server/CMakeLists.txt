@@ -1,12 +1,14 @@
-add_library(npud_setup STATIC access.cpp command.cpp config.cpp)
-target_link_libraries(npud_setup
-  PUBLIC npud_runtime npud_wire PRIVATE CLI11::CLI11 spdlog::spdlog tomlplusplus::tomlplusplus)
+add_library(npud_setup STATIC access.cpp command.cpp config.cpp credentials.cpp)
+target_link_libraries(npud_setup PUBLIC npud_runtime npud_wire
+  PRIVATE CLI11::CLI11 OpenSSL::Crypto spdlog::spdlog tomlplusplus::tomlplusplus)
 
 find_library(GRPC_REFLECTION grpc++_reflection REQUIRED)
 add_executable(npud
-  daemon.cpp grpc_door.cpp grpc_service.cpp handlers.cpp job_ring.cpp listener.cpp
-  local_door.cpp main.cpp)
+  catalogue.cpp conversation.cpp daemon.cpp grpc_calls.cpp grpc_door.cpp grpc_services.cpp
+  grpc_session.cpp guests.cpp handlers.cpp http_bodies.cpp http_door.cpp http_routes.cpp
+  inference.cpp job_ring.cpp listener.cpp local_door.cpp main.cpp model_folder.cpp)
 target_link_libraries(npud PRIVATE
-  npud_setup npud_grpc npud_onnx Boost::headers spdlog::spdlog ${GRPC_REFLECTION})
+  npud_setup npud_full_messages npud_onnx Boost::headers nlohmann_json::nlohmann_json OpenSSL::SSL
+  PkgConfig::GRPC ${GRPC_REFLECTION} simdjson::simdjson spdlog::spdlog)
 npud_hosts_engine(npud bin)
 install(TARGETS npud DESTINATION bin)

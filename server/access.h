@@ -13,9 +13,13 @@ struct Peer {
   std::string listener;
   uint32_t uid = Identity::kNoUser;
   std::set<uint32_t> groups;
+  std::string name;  // that a network caller has proved, if any
+
+  bool local() const { return uid != Identity::kNoUser; }
 
   bool operator<(const Peer& other) const {
-    return std::tie(listener, uid, groups) < std::tie(other.listener, other.uid, other.groups);
+    return std::tie(name, listener, uid, groups) <
+           std::tie(other.name, other.listener, other.uid, other.groups);
   }
 };
 
@@ -24,14 +28,17 @@ struct AccessRule {
   std::optional<uint32_t> uid;
   std::optional<uint32_t> gid;
   std::optional<std::string> listener;
+  std::optional<std::string> name;
 
   std::optional<uint32_t> weight;
   std::optional<bool> high_priority;
+  std::optional<bool> may_upload;
   std::optional<bool> isolated;
   std::shared_ptr<const Quota> quota;
 };
 
-// Each setting comes from the first matching rule that has it. Every matching quota applies.
+// Each setting comes from the first matching rule that has it. Every matching quota applies. A
+// caller with a name may upload only if a rule says so.
 std::shared_ptr<const Identity> Identify(const Peer& peer, const std::vector<AccessRule>& rules);
 
 }  // namespace npud

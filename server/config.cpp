@@ -72,12 +72,22 @@ uint32_t ParseGroup(const std::string& text) {
 std::string ParseAddress(const std::string& text) {
   if (const auto path = SocketPath(text))
     return "unix:" + fs::path(*path).lexically_normal().native();
-  const size_t colon = text.rfind(':');
-  if (colon == std::string::npos ||
-      AsNumber(text.substr(colon + 1)).value_or(UINT32_MAX) > UINT16_MAX) {
-    throw Expected(text, "an address: write unix:PATH or HOST:PORT");
-  }
+  SplitAddress(text);
   return text;
+}
+
+std::string ParseHttpAddress(const std::string& text) {
+  if (SocketPath(text)) throw Expected(text, "HOST:PORT");
+  return ParseAddress(text);
+}
+
+std::chrono::seconds ParseSeconds(const std::string& text, uint32_t least) {
+  constexpr uint32_t kDay = 86400;
+  const std::optional<uint32_t> number =
+      AsNumber(text.ends_with('s') ? text.substr(0, text.size() - 1) : text);
+  if (!number || *number < least || *number > kDay)
+    throw Expected(text, "a whole number of seconds from ", least, " to ", kDay);
+  return std::chrono::seconds(*number);
 }
 
 DeviceSpec ParseDevice(const std::string& text) {
@@ -111,7 +121,26 @@ std::vector<Setting<Config>> Settings() {
   constexpr uint32_t kMostDepth = 65536;
   return {
       {"listen", [](Config& c, Value v) { c.listen.push_back(ParseAddress(v)); }, "ADDR",
-       "unix:PATH, or a loopback HOST:PORT for gRPC; repeatable", true},
+       "unix:PATH or HOST:PORT, for the client libraries and gRPC; repeatable", true},
+      {"http", [](Config& c, Value v) { c.http.push_back(ParseHttpAddress(v)); }, "HOST:PORT",
+       "Serve the Open Inference Protocol over HTTP too; repeatable", true},
+      {"models", [](Config& c, Value v) { c.models = fs::absolute(v); }, "DIR",
+       "Serve NAME.onnx and NAME/VERSION/model.onnx from here; SIGHUP reloads them"},
+      {"tls-cert", [](Config& c, Value v) { c.credentials.certificate = v; }, "FILE",
+       "The certificate of the network listeners, in PEM"},
+      {"tls-key", [](Config& c, Value v) { c.credentials.key = v; }, "FILE", "Its key"},
+      {"tokens", [](Config& c, Value v) { c.credentials.tokens = v; }, "FILE",
+       "Network callers' bearer tokens, a name and a token on each line"},
+      {"client-ca", [](Config& c, Value v) { c.credentials.client_ca = v; }, "FILE",
+       "Admit network callers with a certificate from this authority"},
+      {"max-request-size", [](Config& c, Value v) { c.max_request_size = ParseSize(v); }, "SIZE",
+       "Of one gRPC or HTTP request (default 2G)"},
+      {"request-timeout", [](Config& c, Value v) { c.request_timeout = ParseSeconds(v, 1); },
+       "SECONDS", "For one to arrive (default 60; ten times that for a model)"},
+      {"drain-notice", [](Config& c, Value v) { c.drain_notice = ParseSeconds(v, 0); }, "SECONDS",
+       "After SIGTERM, fail health checks but serve on for this long (default 0)"},
+      {"drain-limit", [](Config& c, Value v) { c.drain_limit = ParseSeconds(v, 0); }, "SECONDS",
+       "Then wait this long at most for admitted jobs (default 10)"},
       {"socket-group", [](Config& c, Value v) { c.socket_group = ParseGroup(v); }, "GROUP",
        "Open the sockets to this group, and not only to the daemon's user"},
       {"device", [](Config& c, Value v) { c.devices.push_back(ParseDevice(v)); }, "SPEC",
@@ -147,6 +176,8 @@ std::vector<Setting<RuleInFile>> RuleSettings() {
       {"group", [](RuleInFile& r, Value v) { r.rule.gid = ParseGroup(v), r.Name("group", v); }},
       {"socket",
        [](RuleInFile& r, Value v) { r.rule.listener = ParseAddress(v), r.Name("socket", v); }},
+      {"identity", [](RuleInFile& r, Value v) { r.rule.name = v, r.Name("identity", v); }},
+      {"upload", [](RuleInFile& r, Value v) { r.rule.may_upload = ParseBool(v); }},
       {"weight", [](RuleInFile& r, Value v) { r.rule.weight = ParseNumber(v, kMostWeight); }},
       {"memory-quota", [](RuleInFile& r, Value v) { r.quota = ParseSize(v); }},
       {"high-priority", [](RuleInFile& r, Value v) { r.rule.high_priority = ParseBool(v); }},
@@ -216,7 +247,28 @@ fs::path DefaultStateDir() {
   throw Error(Code::kInvalidArgument, "HOME is not set; name a folder with --state-dir");
 }
 
+void CheckNetwork(const Config& config) {
+  const CredentialFiles& files = config.credentials;
+  const bool tls = !files.certificate.empty();
+  if (tls == files.key.empty() || (!tls && !files.client_ca.empty())) {
+    throw Error(Code::kInvalidArgument,
+                "tls-cert and tls-key go together, and client-ca needs both");
+  }
+  if (tls && !(files.tokens.empty() && files.client_ca.empty())) return;
+  for (const auto* addresses : {&config.listen, &config.http}) {
+    for (const std::string& address : *addresses) {
+      if (SocketPath(address) || IsLoopback(SplitAddress(address).host)) continue;
+      throw Error(Code::kInvalidArgument, "other machines can reach ", Printable(address),
+                  ", so it needs TLS (tls-cert and tls-key) and authentication (tokens or "
+                  "client-ca). To set "
+                  "them up, run `npuctl credentials DIR --host THIS-HOST --client NAME`, and add "
+                  "--config DIR/npud.toml");
+    }
+  }
+}
+
 void Complete(Config& config) {
+  CheckNetwork(config);
   if (config.listen.empty() && config.command.empty()) {
     const auto address = geteuid() == 0 ? std::string(kServiceAddress) : UserAddress();
     config.listen.push_back(address.value_or(std::string(kServiceAddress)));
@@ -230,7 +282,9 @@ void Complete(Config& config) {
   if (config.log_level.empty()) config.log_level = config.command.empty() ? "info" : "warning";
   for (const AccessRule& rule : config.rules) {
     if (rule.listener &&
-        std::count(config.listen.begin(), config.listen.end(), *rule.listener) == 0) {
+        std::count(config.listen.begin(), config.listen.end(), *rule.listener) +
+                std::count(config.http.begin(), config.http.end(), *rule.listener) ==
+            0) {
       throw Error(Code::kInvalidArgument, "a rule names the socket ", *rule.listener,
                   ", which is not among the listen addresses; write it as it stands there");
     }
@@ -268,6 +322,7 @@ std::optional<Config> ReadConfig(const std::vector<std::string>& arguments) {
   Config config;
   if (!file.empty()) ReadFile(file, config);
   if (app.count("--listen") > 0) config.listen.clear();
+  if (app.count("--http") > 0) config.http.clear();
   if (app.count("--device") > 0) config.devices.clear();
   for (const auto& setting : Settings()) {
     try {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "server/access.h"
+#include "server/credentials.h"
 
 namespace npud {
 
@@ -16,7 +17,14 @@ struct DeviceSpec {
 
 struct Config {
   std::vector<std::string> listen;  // empty for the default
+  std::vector<std::string> http;
   std::optional<uint32_t> socket_group;
+  CredentialFiles credentials;
+  uint64_t max_request_size = uint64_t{2} << 30U;
+  std::chrono::seconds request_timeout{60};
+  std::chrono::seconds drain_notice{0};
+  std::chrono::seconds drain_limit{10};
+  std::filesystem::path models;
   std::vector<DeviceSpec> devices;
   uint64_t pool_size = 0;
   uint32_t queue_depth = 64;
@@ -25,6 +33,11 @@ struct Config {
   std::string log_level;
   std::vector<AccessRule> rules;
   std::vector<std::string> command;
+
+  // How long a caller may take over one request or response.
+  std::chrono::seconds TimeToSend(bool is_upload) const {
+    return request_timeout * (is_upload ? 10 : 1);
+  }
 };
 
 // Flags override the file's keys, and defaults fill in the rest. Throws an Error that names the

@@ -1,14 +1,18 @@
 #include "server/daemon.h"
 
+#include <malloc.h>
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
 
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/posix/stream_descriptor.hpp>
+#include <boost/asio/post.hpp>
 #include <boost/asio/signal_set.hpp>
 #include <boost/asio/steady_timer.hpp>
+#include <boost/asio/thread_pool.hpp>
 #include <list>
 
+#include "proto/address.h"
 #include "proto/core/files.h"
 #include "proto/frame.h"
 #include "runtime/client.h"
@@ -16,6 +20,7 @@
 #include "runtime/onnx/cpu_device.h"
 #include "server/command.h"
 #include "server/grpc_door.h"
+#include "server/http_door.h"
 #include "server/listener.h"
 #include "server/local_door.h"
 
@@ -29,6 +34,7 @@ using Socket = asio::posix::stream_descriptor;
 
 // They also back and free blocks, so one client's large block must not occupy them all.
 constexpr int kSocketThreads = 4;
+constexpr size_t kErrandThreads = 16;  // a client library uses one at a time
 constexpr Duration kHandleExpiry = std::chrono::minutes(5);
 
 std::vector<std::unique_ptr<Device>> OpenDevices(const Config& config) {
@@ -54,33 +60,60 @@ void RaiseDescriptorLimit() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+// Left to itself, the allocator gives each request's tensors back to the system, and the next
+// request spends more time on page faults than on copying.
+void KeepFreedMemory() {
+  constexpr int kLargestKept = 16 << 20;
+  mallopt(M_MMAP_THRESHOLD, kLargestKept);
+  mallopt(M_TRIM_THRESHOLD, 2 * kLargestKept);
+}
+
 class Daemon {
  public:
   explicit Daemon(const Config& config)
-      : config_(config), runtime_(OpenDevices(config), config.pool_size, config.queue_depth) {
-    for (const std::string& address : config.listen) {
-      Accept(entrances_.emplace_back(io_, address, config.socket_group));
-    }
+      : config_(config),
+        credentials_(config.credentials),
+        runtime_(OpenDevices(config), config.pool_size, config.queue_depth),
+        services_{config, runtime_, credentials_, [this](std::function<void()> errand) {
+                    asio::post(errands_, std::move(errand));
+                  }} {
+    signals_.add(SIGHUP);
+    if (!config.models.empty()) services_.catalogue.Reload({});
+    if (!config.http.empty()) http_.emplace(services_);
+    for (const std::string& address : config.listen)
+      services_.listeners.push_back(Open(address, /*http=*/false));
+    for (const std::string& address : config.http)
+      services_.http_listeners.push_back(Open(address, /*http=*/true));
   }
 
   ~Daemon() {
     entrances_.clear();
+    stopping_.request_stop();
+    runtime_.scheduler().StopAdmitting();
     for (const auto& client : runtime_.clients()) client->Close();
+    runtime_.scheduler().Stop();  // so that nothing answers through a door that is going
+    errands_.stop();
+    errands_.join();
   }
 
   int Run() {
     if (!config_.command.empty()) {
-      command_.emplace(config_.command, config_.listen.front());
+      command_.emplace(config_.command, services_.listeners.front());
       if (const std::optional<int> status = command_->Status()) return *status;
     }
     // Only now, so that the command inherits neither.
     RaiseDescriptorLimit();
     std::signal(SIGPIPE, SIG_IGN);
 
-    for (const Entrance& entrance : entrances_)
-      spdlog::info("listening on {}", entrance.listener.address());
+    for (const Entrance& entrance : entrances_) {
+      spdlog::info("listening{} on {}", entrance.http ? " for HTTP" : "",
+                   entrance.listener.address());
+    }
     if (!MayRaiseThreads())
       spdlog::info("preemption is partial; `npuctl status` says how to get it in full");
+    if (!config_.http.empty() || !std::all_of(config_.listen.begin(), config_.listen.end(),
+                                              [](auto& a) { return SocketPath(a).has_value(); }))
+      KeepFreedMemory();
     AwaitSignal();
     ExpireHandles();
     {
@@ -100,13 +133,20 @@ class Daemon {
     Listener listener;
     Socket socket;
     asio::steady_timer pause;
+    bool http = false;
   };
+
+  std::string Open(const std::string& address, bool http) {
+    Entrance& entrance = entrances_.emplace_back(io_, address, config_.socket_group);
+    entrance.http = http;
+    asio::post(io_, [this, &entrance] { Accept(entrance); });
+    return entrance.listener.address();
+  }
 
   void Accept(Entrance& entrance) {
     const auto again = [this, &entrance](error_code) { Accept(entrance); };
     try {
-      while (auto accepted = entrance.listener.Accept())
-        Route(std::move(*accepted), entrance.listener.local());
+      while (auto accepted = entrance.listener.Accept()) Route(std::move(*accepted), entrance.http);
       entrance.socket.async_wait(Socket::wait_read, again);
     } catch (const std::exception& exception) {
       spdlog::warn("{}", exception.what());
@@ -115,60 +155,107 @@ class Daemon {
     }
   }
 
-  // A connection's first byte tells our own protocol from HTTP/2.
-  void Route(Listener::Accepted accepted, bool local) {
+  void Route(Listener::Accepted accepted, bool http) {
+    if (http) return http_->Adopt(std::move(accepted.socket), accepted.peer);
+    if (!accepted.peer.local()) return grpc_.Adopt(std::move(accepted.socket), accepted.peer);
+    // On a Unix socket, the first byte tells our own protocol from HTTP/2.
     const auto socket = std::make_shared<Socket>(io_, accepted.socket.release());
-    socket->async_wait(Socket::wait_read, [this, socket, local, peer = accepted.peer,
-                                           pid = accepted.pid](error_code) {
-      try {
-        Descriptor connection(socket->release());
-        char first = 0;
-        if (recv(connection.get(), &first, 1, MSG_PEEK | MSG_DONTWAIT) != 1) return;
-        if (local && first == kFrameMagic.front()) {
-          local_.Adopt(std::move(connection), Identify(peer, config_.rules), pid);
-        } else {
-          grpc_.Adopt(std::move(connection), peer, Identify(peer, config_.rules));
-        }
-      } catch (const std::exception& exception) {
-        spdlog::warn("cannot serve a connection: {}", exception.what());
-      }
-    });
+    socket->async_wait(Socket::wait_read,
+                       [this, socket, peer = accepted.peer, pid = accepted.pid](error_code) {
+                         try {
+                           Descriptor connection(socket->release());
+                           char first = 0;
+                           if (recv(connection.get(), &first, 1, MSG_PEEK | MSG_DONTWAIT) != 1)
+                             return;
+                           if (first == kFrameMagic.front()) {
+                             local_.Adopt(io_, std::move(connection), peer, pid);
+                           } else {
+                             grpc_.Adopt(std::move(connection), peer);
+                           }
+                         } catch (const std::exception& exception) {
+                           spdlog::warn("cannot serve a connection: {}", exception.what());
+                         }
+                       });
   }
 
   void AwaitSignal() {
     signals_.async_wait([this](error_code, int number) {
-      std::optional<int> status;
       if (command_) {
         if (number != SIGCHLD) command_->Signal(number);
-        status = command_->Status();
+        if (const std::optional<int> status = command_->Status()) return Stop(*status);
+      } else if (number == SIGHUP) {
+        services_.errand([this] { Reload(); });
       } else if (number != SIGCHLD) {
+        if (!services_.ready.exchange(false)) return Stop(0);
         spdlog::info("stopping on signal {}", number);
-        status = 0;
+        Drain();
       }
-      if (!status) return AwaitSignal();
-      status_ = *status;
-      io_.stop();
+      AwaitSignal();
     });
+  }
+
+  void Reload() {
+    const auto attempt = [](std::string_view what, const auto& reload) {
+      try {
+        reload();
+        spdlog::info("reloaded the {}", what);
+      } catch (const std::exception& exception) {
+        spdlog::warn("the {} stay as they were: {}", what, exception.what());
+      }
+    };
+    if (credentials_.required()) attempt("credentials", [this] { credentials_.Reload(); });
+    if (!config_.models.empty())
+      attempt("models", [this] { services_.catalogue.Reload(stopping_.get_token()); });
+  }
+
+  // Load balancers get notice first, so that they send nobody to a daemon that would refuse them.
+  void Drain() {
+    drain_.expires_after(config_.drain_notice);
+    drain_.async_wait([this](error_code) {
+      runtime_.scheduler().StopAdmitting();
+      StopOnceIdle(Clock::now() + config_.drain_limit, /*was_idle=*/false);
+    });
+  }
+
+  // It looks twice, to leave the last results time to be sent.
+  void StopOnceIdle(Time end, bool was_idle) {
+    bool idle = true;
+    for (size_t id = 0; id < runtime_.devices().size(); ++id)
+      idle = idle && runtime_.scheduler().load(id).unfinished == 0;
+    if ((idle && was_idle) || Clock::now() >= end) return Stop(0);
+    drain_.expires_after(std::chrono::milliseconds(50));
+    drain_.async_wait([this, end, idle](error_code) { StopOnceIdle(end, idle); });
+  }
+
+  void Stop(int status) {
+    status_ = status;
+    io_.stop();
   }
 
   void ExpireHandles() {
     expiry_.expires_after(kHandleExpiry);
     expiry_.async_wait([this](error_code) {
-      grpc_.ReleaseUnused();
+      services_.guests.ReleaseUnused();
       ExpireHandles();
     });
   }
 
   const Config& config_;
+  Credentials credentials_;
   Runtime runtime_;
+  Services services_;
+  asio::thread_pool errands_{kErrandThreads};
+  std::stop_source stopping_;
+  LocalDoor local_{services_};
   asio::io_context io_;
   asio::signal_set signals_{io_, SIGTERM, SIGINT, SIGCHLD};
   asio::steady_timer expiry_{io_};
-  LocalDoor local_{runtime_, io_};
-  GrpcDoor grpc_{runtime_};
+  asio::steady_timer drain_{io_};
+  GrpcDoor grpc_{services_};
+  std::optional<HttpDoor> http_;
   std::list<Entrance> entrances_;
   std::optional<Command> command_;
-  int status_ = 0;
+  std::atomic<int> status_ = 0;
 };
 
 }  // namespace

@@ -5,8 +5,8 @@
 
 namespace npud {
 
-// Serves until SIGTERM or SIGINT, or until the configured command ends. Returns the exit status.
-// Throws if it cannot start.
+// Serves until it has drained after SIGTERM or SIGINT, or until the configured command ends.
+// Returns the exit status. Throws if it cannot start.
 int Serve(Config config);
 
 }  // namespace npud

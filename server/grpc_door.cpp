@@ -1,25 +1,81 @@
 #include "server/grpc_door.h"
 
+#include <absl/synchronization/mutex.h>
 #include <fcntl.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/grpcpp.h>
 #include <grpcpp/server_posix.h>
+#include <spdlog/spdlog.h>
 
-#include "server/grpc_service.h"
+#include "proto/network.h"
+#include "server/grpc_calls.h"
 
 namespace npud {
+namespace {
+
+// Turns away strangers before gRPC takes in a message of theirs, for its reflection service too.
+class Doorman : public grpc::AuthMetadataProcessor {
+ public:
+  explicit Doorman(Credentials& credentials) : credentials_(credentials) {}
+
+  bool IsBlocking() const override { return false; }
+
+  grpc::Status Process(const InputMetadata& metadata, grpc::AuthContext* context, OutputMetadata*,
+                       OutputMetadata*) override try {
+    Authenticate(credentials_, metadata, context);
+    return grpc::Status::OK;
+  } catch (const std::exception& exception) {
+    return ToStatus(exception);
+  }
+
+ private:
+  Credentials& credentials_;
+};
+
+std::shared_ptr<grpc::ServerCredentials> NetworkCredentials(Credentials& credentials) {
+  if (!credentials.tls()) return grpc::InsecureServerCredentials();
+  // The handshake proves that the caller has the certificate's key. We verify the certificate, and
+  // so can say what is wrong with it.
+  grpc::SslServerCredentialsOptions options(
+      credentials.takes_certificates() ? GRPC_SSL_REQUEST_CLIENT_CERTIFICATE_BUT_DONT_VERIFY
+                                       : GRPC_SSL_DONT_REQUEST_CLIENT_CERTIFICATE);
+  options.pem_key_cert_pairs.push_back({credentials.key(), credentials.certificate()});
+  auto result = grpc::SslServerCredentials(options);
+  result->SetAuthMetadataProcessor(std::make_shared<Doorman>(credentials));
+  return result;
+}
+
+}  // namespace
 
 class GrpcDoor::Server {
  public:
-  Server(Runtime& runtime, const std::shared_ptr<const Identity>& identity)
-      : service_(runtime, identity) {
-    constexpr int kMaxCalls = 2048;
-    constexpr int kSpareThreads = 64;  // kept between calls; starting one costs more than a call
+  Server(Services& services, const Peer& peer, StallWatch& stalls) {
+    constexpr int kMaxThreads = 8192;
+    constexpr int kSpareThreads =
+        3;  // starting one costs more than a call, but many take turns cold
+    constexpr uint64_t kSpareMemory = uint64_t{1} << 30U;
+    const uint64_t largest = services.config.max_request_size;
     grpc::ServerBuilder builder;
-    builder.RegisterService(&service_);
-    builder.SetMaxReceiveMessageSize(INT32_MAX);
+    for (const auto add_methods :
+         {AddNpuMethods, AddInferenceMethods, AddSessionMethod, AddHealthMethods}) {
+      add_methods(services_.emplace_back(services, peer, stalls));
+      builder.RegisterService(&services_.back());
+    }
+    builder.SetMaxReceiveMessageSize(static_cast<int>(std::min<uint64_t>(largest, INT32_MAX)));
     builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, kSpareThreads);
-    builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kMaxCalls));
+    builder.SetResourceQuota(
+        grpc::ResourceQuota()
+            .SetMaxThreads(kMaxThreads)
+            .Resize(std::min<uint64_t>(2 * largest + kSpareMemory, SIZE_MAX / 2)));
+    if (!peer.local()) {
+      for (const auto& [name, value] : network::kSettings) builder.AddChannelArgument(name, value);
+      builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 1000);
+      builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, 10'000);
+      builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_IDLE_MS, 300'000);
+      acceptor_ = builder.experimental().AddExternalConnectionAcceptor(
+          grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
+          NetworkCredentials(services.credentials));
+    }
     server_ = builder.BuildAndStart();
     if (!server_) throw Error(Code::kInternal, "cannot start a gRPC server");
   }
@@ -28,36 +84,36 @@ class GrpcDoor::Server {
 
   void Adopt(Descriptor socket) {
     fcntl(socket.get(), F_SETFL, O_NONBLOCK);
-    grpc::AddInsecureChannelFromFd(server_.get(), socket.release());
+    if (!acceptor_) return grpc::AddInsecureChannelFromFd(server_.get(), socket.release());
+    grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters connection;
+    connection.fd = socket.release();
+    acceptor_->HandleNewConnection(&connection);
   }
 
-  NpuService& service() { return service_; }
-
  private:
-  NpuService service_;
+  std::list<GrpcService> services_;
+  std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> acceptor_;
   std::unique_ptr<grpc::Server> server_;
 };
 
-GrpcDoor::GrpcDoor(Runtime& runtime) : runtime_(runtime) {
-  grpc::EnableDefaultHealthCheckService(true);
+GrpcDoor::GrpcDoor(Services& services)
+    : services_(services), stalls_(std::make_unique<StallWatch>()) {
+  // Any stranger could fill the log with failed handshakes.
+  gpr_set_log_function(
+      [](gpr_log_func_args* entry) { spdlog::debug("gRPC: {}", Printable(entry->message)); });
+  // Debian's Abseil checks every lock for cycles, as a debug build does.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
 }
 
 GrpcDoor::~GrpcDoor() = default;
 
-void GrpcDoor::Adopt(Descriptor socket, const Peer& peer,
-                     const std::shared_ptr<const Identity>& identity) {
+void GrpcDoor::Adopt(Descriptor socket, const Peer& peer) {
   const Lock lock(mutex_);
   auto found = servers_.find(peer);
-  if (found == servers_.end()) {
-    found = servers_.emplace(peer, std::make_unique<Server>(runtime_, identity)).first;
-  }
+  if (found == servers_.end())
+    found = servers_.emplace(peer, std::make_unique<Server>(services_, peer, *stalls_)).first;
   found->second->Adopt(std::move(socket));
-}
-
-void GrpcDoor::ReleaseUnused() {
-  const Lock lock(mutex_);
-  for (const auto& [peer, server] : servers_) server->service().ReleaseUnused();
 }
 
 }  // namespace npud

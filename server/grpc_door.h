@@ -1,32 +1,28 @@
 // The front door for gRPC clients.
 #pragma once
 
-#include <map>
-#include <memory>
-
-#include "runtime/runtime.h"
-#include "server/access.h"
+#include "server/services.h"
 
 namespace npud {
 
-// gRPC tells a handler nothing of a Unix socket's credentials. So each distinct peer gets a gRPC
-// server of its own, which knows whom it serves. Thread-safe.
+class StallWatch;
+
+// gRPC tells a handler nothing of a Unix socket's credentials, or of the listener. So each distinct
+// peer gets a gRPC server of its own, which knows that much. Thread-safe.
 class GrpcDoor {
  public:
-  explicit GrpcDoor(Runtime& runtime);
+  explicit GrpcDoor(Services& services);
   // Cancels all calls, and waits for them.
   ~GrpcDoor();
 
-  // Serves HTTP/2 on a connected socket.
-  void Adopt(Descriptor socket, const Peer& peer, const std::shared_ptr<const Identity>& identity);
-
-  // Releases what callers without a token have not used since the previous call.
-  void ReleaseUnused();
+  // Serves HTTP/2 on a connected socket: a network one, with the configured TLS and credentials.
+  void Adopt(Descriptor socket, const Peer& peer);
 
  private:
   class Server;
 
-  Runtime& runtime_;
+  Services& services_;
+  const std::unique_ptr<StallWatch> stalls_;
 
   Mutex mutex_;
   std::map<Peer, std::unique_ptr<Server>> servers_ NPUD_GUARDED_BY(mutex_);

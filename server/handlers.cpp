@@ -12,25 +12,31 @@ namespace {
 
 using OperandList = boost::container::small_vector<Operand, 4>;
 
-OperandList ToOperands(Client& client, const Repeated<v1::Tensor>& tensors) {
-  if (static_cast<size_t>(tensors.size()) > kMaxOperands) {
-    throw Error(Code::kLimit, "a job may have at most ", kMaxOperands,
-                " inputs, and as many outputs");
+Operand ToOperand(Client& client, const v1::Tensor& tensor) {
+  return {
+      .name = tensor.name(),
+      .type = static_cast<DataType>(tensor.type()),
+      .shape = {tensor.shape().data(), static_cast<size_t>(tensor.shape_size())},
+      .image = tensor.has_image() ? std::optional(FromMessage(tensor.image())) : std::nullopt,
+      .block = tensor.block() != 0 ? client.Find<Block>(Handle{tensor.block()}) : nullptr,
+      .offset = tensor.offset(),
+      .size = tensor.size(),
+      .buffer = tensor.block() != 0 || tensor.has_size(),
+  };
+}
+
+// Data that come with a request become a block, so that they are charged like any other.
+Operand TakeInput(Client& client, Task& task, v1::Tensor& tensor) {
+  Operand operand = ToOperand(client, tensor);
+  if (operand.block) return operand;
+  if (tensor.kept() == 0 || !tensor.data().empty()) {
+    operand.block =
+        client.runtime().pool().Adopt(std::move(*tensor.mutable_data()), client.identity());
   }
-  OperandList operands;
-  for (const v1::Tensor& tensor : tensors) {
-    operands.push_back({
-        .name = tensor.name(),
-        .type = static_cast<DataType>(tensor.type()),
-        .shape = {tensor.shape().data(), static_cast<size_t>(tensor.shape_size())},
-        .image = tensor.has_image() ? std::optional(FromMessage(tensor.image())) : std::nullopt,
-        .block = tensor.block() != 0 ? client.Find<Block>(Handle{tensor.block()}) : nullptr,
-        .offset = tensor.offset(),
-        .size = tensor.size(),
-        .data = tensor.data(),
-    });
-  }
-  return operands;
+  if (tensor.kept() != 0) operand.block = task.Kept(tensor.kept(), std::move(operand.block));
+  operand.offset = 0;
+  operand.size = operand.block->bytes().size();
+  return operand;
 }
 
 std::shared_ptr<Task> NewTask(Client& client, const v1::CreateTaskRequest& request) {
@@ -47,10 +53,11 @@ std::shared_ptr<ModelTask> FindModelTask(Client& client, uint64_t handle) {
   return task;
 }
 
-void Describe(const Client& client, v1::local::Status::Client& message) {
+void Describe(const Client& client, v1::session::Status::Client& message) {
   const Client::Holdings holdings = client.holdings();
   const Duration device_time(client.account().device_time.load());
   message.set_name(client.name());
+  message.set_identity(client.identity()->name);
   message.set_pid(client.pid());
   message.set_uid(client.identity()->uid);
   message.set_weight(client.identity()->weight);
@@ -65,8 +72,8 @@ void Describe(const Client& client, v1::local::Status::Client& message) {
 
 }  // namespace
 
-v1::LoadModelResponse LoadModel(Client& client, std::span<const std::byte> bytes) {
-  const auto model = client.runtime().models().Load(bytes, client.closing());
+v1::LoadModelResponse LoadModel(Catalogue& catalogue, Client& client, const Catalogue::Wish& wish) {
+  const auto model = catalogue.Obtain(client, wish);
   v1::LoadModelResponse response;
   v1::ModelInfo& info = *response.mutable_info();
   info.set_name(model->info().name);
@@ -78,24 +85,53 @@ v1::LoadModelResponse LoadModel(Client& client, std::span<const std::byte> bytes
   return response;
 }
 
+void ReloadModels(Catalogue& catalogue, const Client& client) {
+  Catalogue::CheckMayUpload(*client.identity());
+  catalogue.Reload(client.closing());
+}
+
+v1::session::ModelList ListModels(const Catalogue& catalogue, const Identity& identity) {
+  v1::session::ModelList list;
+  for (const auto& [name, versions] : catalogue.List(identity)) {
+    for (const auto& [version, served] : versions) {
+      v1::session::ModelList::Entry& entry = *list.add_entries();
+      entry.set_name(name);
+      entry.set_version(Text(version));
+      entry.set_ready(served.model != nullptr);
+      entry.set_problem(served.problem);
+    }
+  }
+  return list;
+}
+
 v1::CreateTaskResponse CreateTask(Client& client, const v1::CreateTaskRequest& request) {
   v1::CreateTaskResponse response;
   response.set_task(Raw(client.Hold(NewTask(client, request))));
   return response;
 }
 
-std::shared_ptr<Job> MakeJob(Client& client, const v1::ForwardRequest& request) {
+std::shared_ptr<Job> MakeJob(Client& client, v1::ForwardRequest& request) {
   const std::shared_ptr<Task> task = client.Find<Task>(Handle{request.task()});
-  OperandList inputs = ToOperands(client, request.inputs());
-  OperandList outputs = ToOperands(client, request.outputs());
+  if (static_cast<size_t>(std::max(request.inputs_size(), request.outputs_size())) > kMaxOperands) {
+    throw Error(Code::kLimit, "a job may have at most ", kMaxOperands,
+                " inputs, and as many outputs");
+  }
+  OperandList inputs;
+  OperandList outputs;
+  uint64_t result_bytes = 0;
+  for (v1::Tensor& tensor : *request.mutable_inputs())
+    inputs.push_back(TakeInput(client, *task, tensor));
+  for (const v1::Tensor& tensor : request.outputs()) {
+    outputs.push_back(ToOperand(client, tensor));
+    if (tensor.block() == 0) result_bytes += std::min(tensor.size(), kMaxResultBytes);
+  }
 
   std::shared_ptr<Job> job = client.NewJob(CheckPriority(request.priority()));
   job->device = request.device();
   job->may_wait = !request.asynchronous();
-  constexpr uint64_t kYearInMicroseconds = uint64_t{365} * 24 * 3600 * 1'000'000;
-  if (request.deadline_us() != 0 && request.deadline_us() < kYearInMicroseconds) {
-    job->deadline = Clock::now() + std::chrono::microseconds(request.deadline_us());
-  }
+  job->deadline = DeadlineAfter(request.deadline_us());
+  if (result_bytes > 0)
+    job->charge = client.runtime().pool().Charge(result_bytes, client.identity());
   Call call{{inputs.data(), inputs.size()}, {outputs.data(), outputs.size()}, request.profile()};
   if (request.dump_size() > kMaxDumpedOperators) {
     throw Error(Code::kLimit, "a run can dump at most ", kMaxDumpedOperators, " operators");
@@ -104,6 +140,13 @@ std::shared_ptr<Job> MakeJob(Client& client, const v1::ForwardRequest& request) 
     call.dump.push_back({wish >> OperatorInfo::kParts, wish % (1U << OperatorInfo::kParts)});
   job->work = task->Check(call);
   return job;
+}
+
+Time DeadlineAfter(uint64_t microseconds) {
+  constexpr uint64_t kYear = uint64_t{365} * 24 * 3600 * 1'000'000;
+  return microseconds == 0 || microseconds > kYear
+             ? kNever
+             : Clock::now() + std::chrono::microseconds(microseconds);
 }
 
 v1::ListOperatorsResponse ListOperators(Client& client, const v1::ListOperatorsRequest& request) {
@@ -173,12 +216,13 @@ void AddDevices(Runtime& runtime, Repeated<v1::Device>& to) {
   }
 }
 
-v1::local::Status GetStatus(Runtime& runtime, const Identity& asker) {
-  v1::local::Status status;
+v1::session::Status GetStatus(Services& services, const Identity& asker) {
+  Runtime& runtime = services.runtime;
+  v1::session::Status status;
   status.set_version(NPUD_VERSION);
   status.set_full_preemption(MayRaiseThreads());
   const Pool::Usage usage = runtime.pool().usage();
-  status.mutable_pool()->set_base(Pool::kBase);
+  status.mutable_pool()->set_base(kPoolBase);
   status.mutable_pool()->set_size_bytes(usage.size);
   status.mutable_pool()->set_used_bytes(usage.used);
   status.mutable_pool()->set_blocks(usage.blocks);
@@ -186,14 +230,20 @@ v1::local::Status GetStatus(Runtime& runtime, const Identity& asker) {
 
   const bool sees_all = asker.uid == 0 || asker.uid == geteuid();
   for (const ModelStore::Entry& entry : runtime.models().List()) {
-    v1::local::Status::Model& model = *status.add_models();
+    v1::session::Status::Model& model = *status.add_models();
     model.set_size_bytes(entry.size);
     if (!sees_all) continue;
     model.set_sha256(entry.sha256);
     model.set_name(entry.name);
   }
   for (const auto& client : runtime.clients()) {
-    if (sees_all || client->identity()->uid == asker.uid) Describe(*client, *status.add_clients());
+    if (sees_all || client->identity()->name == asker.name)
+      Describe(*client, *status.add_clients());
+  }
+  if (asker.uid != Identity::kNoUser) {
+    status.mutable_listeners()->Add(services.listeners.begin(), services.listeners.end());
+    status.mutable_http_listeners()->Add(services.http_listeners.begin(),
+                                         services.http_listeners.end());
   }
   return status;
 }

@@ -1,19 +1,24 @@
 // What the messages mean, whichever front door they came through. All of these throw Error.
 #pragma once
 
-#include "npud/v1/local.pb.h"
+#include "npud/v1/session.pb.h"
 #include "proto/messages.h"
-#include "runtime/client.h"
+#include "server/services.h"
 
 namespace npud {
 
-// Blocks while the model loads.
-v1::LoadModelResponse LoadModel(Client& client, std::span<const std::byte> bytes);
+// These two block while models load.
+v1::LoadModelResponse LoadModel(Catalogue& catalogue, Client& client, const Catalogue::Wish& wish);
+void ReloadModels(Catalogue& catalogue, const Client& client);
+v1::session::ModelList ListModels(const Catalogue& catalogue, const Identity& identity);
+
 v1::CreateTaskResponse CreateTask(Client& client, const v1::CreateTaskRequest& request);
 
-// The job for a request, checked and ready for a `done` and the scheduler. It keeps nothing of the
-// request.
-std::shared_ptr<Job> MakeJob(Client& client, const v1::ForwardRequest& request);
+// The job for a request, checked and ready for a `done` and the scheduler. It takes the
+// request's data, and keeps nothing else of it.
+std::shared_ptr<Job> MakeJob(Client& client, v1::ForwardRequest& request);
+// Zero is none.
+Time DeadlineAfter(uint64_t microseconds);
 
 // The first call for a model takes a while.
 v1::ListOperatorsResponse ListOperators(Client& client, const v1::ListOperatorsRequest& request);
@@ -24,7 +29,7 @@ v1::DeviceLoad ToMessage(const Load& load);
 void AddTensors(std::vector<Tensor> tensors, Repeated<v1::Tensor>& to);
 void AddDevices(Runtime& runtime, Repeated<v1::Device>& to);
 
-// Other users' clients are listed only for root and the daemon's own user.
-v1::local::Status GetStatus(Runtime& runtime, const Identity& asker);
+// Other identities' clients are listed only for root and the daemon's own user.
+v1::session::Status GetStatus(Services& services, const Identity& asker);
 
 }  // namespace npud

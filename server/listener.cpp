@@ -73,7 +73,7 @@ std::optional<Listener::Accepted> Listener::Accept() const {
   if (!socket && (errno == EAGAIN || errno == ECONNABORTED)) return {};
   if (!socket) throw SystemError("accept a connection");
   Accepted accepted{std::move(socket), {.listener = address_}};
-  if (local()) {
+  if (path_) {
     ReadCredentials(accepted);
   } else {
     setsockopt(accepted.socket.get(), IPPROTO_TCP, TCP_NODELAY, &kOn, sizeof kOn);
@@ -100,17 +100,19 @@ void Listener::BindPath(const std::string& path, std::optional<uint32_t> group) 
 }
 
 void Listener::BindPort() {
-  const size_t colon = address_.rfind(':');
-  std::string host = address_.substr(0, colon);
-  if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
+  const auto [host, port] = SplitAddress(address_);
   boost::system::error_code no_number;
-  const auto ip = asio::ip::make_address(host == "localhost" ? "127.0.0.1" : host, no_number);
-  if (no_number || !ip.is_loopback()) {
-    throw Error(Code::kUnsupported, address_, " is no loopback address, and npud has no ",
-                "authentication for other machines; use 127.0.0.1:PORT or unix:PATH");
+  const std::string number = host.empty() ? "0.0.0.0" : host;
+  asio::ip::tcp::endpoint endpoint(
+      asio::ip::make_address(host == "localhost" ? "127.0.0.1" : number, no_number), port);
+  if (no_number) {
+    throw Error(Code::kInvalidArgument, "cannot listen on ", Printable(address_),
+                ": write localhost or an IP address, such as 0.0.0.0 for all");
   }
-  const auto port = static_cast<uint16_t>(std::stoi(address_.substr(colon + 1)));
-  socket_ = Bind(asio::ip::tcp::endpoint(ip, port), address_);
+  socket_ = Bind(endpoint, address_);
+  auto size = static_cast<socklen_t>(endpoint.size());
+  getsockname(socket_.get(), endpoint.data(), &size);
+  bound_ = Text(address_.substr(0, address_.rfind(':') + 1), endpoint.port());
 }
 
 }  // namespace npud

@@ -18,15 +18,15 @@ class Listener {
   };
 
   // A Unix socket is open to this user and to `group`. One that a dead daemon left is replaced,
-  // and a live one never. A network address must be a loopback one. Throws Error.
+  // and a live one never. Throws Error.
   Listener(std::string address, std::optional<uint32_t> group);
   ~Listener();
 
   // Never blocks: nothing if no connection waits.
   std::optional<Accepted> Accept() const;
 
-  const std::string& address() const { return address_; }
-  bool local() const { return path_.has_value(); }
+  // With the port that it got, if that was left to the system.
+  const std::string& address() const { return bound_; }
   int descriptor() const { return socket_.get(); }
 
  private:
@@ -35,6 +35,7 @@ class Listener {
 
   const std::string address_;
   const std::optional<std::string> path_;
+  std::string bound_ = address_;
   Descriptor lock_;
   Descriptor socket_;
 };

@@ -1,9 +1,8 @@
-// The front door for our own client libraries: local.proto on a Unix socket, and job rings.
+// The front door for our own client libraries on this machine: a Unix socket, and job rings.
 #pragma once
 
-#include <memory>
-
-#include "runtime/runtime.h"
+#include "server/job_ring.h"
+#include "server/services.h"
 
 namespace boost::asio {
 class io_context;
@@ -11,20 +10,18 @@ class io_context;
 
 namespace npud {
 
-// Destroy it once `io` has stopped and the clients are closed, but before `io` is destroyed.
 class LocalDoor {
  public:
-  LocalDoor(Runtime& runtime, boost::asio::io_context& io);
-  ~LocalDoor();
+  explicit LocalDoor(Services& services)
+      : services_(services), board_(services.runtime.scheduler()) {}
 
-  // Serves a connected socket on the threads of `io`. Its client lives until it closes.
-  void Adopt(Descriptor socket, std::shared_ptr<const Identity> identity, uint32_t pid);
+  // Serves a connected socket on the threads of `io`, which must be destroyed before this door. Its
+  // client lives until it closes.
+  void Adopt(boost::asio::io_context& io, Descriptor socket, const Peer& peer, uint32_t pid);
 
  private:
-  struct Shared;
-  class Connection;
-
-  const std::unique_ptr<Shared> shared_;
+  Services& services_;
+  const LoadBoard board_;
 };
 
 }  // namespace npud

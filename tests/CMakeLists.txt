@@ -18,9 +18,10 @@ add_custom_command(OUTPUT python/npu_pb2.py DEPENDS ${api}/npu.proto
 add_custom_target(tests DEPENDS python/npu_pb2.py)
 add_custom_target(benchmarks)
 
-add_library(test_support STATIC support/process.cpp support/program.cpp support/reference.cpp)
+add_library(test_support STATIC support/process.cpp support/program.cpp support/reference.cpp
+  support/relay.cpp)
 target_compile_definitions(test_support PRIVATE NPUD_BUILD_DIR="${PROJECT_BINARY_DIR}")
-target_link_libraries(test_support PUBLIC npud_grpc npud_onnx npud_setup tynpu spdlog::spdlog)
+target_link_libraries(test_support PUBLIC npud_full_messages npud_onnx npud_setup tynpu spdlog::spdlog)
 
 add_library(test_frames STATIC support/frames.cpp)
 target_include_directories(test_frames SYSTEM PUBLIC /usr/include/opencv4)
@@ -30,30 +31,41 @@ function(npud_test_program name group)
   add_executable(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE test_support)
   npud_hosts_engine(${name} bin)
-  add_dependencies(${name} npuctl npud npud-loader test_models)
+  add_dependencies(${name} npuctl npud npud-loader npud_remote test_models)
   add_dependencies(${group} ${name})
 endfunction()
 
 npud_add_protos(bench_echo ROOT ${CMAKE_CURRENT_SOURCE_DIR}/bench PROTOS echo.proto SERVICES echo.proto)
+add_library(bench_grpc STATIC bench/grpc.cpp)
+target_link_libraries(bench_grpc PUBLIC bench_echo test_support)
 npud_test_program(bench_overhead benchmarks bench/overhead.cpp)
 npud_test_program(bench_sharing benchmarks bench/crowd.cpp bench/sharing.cpp)
 npud_test_program(bench_image benchmarks bench/image.cpp)
 npud_test_program(bench_matmul benchmarks bench/matmul.cpp)
 npud_test_program(bench_profile benchmarks bench/profile.cpp)
+npud_test_program(bench_remote benchmarks bench/remote.cpp)
 target_link_libraries(bench_image PRIVATE test_frames opencv_dnn)
 target_link_libraries(bench_matmul PRIVATE dnnl)
-target_link_libraries(bench_overhead PRIVATE bench_echo)
+target_link_libraries(bench_overhead PRIVATE bench_grpc)
+target_link_libraries(bench_remote PRIVATE bench_grpc)
 add_dependencies(tests benchmarks)  # so that they keep compiling
 
+npud_test_program(patient_program tests client/patient_program.cpp)
 npud_test_program(npud_tests tests
   client/bad_input_test.cpp client/diagnostics_test.cpp client/forward_test.cpp
   client/image_test.cpp client/lifecycle_test.cpp client/matmul_test.cpp client/sharing_test.cpp
+  client/remote_test.cpp
   proto/core_test.cpp runtime/kernels_test.cpp runtime/models_test.cpp
   runtime/policy_model_test.cpp runtime/policy_test.cpp runtime/pool_test.cpp
   runtime/scheduler_test.cpp server/config_test.cpp server/local_door_test.cpp)
 target_compile_options(npud_tests PRIVATE -O1)  # which halves the time to compile them
 target_link_libraries(npud_tests PRIVATE test_frames PkgConfig::HIGHWAY GTest::gmock GTest::gtest_main)
-gtest_discover_tests(npud_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 180)
+gtest_discover_tests(npud_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 120)
+# The client suites again, over the network. SharingTest needs shared memory throughout, to hold
+# and let go of the device; RemoteTest stands in for it.
+gtest_discover_tests(npud_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST TEST_PREFIX remote.
+  TEST_FILTER "BadInput*:Cv*:Diagnostics*:Forward*:Image*Test*:Lifecycle*:ManyCores*:MatMulTest*"
+  PROPERTIES TIMEOUT 120 ENVIRONMENT NPUD_TEST_REMOTE=1)
 
 # test_installed.py links this against the installed tree. It is here for the compiler's and
 # clang-tidy's checks.

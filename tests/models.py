@@ -147,6 +147,8 @@ def small_models():
         for suffix, element, size in (("f32", kind, count), ("u8", "uint8", count * 4)):
             graphs[f"first_{name}_{suffix}"] = f"""g ({element}[{size}] x) => ({element}[1] y)
                 <int64[1] i = {{0}}> {{ y = Gather(x, i) }}"""
+    for size in (256, 65536, 602112, 3145728):
+        graphs[f"copy_{size}"] = f"g (uint8[{size}] x) => (uint8[{size}] y) {{ y = Identity(x) }}"
     return {
         **{name: parse(graph) for name, graph in graphs.items()},
         **naming_a_file(),

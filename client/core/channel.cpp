@@ -1,11 +1,6 @@
 #include "client/core/channel.h"
 
-#include <poll.h>
-#include <sys/socket.h>
-#include <unistd.h>
-
 #include <cerrno>
-#include <system_error>
 #include <thread>
 
 #include "proto/address.h"
@@ -14,10 +9,7 @@
 namespace npud::client {
 namespace {
 
-constexpr size_t kMaxReplyBytes = INT32_MAX;
-constexpr std::chrono::seconds kGreetingTimeout(5);
-
-std::atomic<int> latest_socket = -1;
+constexpr std::chrono::seconds kBriefCallLimit(5);
 
 std::vector<std::string> Candidates() {
   const char* chosen = std::getenv("NPUD_ADDRESS");
@@ -31,123 +23,173 @@ std::vector<std::string> Candidates() {
 }  // namespace
 
 Descriptor& Reply::descriptor(size_t index) {
-  if (index >= descriptors.size()) {
+  if (index >= descriptors.size())
     throw Error(Code::kLimit, "this process has too many open files; raise `ulimit -n`");
-  }
   return descriptors[index];
 }
 
-Channel::Channel(Duration patience) : reader_(kMaxReplyBytes) {
+Channel::Channel(Duration patience, bool observer) {
   for (const Time end = Clock::now() + patience;;) {
     std::string tried;
     for (const std::string& address : Candidates()) {
-      const std::optional<std::string> path = SocketPath(address);
-      if (!path) {
-        throw Error(Code::kUnavailable, "NPUD_ADDRESS is \"", Printable(address),
-                    "\", but this library connects only to unix:PATH");
-      }
-      socket_ = ConnectTo(*path, kGreetingTimeout);
-      if (socket_) {
-        address_ = address;
-        latest_socket = socket_.get();
+      try {
+        Open(address, observer);
         return;
+      } catch (const Error& error) {
+        if (error.code() != Code::kUnavailable) throw;
+        tried += Text(tried.empty() ? "" : " or ", Printable(address), " (", error.what(), ")");
       }
-      const std::string cause = std::generic_category().message(errno);
-      tried += Text(tried.empty() ? "" : " or ", Printable(address), " (", cause, ")");
     }
     if (Clock::now() >= end) {
       throw Error(Code::kUnavailable, "no daemon answers at ", tried,
                   "; start npud, or set NPUD_ADDRESS");
     }
-    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    std::this_thread::sleep_for(std::chrono::milliseconds(remote_ ? 200 : 20));
   }
 }
 
-Channel::~Channel() {
-  int mine = socket_.get();
-  latest_socket.compare_exchange_strong(mine, -1);
+v1::session::Status Channel::GetStatus() {
+  Request request;
+  request.mutable_get_status();
+  return CallBriefly(std::move(request)).response.status();
 }
 
-void Channel::CloseInChild() { const Descriptor inherited(latest_socket.exchange(-1)); }
+uint64_t Channel::Post(Request& request, std::vector<int> descriptors) {
+  {
+    const Lock lock(mutex_);
+    request.set_id(++last_id_);
+    open_[last_id_];
+    ++traffic_.unanswered;
+  }
+  Tell(request, std::move(descriptors));
+  return request.id();
+}
 
-Reply Channel::Greet(bool observer) {
+bool Channel::Await(uint64_t id, Time end, bool admission) {
+  for (bool more = true;; more = ReadOne(end) || Clock::now() < end) {
+    const Lock lock(mutex_);
+    const auto arrived = [&]() NPUD_REQUIRES(mutex_) {
+      const auto call = open_.find(id);
+      return call == open_.end() || call->second.reply || (admission && call->second.admitted);
+    };
+    const auto may_go_on = [&]() NPUD_REQUIRES(mutex_) { return arrived() || !reading_; };
+    if (!read_ended_.wait_until(mutex_, end, may_go_on) || arrived() || !more) return arrived();
+    if (lost_) throw Lost();
+    reading_ = true;
+  }
+}
+
+bool Channel::AwaitAdmission(uint64_t id) {
+  Await(id, kNever, /*admission=*/true);
+  const Lock lock(mutex_);
+  return open_.at(id).admitted;
+}
+
+Reply Channel::Take(uint64_t id) {
+  Await(id, kNever);
+  const Lock lock(mutex_);
+  Reply reply = std::move(open_.extract(id).mapped().reply.value());
+  if (reply.response.error() != 0)
+    throw Error(static_cast<Code>(reply.response.error()), reply.response.message());
+  return reply;
+}
+
+void Channel::Forget(uint64_t id) {
+  const Lock lock(mutex_);
+  const auto call = open_.find(id);
+  if (call == open_.end()) return;
+  call->second.forgotten = true;
+  if (call->second.reply) open_.erase(call);
+}
+
+void Channel::Tell(const Request& request, std::vector<int> descriptors) try {
+  std::string bytes = request.SerializeAsString();
+  const Lock lock(sending_);
+  link_->Send(std::move(bytes), std::move(descriptors));
+} catch (const Error& error) {
+  Fail(error);
+}
+
+Channel::Traffic Channel::traffic() const {
+  const Lock lock(mutex_);
+  return {open_.size(), traffic_.unanswered, traffic_.room};
+}
+
+Error Channel::Lost() const {
+  return Error(
+      Code::kUnavailable, "the daemon at ", Printable(address_), " has gone; ",
+      remote_ ? "submit the job again" : "once it is back, create the models and tasks again");
+}
+
+void Channel::Open(const std::string& address, bool observer) {
+  const std::optional<std::string> path = SocketPath(address);
+  address_ = address;
+  remote_ = !path;
+  lost_ = false;
+  if (remote_) SplitAddress(address);
+  link_ = path ? OpenUnixLink(*path) : Remote().open(address);
+
   constexpr size_t kMaxNameBytes = 256;
   const char* name = std::getenv("NPUD_CLIENT_NAME");
-  v1::local::Request request;
+  Request request;
   request.mutable_hello()->set_version(ring::kProtocolVersion);
   request.mutable_hello()->set_observer(observer);
   request.mutable_hello()->set_name(
       std::string(name != nullptr ? name : program_invocation_short_name).substr(0, kMaxNameBytes));
-  return Call(std::move(request));
+  welcome_ = CallBriefly(std::move(request));
+  const Lock lock(mutex_);
+  traffic_ = {0, 0, welcome_.response.welcome().devices(0).load().room()};
 }
 
-Reply Channel::Call(v1::local::Request request, std::vector<int> descriptors) {
-  request.set_id(++last_id_);
-  FrameWriter frame(request.SerializeAsString(), std::move(descriptors));
-  try {
-    const Lock lock(sending_);
-    while (!frame.Write(socket_.get())) continue;
-  } catch (const Error&) {
-    throw Lost();
-  }
-  // Loading and waiting take as long as they take. These two must also say that it is stuck.
-  Reply reply = Await(request.id(), !request.has_hello() && !request.has_get_status());
-  if (reply.response.error() != 0) {
-    throw Error(static_cast<Code>(reply.response.error()), reply.response.message());
-  }
-  return reply;
+// Loading and waiting take as long as they take. Some calls must also say that the daemon is stuck.
+Reply Channel::CallBriefly(Request request) {
+  const uint64_t id = Post(request);
+  if (Await(id, Clock::now() + kBriefCallLimit)) return Take(id);
+  Forget(id);
+  throw Error(Code::kUnavailable, "the daemon at ", Printable(address_), " has not answered for ",
+              kBriefCallLimit.count(), " s");
 }
 
-v1::local::Status Channel::GetStatus() {
-  v1::local::Request request;
-  request.mutable_get_status();
-  return Call(std::move(request)).response.status();
-}
-
-Reply Channel::Await(uint64_t id, bool for_ever) {
-  for (;;) {
-    {
-      const Lock lock(mutex_);
-      while (reading_ && !replies_.contains(id)) read_ended_.wait(mutex_);
-      if (auto mine = replies_.extract(id)) return std::move(mine.mapped());
-      reading_ = true;
-    }
-    std::optional<Frame> frame;
-    Reply reply;
-    bool lost = false;
-    try {
-      frame = reader_.Read(socket_.get());
-      lost = frame && !reply.response.ParseFromString(frame->bytes);
-    } catch (const std::exception&) {
-      lost = true;
-    }
-
+// For the thread that has set `reading_`. Says whether a message came.
+bool Channel::ReadOne(Time end) {
+  const std::shared_ptr<void> turn(this, [this](void*) {
     const Lock lock(mutex_);
     reading_ = false;
     read_ended_.notify_all();
-    if (lost) {
-      shutdown(socket_.get(), SHUT_RDWR);  // so that every other call ends too
-      throw Lost();
-    }
-    if (frame) {
-      reply.descriptors = std::move(frame->descriptors);
-      const uint64_t answered = reply.response.id();
-      replies_.emplace(answered, std::move(reply));
-    } else if (!for_ever) {
-      throw Error(Code::kUnavailable, "the daemon at ", Printable(address_),
-                  " has not answered for ", kGreetingTimeout.count(), " s");
-    }
+  });
+  Reply reply;
+  try {
+    std::optional<Frame> frame = link_->Receive(end);
+    if (!frame) return false;
+    if (!reply.response.ParseFromString(frame->bytes))
+      throw Error(Code::kUnavailable, "its reply is malformed");
+    reply.descriptors = std::move(frame->descriptors);
+  } catch (const std::exception& exception) {
+    Fail(exception);
   }
+
+  const v1::session::Response& response = reply.response;
+  if (remote_ && static_cast<Code>(response.error()) == Code::kUnavailable &&
+      welcome_.response.has_welcome())
+    stopping_ = true;
+  const Lock lock(mutex_);
+  if (response.has_finished()) traffic_.room = response.finished().room();
+  if (response.has_admitted()) traffic_.room = response.admitted().room();
+  const auto call = open_.find(response.id());
+  if (call == open_.end()) return true;
+  call->second.admitted = response.has_admitted() || response.has_finished();
+  if (response.has_admitted()) return true;
+  --traffic_.unanswered;
+  call->second.reply = std::move(reply);
+  if (call->second.forgotten) open_.erase(call);
+  return true;
 }
 
-bool Channel::alive() const {
-  pollfd state{socket_.get(), POLLRDHUP, 0};
-  return poll(&state, 1, 0) <= 0;
-}
-
-Error Channel::Lost() const {
-  return Error(Code::kUnavailable, "the daemon at ", Printable(address_),
-               " has gone; once it is back, create the models and tasks again");
+void Channel::Fail(const std::exception& cause) {
+  lost_ = true;
+  link_->Shutdown();  // so that every other call ends too
+  if (CodeOf(cause) == Code::kUnavailable && welcome_.response.has_welcome()) throw Lost();
+  throw AsError(cause);
 }
 
 }  // namespace npud::client

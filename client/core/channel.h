@@ -1,60 +1,97 @@
-// Calls on the daemon's Unix socket.
+// Calls on a daemon, as session.proto has them.
 #pragma once
 
 #include <condition_variable>
 #include <map>
 
-#include "npud/v1/local.pb.h"
+#include "client/core/link.h"
+#include "npud/v1/session.pb.h"
 #include "proto/core/error.h"
 #include "proto/core/mutex.h"
-#include "proto/frame.h"
 
 namespace npud::client {
 
 struct Reply {
-  v1::local::Response response;
+  v1::session::Response response;
   std::vector<Descriptor> descriptors;
 
   // Throws if it did not arrive.
   Descriptor& descriptor(size_t index);
 };
 
-// Thread-safe: one thread's slow call holds up no other's.
+// Thread-safe: one thread's slow call holds up no other's. Its calls throw the daemon's error, or
+// kUnavailable if the daemon has gone.
 class Channel {
  public:
-  // Connects to NPUD_ADDRESS, or else to the usual places, trying for `patience`. Throws
+  using Request = v1::session::Request;
+
+  // Greets the daemon at NPUD_ADDRESS, or else in the usual places, trying for `patience`. Throws
   // kUnavailable with all that it tried.
-  explicit Channel(Duration patience);
-  ~Channel();
+  Channel(Duration patience, bool observer);
 
-  // The first call.
-  Reply Greet(bool observer);
-  // Blocks for the reply. Throws the daemon's error, or kUnavailable if the daemon has gone.
-  Reply Call(v1::local::Request request, std::vector<int> descriptors = {});
+  Reply& welcome() { return welcome_; }
+  const Reply& welcome() const { return welcome_; }
 
-  v1::local::Status GetStatus();
+  // Blocks for the reply.
+  Reply Call(Request request, std::vector<int> descriptors = {}) {
+    return Take(Post(request, std::move(descriptors)));
+  }
+  v1::session::Status GetStatus();
 
-  // Asks the kernel, without blocking.
-  bool alive() const;
+  // The parts of a call. Its id stays open until Take() or Forget().
+  uint64_t Post(Request& request, std::vector<int> descriptors = {});
+  // Whether the reply has come by `end`.
+  bool Await(uint64_t id, Time end) { return Await(id, end, /*admission=*/false); }
+  // Waits for the first word on a job, and says whether it was admitted.
+  bool AwaitAdmission(uint64_t id);
+  Reply Take(uint64_t id);
+  void Forget(uint64_t id);
+  // For a request that has no reply.
+  void Tell(const Request& request, std::vector<int> descriptors = {});
+
+  struct Traffic {
+    size_t open = 0;
+    size_t unanswered = 0;
+    uint32_t room = 0;  // in a device's queue, when the daemon last said
+  };
+  Traffic traffic() const;
+
+  // Never blocks.
+  bool alive() const { return !lost_ && link_->alive(); }
   Error Lost() const;
-  const std::string& address() const { return address_; }
+  // Whether it takes new work: the daemon is alive, and is not stopping.
+  bool usable() const { return !stopping_ && alive(); }
 
-  // For a child right after fork(), so that the daemon still sees the parent go.
-  static void CloseInChild();
+  const std::string& address() const { return address_; }
+  bool remote() const { return remote_; }
 
  private:
-  Reply Await(uint64_t id, bool for_ever);
+  struct OpenCall {
+    bool admitted = false;
+    bool forgotten = false;
+    std::optional<Reply> reply;
+  };
+
+  void Open(const std::string& address, bool observer);
+  bool Await(uint64_t id, Time end, bool admission);
+  Reply CallBriefly(Request request);
+  bool ReadOne(Time end);
+  [[noreturn]] void Fail(const std::exception& cause);
 
   std::string address_;
-  Descriptor socket_;
-  std::atomic<uint64_t> last_id_ = 0;
+  bool remote_ = false;
+  std::unique_ptr<Link> link_;
+  Reply welcome_;
+  std::atomic<bool> lost_ = false;
+  std::atomic<bool> stopping_ = false;
   Mutex sending_;
 
-  Mutex mutex_;
-  bool reading_ NPUD_GUARDED_BY(mutex_) = false;  // a thread has reader_, and reads for all
-  std::map<uint64_t, Reply> replies_ NPUD_GUARDED_BY(mutex_);
+  mutable Mutex mutex_;
+  uint64_t last_id_ NPUD_GUARDED_BY(mutex_) = 0;
+  std::map<uint64_t, OpenCall> open_ NPUD_GUARDED_BY(mutex_);
+  Traffic traffic_ NPUD_GUARDED_BY(mutex_);
+  bool reading_ NPUD_GUARDED_BY(mutex_) = false;  // a thread receives for all
   std::condition_variable_any read_ended_;
-  FrameReader reader_;
 };
 
 }  // namespace npud::client

@@ -13,11 +13,19 @@ class Connection {
   explicit Connection(Duration patience);
 
   Channel& channel() { return channel_; }
-  JobRing& ring() { return ring_; }
+  bool remote() const { return channel_.remote(); }
+  // Unless it is remote.
+  JobRing& ring() { return *ring_; }
 
-  // These throw kUnknownDevice, and ask the daemon nothing.
+  // These throw kUnknownDevice. Only a remote load() asks the daemon.
+  uint32_t device_count() const;
   const v1::Device& device(uint32_t id) const;
-  Load load(uint32_t id) const;
+  Load load(uint32_t id);
+  // Throws kDeadline at `end`.
+  void WaitForLoad(uint32_t id, float below_rate, Time end);
+
+  // Sends a model, unless the daemon has it from this identity. With a `name`, serves it so.
+  v1::LoadModelResponse Upload(std::span<const std::byte> model, const std::string& name);
 
   // Of calls that name none.
   Priority default_priority() const { return default_priority_; }
@@ -25,12 +33,12 @@ class Connection {
  private:
   const Priority default_priority_;
   Channel channel_;
-  Reply welcome_;
-  const Mapping board_;
-  JobRing ring_;
+  Mapping board_;
+  std::optional<JobRing> ring_;
+  Mutex uploading_;
 };
 
-// A handle of the daemon's, released with this object.
+// A handle of the daemon's, released with this object. Zero is none.
 class Held {
  public:
   Held(std::shared_ptr<Connection> connection, uint64_t handle)

@@ -9,7 +9,7 @@ Core& Core::Get() {
     // The parent's locks may be held and its handles are not the child's, so the child leaves all
     // of that alone. To the child, the parent's blocks are ordinary memory.
     pthread_atfork(nullptr, nullptr, [] {
-      Channel::CloseInChild();
+      LeaveLinksToParent();
       if (core == nullptr) return;
       const Core& parents = *std::exchange(core, new Core);
       core->npu_.initialised_ = parents.npu_.initialised_.load();
@@ -25,7 +25,7 @@ std::shared_ptr<Connection> Core::Connect() {
   constexpr Duration kPatience = std::chrono::seconds(1);
   const Lock lock(mutex_);
   std::shared_ptr<Connection> connection = connection_.lock();
-  if (!connection || !connection->channel().alive()) {
+  if (!connection || !connection->channel().usable()) {
     connection = std::make_shared<Connection>(std::exchange(has_waited_, true) ? Duration::zero()
                                                                                : kPatience);
     connection_ = connection;

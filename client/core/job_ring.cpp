@@ -4,6 +4,8 @@
 
 #include <numeric>
 
+#include "proto/core/checks.h"
+
 namespace npud::client {
 namespace {
 
@@ -100,10 +102,7 @@ uint32_t JobRing::TakeSlot() {
     if (ended) free_.push_back(ticket.slot);
     return ended;
   });
-  if (free_.empty()) {
-    throw Error(Code::kLimit, "a client may have at most ", kMaxOpenJobs,
-                " uncollected jobs; query the earlier ones");
-  }
+  CheckOpenJobs(kMaxOpenJobs - free_.size());
   const uint32_t slot = free_.back();
   free_.pop_back();
   return slot;

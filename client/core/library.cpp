@@ -21,9 +21,7 @@ Error Unknown(Handle handle) {
 }  // namespace
 
 struct Library::KeptJob {
-  explicit KeptJob(Job started) : job(std::move(started)) {}
-
-  Job job;
+  std::unique_ptr<Job> job;
   Mutex mutex;
   bool collected NPUD_GUARDED_BY(mutex) = false;
   std::optional<Error> error NPUD_GUARDED_BY(mutex);
@@ -54,6 +52,7 @@ void Library::CheckInitialised() const {
 std::shared_ptr<Connection> Library::Connect() {
   CheckInitialised();
   std::shared_ptr<Connection> connection = core_.Connect();
+  device_count_ = connection->device_count();
   const Lock lock(mutex_);
   return held_.connection = connection;
 }
@@ -94,18 +93,22 @@ template void Library::Release<Model>(Handle);
 template void Library::Release<ModelTask>(Handle);
 template void Library::Release<MatMul>(Handle);
 
-Handle Library::KeepJob(Job job) { return Keep(std::make_shared<KeptJob>(std::move(job))); }
+Handle Library::KeepJob(std::unique_ptr<Job> job) {
+  auto kept = std::make_shared<KeptJob>();
+  kept->job = std::move(job);
+  return Keep(std::move(kept));
+}
 
 bool Library::Query(Handle job, uint32_t device, bool wait) {
   const std::shared_ptr<KeptJob> kept = Find<KeptJob>(job);
-  kept->job.connection().device(device);
-  if (wait) kept->job.Wait();
-  if (!kept->job.ended()) return false;
+  CheckDevice(device, device_count_);
+  if (kept->job && wait) kept->job->Wait();
+  if (kept->job && !kept->job->ended()) return false;
 
   const Lock collecting(kept->mutex);
   if (!std::exchange(kept->collected, true)) {
     try {
-      kept->job.Collect();
+      if (kept->job) kept->job->Collect();
     } catch (const Error& error) {
       kept->error = error;
     }
@@ -124,7 +127,7 @@ std::shared_ptr<Task> Library::ImageTask() {
   const std::shared_ptr<Connection> connection = Connect();
   {
     const Lock lock(mutex_);
-    if (held_.image_task && held_.image_task->held().connection() == connection)
+    if (held_.image_task && held_.image_task->courier()->task().connection() == connection)
       return held_.image_task;
   }
   v1::CreateTaskRequest request;

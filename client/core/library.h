@@ -38,8 +38,8 @@ class Library {
   template <typename T>
   void Release(Handle handle);
 
-  // Keeps a job for Query().
-  Handle KeepJob(Job job);
+  // Keeps a job for Query(). Null stands for one that has succeeded.
+  Handle KeepJob(std::unique_ptr<Job> job);
   // Whether the job has finished; throws its error if it failed. The answer can be had again
   // until kMaxOpenJobs later jobs have been collected.
   bool Query(Handle job, uint32_t device, bool wait);
@@ -63,6 +63,7 @@ class Library {
 
   Core& core_;
   std::atomic<bool> initialised_ = false;
+  std::atomic<uint32_t> device_count_ = 0;
 
   mutable Mutex mutex_;
   uint64_t inits_ NPUD_GUARDED_BY(mutex_) = 0;

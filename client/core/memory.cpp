@@ -4,20 +4,23 @@
 
 #include <charconv>
 
+#include "proto/core/checks.h"
+
 namespace npud::client {
 namespace {
 
 // Programs written for 32-bit boards pass pointers through 32-bit integers. So a block is mapped
 // at its own physical address if that is free, and else as low as the system can.
-Mapping MapLow(const Descriptor& file, const v1::local::Block& block) {
+Mapping MapLow(int file, uint64_t physical, uint64_t size) {
   constexpr int kReadWrite = PROT_READ | PROT_WRITE;
-  if (block.size() > SIZE_MAX) throw Error(Code::kOutOfMemory, "the block is too large to map");
-  const auto hint = static_cast<uintptr_t>(block.address());
-  Mapping mapping(file.get(), block.size(), kReadWrite, MAP_POPULATE, hint);
+  if (size > SIZE_MAX) throw Error(Code::kOutOfMemory, "the block is too large to map");
+  const auto hint = static_cast<uintptr_t>(physical);
+  const int flags = file < 0 ? MAP_ANONYMOUS : MAP_POPULATE;
+  Mapping mapping(file, static_cast<size_t>(size), kReadWrite, flags, hint);
 #ifdef MAP_32BIT
   if (reinterpret_cast<uintptr_t>(mapping.bytes().data()) != hint) {
     try {
-      return {file.get(), block.size(), kReadWrite, MAP_POPULATE | MAP_32BIT};
+      return {file, static_cast<size_t>(size), kReadWrite, flags | MAP_32BIT};
     } catch (const Error&) {
       // There is one gigabyte of such addresses.
     }
@@ -45,15 +48,15 @@ std::string Hex(const std::byte* pointer) { return Hex(reinterpret_cast<uintptr_
 }  // namespace
 
 std::unique_ptr<Block> Block::Allocate(const std::shared_ptr<Connection>& connection,
-                                       const v1::local::Allocate& wish) {
-  v1::local::Request request;
+                                       const v1::session::Allocate& wish) {
+  v1::session::Request request;
   *request.mutable_allocate() = wish;
   return std::make_unique<Block>(connection, connection->channel().Call(std::move(request)));
 }
 
 std::unique_ptr<Block> Block::Allocate(const std::shared_ptr<Connection>& connection,
                                        uint64_t size) {
-  v1::local::Allocate wish;
+  v1::session::Allocate wish;
   wish.set_size(size);
   return Allocate(connection, wish);
 }
@@ -61,7 +64,10 @@ std::unique_ptr<Block> Block::Allocate(const std::shared_ptr<Connection>& connec
 Block::Block(const std::shared_ptr<Connection>& connection, Reply reply)
     : held_(connection, reply.response.block().handle()),
       physical_(reply.response.block().address()),
-      mapping_(MapLow(reply.descriptor(0), reply.response.block())) {}
+      mapping_(MapLow(reply.descriptor(0).get(), physical_, reply.response.block().size())) {}
+
+Block::Block(const std::shared_ptr<Connection>& remote, uint64_t physical, uint64_t size)
+    : held_(remote, 0), physical_(physical), mapping_(MapLow(-1, physical, size)) {}
 
 void Memory::Place::CopyTo(v1::Tensor& tensor) const {
   tensor.set_block(block);
@@ -69,12 +75,14 @@ void Memory::Place::CopyTo(v1::Tensor& tensor) const {
   tensor.set_size(size);
 }
 
-Buffer Memory::Allocate(const std::shared_ptr<Connection>& connection, v1::local::Allocate wish) {
+Buffer Memory::Allocate(const std::shared_ptr<Connection>& connection, v1::session::Allocate wish) {
   for (;;) {
-    std::unique_ptr<Block> block = Block::Allocate(connection, wish);
+    std::unique_ptr<Block> block =
+        connection->remote() ? nullptr : Block::Allocate(connection, wish);
     const Lock lock(mutex_);
+    if (!block) block = std::make_unique<Block>(connection, FreeAddress(wish), wish.size());
     // A restarted daemon knows nothing of the blocks that we still have from the one before.
-    if (const Block* older = Overlapping(*block)) {
+    if (const Block* older = Overlapping(block->physical(), block->bytes().size())) {
       wish.set_from(older->physical() + older->bytes().size());
       continue;
     }
@@ -85,7 +93,7 @@ Buffer Memory::Allocate(const std::shared_ptr<Connection>& connection, v1::local
 }
 
 void Memory::Free(uint64_t physical) {
-  std::unique_ptr<Block> unused;  // released outside the lock, here and below
+  std::shared_ptr<Block> unused;  // released outside the lock, here and below
   const Lock lock(mutex_);
   Entry* entry = AtPhysical(physical);
   if (entry == nullptr || entry->block->physical() != physical || !entry->allocated) {
@@ -105,13 +113,25 @@ void Memory::FreeAll() {
 
 std::byte* Memory::Map(const std::shared_ptr<Connection>& connection, uint64_t physical,
                        uint64_t size) {
-  v1::local::Request request;
+  if (connection->remote()) {
+    const Lock lock(mutex_);
+    Entry* entry = AtPhysical(physical);
+    const uint64_t offset = entry != nullptr ? physical - entry->block->physical() : 0;
+    if (entry == nullptr || size == 0 || size > entry->block->bytes().size() - offset) {
+      throw Error(Code::kUnknownHandle, "no block of this process holds the ", size,
+                  " bytes at physical address ", Hex(physical),
+                  "; over the network, processes share none");
+    }
+    ++entry->maps;
+    return &entry->block->bytes()[offset];
+  }
+  v1::session::Request request;
   request.mutable_map()->set_address(physical);
   request.mutable_map()->set_size(size);
   auto block = std::make_unique<Block>(connection, connection->channel().Call(std::move(request)));
 
   const Lock lock(mutex_);
-  const Block* known = Overlapping(*block);
+  const Block* known = Overlapping(block->physical(), block->bytes().size());
   if (known != nullptr && known->held().connection() != connection) {
     throw Error(Code::kUnknownHandle, "physical address ", Hex(physical),
                 " is also that of a block from before the daemon restarted; free that first");
@@ -122,7 +142,7 @@ std::byte* Memory::Map(const std::shared_ptr<Connection>& connection, uint64_t p
 }
 
 void Memory::Unmap(const std::byte* pointer) {
-  std::unique_ptr<Block> unused;
+  std::shared_ptr<Block> unused;
   const Lock lock(mutex_);
   Entry* entry = AtPointer(pointer);
   if (entry == nullptr || entry->maps == 0) {
@@ -137,6 +157,12 @@ uint64_t Memory::PhysicalAddressOf(const std::byte* pointer) const {
   const Entry* entry = AtPointer(pointer);
   if (entry == nullptr) throw Error(Code::kUnknownHandle, Hex(pointer), " lies in no pool block");
   return entry->block->physical() + static_cast<uint64_t>(pointer - entry->block->bytes().data());
+}
+
+std::shared_ptr<const Block> Memory::Pin(const std::byte* pointer) const {
+  const Lock lock(mutex_);
+  const Entry* entry = AtPointer(pointer);
+  return entry != nullptr ? entry->block : nullptr;
 }
 
 Memory::Place Memory::Locate(Buffer& buffer, const Connection& connection) const {
@@ -174,9 +200,9 @@ Memory::Entry& Memory::Insert(std::unique_ptr<Block> block) {
   return *entry;
 }
 
-std::unique_ptr<Block> Memory::RemoveIfUnused(Entry& entry) {
+std::shared_ptr<Block> Memory::RemoveIfUnused(Entry& entry) {
   if (entry.allocated || entry.maps > 0) return nullptr;
-  std::unique_ptr<Block> block = std::move(entry.block);
+  std::shared_ptr<Block> block = std::move(entry.block);
   by_pointer_.erase(block->bytes().data());
   by_physical_.erase(block->physical());
   return block;
@@ -196,12 +222,31 @@ Memory::Entry* Memory::AtPointer(const std::byte* pointer) const {
   return pointer < start + entry->block->bytes().size() ? entry : nullptr;
 }
 
-// A block of ours that shares a physical address with `block`.
-const Block* Memory::Overlapping(const Block& block) const {
-  const auto after = by_physical_.lower_bound(block.physical() + block.bytes().size());
+// Like the pool, it moves on, so that a stale address names no newer block for as long as it can.
+uint64_t Memory::FreeAddress(const v1::session::Allocate& wish) {
+  CheckBlock(wish.size(), wish.alignment());
+  const uint64_t size = std::min(wish.size(), uint64_t{1} << 46U);
+  const uint64_t alignment = std::max<uint64_t>(wish.alignment(), PageSize());
+  uint64_t address = 0;
+  for (const uint64_t start : {cursor_, kPoolBase}) {
+    address = RoundUp(start, alignment);
+    while (const Block* other = Overlapping(address, size))
+      address = RoundUp(other->physical() + other->bytes().size(), alignment);
+    if (address + size > kLowLimit) continue;
+    cursor_ = address + size;
+    return address;
+  }
+  if (!wish.low()) return address;
+  throw Error(Code::kOutOfMemory, "no range of ", size,
+              " bytes is free below 4 GiB; free blocks or ask for a 64-bit address");
+}
+
+// A block of ours that shares a physical address with the range.
+const Block* Memory::Overlapping(uint64_t physical, uint64_t size) const {
+  const auto after = by_physical_.lower_bound(physical + size);
   if (after == by_physical_.begin()) return nullptr;
   const Block& other = *std::prev(after)->second->block;
-  return other.physical() + other.bytes().size() > block.physical() ? &other : nullptr;
+  return other.physical() + other.bytes().size() > physical ? &other : nullptr;
 }
 
 }  // namespace npud::client

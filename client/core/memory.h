@@ -15,14 +15,16 @@ struct Buffer {
   size_t size = 0;
 };
 
+// Of a remote connection, it is ordinary memory with a physical address of our own making.
 class Block {
  public:
   static std::unique_ptr<Block> Allocate(const std::shared_ptr<Connection>& connection,
-                                         const v1::local::Allocate& wish);
+                                         const v1::session::Allocate& wish);
   static std::unique_ptr<Block> Allocate(const std::shared_ptr<Connection>& connection,
                                          uint64_t size);
   // Maps the answer to an Allocate or a Map.
   Block(const std::shared_ptr<Connection>& connection, Reply reply);
+  Block(const std::shared_ptr<Connection>& remote, uint64_t physical, uint64_t size);
 
   const Held& held() const { return held_; }
   uint64_t physical() const { return physical_; }
@@ -46,16 +48,20 @@ class Memory {
     void CopyTo(v1::Tensor& tensor) const;
   };
 
-  Buffer Allocate(const std::shared_ptr<Connection>& connection, v1::local::Allocate wish);
+  Buffer Allocate(const std::shared_ptr<Connection>& connection, v1::session::Allocate wish);
   // The block stays while it is mapped with Map(), here or elsewhere, or while a job uses it.
   void Free(uint64_t physical);
   void FreeAll();
 
-  // Maps part of a block of this user's, which another process may have allocated.
+  // Maps part of a block of this user's, which another process may have allocated, unless the
+  // connection is remote.
   std::byte* Map(const std::shared_ptr<Connection>& connection, uint64_t physical, uint64_t size);
   void Unmap(const std::byte* pointer);
 
   uint64_t PhysicalAddressOf(const std::byte* pointer) const;
+
+  // Keeps the block around `pointer`, if there is one, in place.
+  std::shared_ptr<const Block> Pin(const std::byte* pointer) const;
 
   // Where the daemon of `connection` finds `buffer`. If that is nowhere, the result's block is
   // zero, and `buffer` is left as memory to copy. Throws if it is no memory at all.
@@ -63,20 +69,22 @@ class Memory {
 
  private:
   struct Entry {
-    std::unique_ptr<Block> block;
+    std::shared_ptr<Block> block;
     bool allocated = false;
     uint64_t maps = 0;
   };
 
   Entry& Insert(std::unique_ptr<Block> block) NPUD_REQUIRES(mutex_);
-  std::unique_ptr<Block> RemoveIfUnused(Entry& entry) NPUD_REQUIRES(mutex_);
+  std::shared_ptr<Block> RemoveIfUnused(Entry& entry) NPUD_REQUIRES(mutex_);
   Entry* AtPhysical(uint64_t address) const NPUD_REQUIRES(mutex_);
   Entry* AtPointer(const std::byte* pointer) const NPUD_REQUIRES(mutex_);
-  const Block* Overlapping(const Block& block) const NPUD_REQUIRES(mutex_);
+  uint64_t FreeAddress(const v1::session::Allocate& wish) NPUD_REQUIRES(mutex_);
+  const Block* Overlapping(uint64_t physical, uint64_t size) const NPUD_REQUIRES(mutex_);
 
   mutable Mutex mutex_;
   std::map<uint64_t, std::unique_ptr<Entry>> by_physical_ NPUD_GUARDED_BY(mutex_);
   std::map<const std::byte*, Entry*> by_pointer_ NPUD_GUARDED_BY(mutex_);
+  uint64_t cursor_ NPUD_GUARDED_BY(mutex_) = kPoolBase;  // after the latest remote block
 };
 
 }  // namespace npud::client

@@ -1,45 +1,45 @@
 #include "client/core/model.h"
 
-#include "proto/messages.h"
+#include "client/core/core.h"
 
 namespace npud::client {
-namespace {
 
-std::shared_ptr<Task> NewTask(const Model& model, int64_t batch) {
-  v1::CreateTaskRequest request;
-  request.set_model(model.held().handle());
-  request.set_batch(batch);
-  return std::make_shared<Task>(model.held().connection(), request);
-}
-
-}  // namespace
-
-std::shared_ptr<Model> Model::Load(const std::shared_ptr<Connection>& connection,
-                                   const Memory& memory, Buffer bytes) {
+Model::Model(const std::shared_ptr<Connection>& connection, Buffer bytes) {
   CheckModelSize(static_cast<int64_t>(bytes.size));
-  v1::local::Request request;
-  const Memory::Place place = memory.Locate(bytes, *connection);
-  place.CopyTo(*request.mutable_load_model()->mutable_bytes());
-  Descriptor file;
-  std::vector<int> descriptors;
-  if (place.block == 0) {
-    file = CreateMemoryFile("npud-model", bytes.size);
-    WriteAll(file.get(), {bytes.pointer, bytes.size}, "copy the model");
-    descriptors.push_back(file.get());
+  const Memory::Place place = Core::Get().memory().Locate(bytes, *connection);
+  v1::LoadModelResponse response;
+  if (place.block != 0) {
+    Channel::Request request;
+    place.CopyTo(*request.mutable_load_model()->mutable_bytes());
+    response = connection->channel().Call(std::move(request)).response.model();
+  } else {
+    response = connection->Upload({bytes.pointer, bytes.size}, "");
   }
-  const Reply reply = connection->channel().Call(std::move(request), std::move(descriptors));
-  return std::make_shared<Model>(connection, reply.response.model());
+  held_.emplace(connection, response.model());
+  info_ = FromMessage(response.info());
+  if (connection->remote()) copy_.assign(bytes.pointer, bytes.pointer + bytes.size);
 }
 
-Model::Model(const std::shared_ptr<Connection>& connection, const v1::LoadModelResponse& response)
-    : held_(connection, response.model()), info_(FromMessage(response.info())) {}
+std::shared_ptr<Connection> Model::connection() {
+  const Lock lock(mutex_);
+  const std::shared_ptr<Connection>& own = held_->connection();
+  return own->remote() && !own->channel().usable() ? Core::Get().Connect() : own;
+}
+
+uint64_t Model::HandleOn(const std::shared_ptr<Connection>& connection) {
+  const Lock lock(mutex_);
+  if (held_->connection() != connection)
+    held_.emplace(connection, connection->Upload(copy_, "").model());
+  return held_->handle();
+}
 
 const std::vector<OperatorInfo>& Model::operators() {
+  const std::shared_ptr<Connection> live = connection();
+  Channel::Request request;
+  request.mutable_list_operators()->set_model(HandleOn(live));
   const Lock lock(mutex_);
   if (operators_) return *operators_;
-  v1::local::Request request;
-  request.mutable_list_operators()->set_model(held_.handle());
-  const Reply reply = held_.connection()->channel().Call(std::move(request));
+  const Reply reply = live->channel().Call(std::move(request));
   std::vector<OperatorInfo> operators;
   for (const v1::Operator& each : reply.response.operators().operators()) {
     operators.push_back({each.name(),
@@ -50,8 +50,19 @@ const std::vector<OperatorInfo>& Model::operators() {
   return operators_.emplace(std::move(operators));
 }
 
+Task::Recipe RecipeFor(std::shared_ptr<Model> model, int64_t batch) {
+  return [model = std::move(model), batch](const std::shared_ptr<Connection>& connection) {
+    v1::CreateTaskRequest request;
+    request.set_model(model->HandleOn(connection));
+    request.set_batch(batch);
+    return request;
+  };
+}
+
 ModelTask::ModelTask(std::shared_ptr<Model> model, int64_t batch)
-    : model_(std::move(model)), batch_(batch), task_(NewTask(*model_, batch)) {
+    : model_(std::move(model)),
+      batch_(batch),
+      task_(model_->connection(), RecipeFor(model_, batch)) {
   for (const auto* infos : {&model_->info().inputs, &model_->info().outputs}) {
     for (const TensorInfo& info : *infos) {
       Shape shape = info.item_shape.value();
@@ -62,7 +73,7 @@ ModelTask::ModelTask(std::shared_ptr<Model> model, int64_t batch)
   }
 }
 
-Job ModelTask::Start(const Memory& memory, std::span<Argument> arguments, JobOptions options) {
+Submission ModelTask::Prepare(std::span<Argument> arguments, JobOptions options) const {
   // Keep to the bytes that the daemon may use, since ordinary memory is copied.
   for (size_t i = 0; i < ports_.size(); ++i) {
     if (arguments[i].image) continue;
@@ -73,21 +84,26 @@ Job ModelTask::Start(const Memory& memory, std::span<Argument> arguments, JobOpt
     arguments[i].partly_written = !certain && size > ports_[i].item_bytes;
   }
   options.profile = model_->profiling;
-  return task_->Start(memory, arguments, model_->info().inputs.size(), options);
+  return {arguments, model_->info().inputs.size(), options};
 }
 
-void ModelTask::Run(const Memory& memory, std::span<Argument> arguments, JobOptions options) {
+std::unique_ptr<Job> ModelTask::Start(std::span<Argument> arguments, const JobOptions& options) {
+  return task_.Start(Prepare(arguments, options));
+}
+
+void ModelTask::Run(std::span<Argument> arguments, JobOptions options) {
   std::shared_ptr<const DumpPlan> dump;
   {
     const Lock lock(mutex_);
     dump = dump_;
   }
   if (dump) options.dump = dump->wishes;
-  Start(memory, arguments, options).Collect();
+  task_.Run(Prepare(arguments, options));
   if (!dump) return;
-  v1::local::Request request;
-  request.mutable_dump()->set_task(task_->held().handle());
-  dump->deliver(task_->held().connection()->channel().Call(std::move(request)).response.dump());
+  v1::session::Request request;
+  const std::shared_ptr<Courier> courier = task_.courier();
+  request.mutable_dump()->set_task(courier->task().handle());
+  dump->deliver(courier->task().connection()->channel().Call(std::move(request)).response.dump());
 }
 
 void ModelTask::SetDump(std::shared_ptr<const DumpPlan> plan) {
@@ -100,7 +116,7 @@ Shape ModelTask::OutputShape(size_t index) const {
   if (index >= outputs.size())
     throw Error(Code::kInvalidArgument, "there is no output ", index, "; the model has ",
                 outputs.size());
-  return task_->OutputShape(index).value_or(*outputs[index].item_shape);
+  return task_.courier()->OutputShape(index).value_or(*outputs[index].item_shape);
 }
 
 }  // namespace npud::client

@@ -12,11 +12,12 @@ namespace npud::client {
 class Model {
  public:
   // Blocks while the daemon loads it. `bytes` is not used afterwards.
-  static std::shared_ptr<Model> Load(const std::shared_ptr<Connection>& connection,
-                                     const Memory& memory, Buffer bytes);
-  Model(const std::shared_ptr<Connection>& connection, const v1::LoadModelResponse& response);
+  Model(const std::shared_ptr<Connection>& connection, Buffer bytes);
 
-  const Held& held() const { return held_; }
+  // That it was loaded on or, if that was remote and its daemon has gone, the next.
+  std::shared_ptr<Connection> connection();
+  // Loads it again, if that is another connection.
+  uint64_t HandleOn(const std::shared_ptr<Connection>& connection);
   const ModelInfo& info() const { return info_; }
 
   // Asks the daemon the first time.
@@ -26,12 +27,16 @@ class Model {
   std::atomic<bool> profiling = false;
 
  private:
-  Held held_;
   ModelInfo info_;
+  std::vector<std::byte> copy_;  // for the next daemon, if it is remote
 
   Mutex mutex_;
+  std::optional<Held> held_ NPUD_GUARDED_BY(mutex_);
   std::optional<std::vector<OperatorInfo>> operators_ NPUD_GUARDED_BY(mutex_);  // set once
 };
+
+// Of a task that runs the model.
+Task::Recipe RecipeFor(std::shared_ptr<Model> model, int64_t batch);
 
 struct DumpPlan {
   std::vector<uint32_t> wishes;  // as in ForwardRequest
@@ -47,12 +52,12 @@ class ModelTask {
   Model& model() const { return *model_; }
 
   // Both take an argument for each input and each output. Only Run() dumps.
-  Job Start(const Memory& memory, std::span<Argument> arguments, JobOptions options);
-  void Run(const Memory& memory, std::span<Argument> arguments, JobOptions options);
+  std::unique_ptr<Job> Start(std::span<Argument> arguments, const JobOptions& options);
+  void Run(std::span<Argument> arguments, JobOptions options);
 
   // Null for none.
   void SetDump(std::shared_ptr<const DumpPlan> plan);
-  v1::ProfileResponse Profile() const { return task_->Profile(); }
+  v1::ProfileResponse Profile() const { return task_.Profile(); }
   // As the latest job collected left it.
   Shape OutputShape(size_t index) const;
 
@@ -62,9 +67,11 @@ class ModelTask {
     uint64_t batch_bytes;
   };
 
+  Submission Prepare(std::span<Argument> arguments, JobOptions options) const;
+
   const std::shared_ptr<Model> model_;
   const int64_t batch_;
-  const std::shared_ptr<Task> task_;
+  Task task_;
   std::vector<Port> ports_;  // the inputs, then the outputs
 
   Mutex mutex_;

@@ -20,7 +20,8 @@ enum {
   NPUD_ERR_OUT_OF_MEMORY = 300003, /* of the pool, a quota or the machine */
   NPUD_ERR_LIMIT = 300004,         /* some other limit, which the sentence names */
   NPUD_ERR_RUN_FAILED = 300005,    /* the model failed on this data */
-  NPUD_ERR_INTERNAL = 300006
+  NPUD_ERR_INTERNAL = 300006,
+  NPUD_ERR_FORBIDDEN = 300007 /* this identity lacks the right */
 };
 
 /* A sentence on why this thread's latest failed call failed, or "" if none has. It stays valid

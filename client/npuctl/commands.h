@@ -9,6 +9,22 @@ namespace npud::npuctl {
 
 std::string Status(bool json);
 
+// The models that are served by name. ListModels() sets `broken` if a file has not loaded.
+std::string ListModels(bool reload, bool json, bool& broken);
+std::string AddModel(const std::string& name, const std::string& path);
+std::string RemoveModel(const std::string& name);
+
+struct CredentialsOptions {
+  std::string folder;
+  std::vector<std::string> hosts;
+  std::vector<std::string> clients;
+  bool mutual_tls = false;
+  bool no_upload = false;
+  int days = 825;
+};
+
+std::string MakeCredentials(const CredentialsOptions& options);
+
 // As typed. Those that name a tensor are NAME=VALUE.
 struct PackOptions {
   std::string input;

@@ -1,16 +1,13 @@
 #include "client/npuctl/edit.h"
 
 #include <algorithm>
-#include <charconv>
 #include <set>
 
 #include "proto/core/checks.h"
-#include "proto/core/files.h"
 
 namespace npud::npuctl {
 namespace {
 
-namespace fs = std::filesystem;
 using onnx::Graph;
 using onnx::Node;
 using onnx::Value;
@@ -29,33 +26,6 @@ Value* Find(Values& values, const std::string& name) {
 
 Value::Shape& ShapeOf(Value& value) {
   return *value.mutable_type()->mutable_tensor_type()->mutable_shape();
-}
-
-std::span<const std::byte> PartOfFile(const onnx::Tensor& tensor, const fs::path& folder,
-                                      Mapping& file) {
-  std::map<std::string, std::string> entries;
-  for (const onnx::Entry& entry : tensor.external_data()) entries[entry.key()] = entry.value();
-  const fs::path location = fs::path(entries["location"]).lexically_normal();
-  if (location.empty() || location.is_absolute() || *location.begin() == "..") {
-    throw Error(Code::kModelUnusable, "tensor \"", Printable(tensor.name()), "\" lies in \"",
-                Printable(entries["location"]), "\", which is not within the model's folder");
-  }
-  file = MapFile(folder / location);
-  const auto number = [&](const char* key, uint64_t otherwise) {
-    const std::string& text = entries[key];
-    const bool bad =
-        !text.empty() &&
-        std::from_chars(text.data(), text.data() + text.size(), otherwise).ec != std::errc();
-    return bad ? UINT64_MAX : otherwise;
-  };
-  const uint64_t size = file.bytes().size();
-  const uint64_t offset = number("offset", 0);
-  const uint64_t length = number("length", size - offset);
-  if (offset > size || length > size - offset) {
-    throw Error(Code::kModelMalformed, "tensor \"", Printable(tensor.name()),
-                "\" reaches past the end of ", Printable(location.native()));
-  }
-  return file.bytes().subspan(offset, length);
 }
 
 // Adds what `node` reads, in its subgraphs too.
@@ -132,19 +102,6 @@ ModelInfo Declared(const onnx::Model& model) {
     if (follows_batch || IsFixed(output.shape)) output.item_shape = WithOneItem(output);
   }
   return info;
-}
-
-void InlineWeights(onnx::Model& model, const fs::path& folder) {
-  int64_t total = 1;
-  onnx::ForEachTensor(model, [&](onnx::Tensor& tensor) {
-    if (!onnx::IsExternal(tensor)) return;
-    Mapping file;
-    const std::span<const std::byte> bytes = PartOfFile(tensor, folder, file);
-    CheckModelSize(total += std::ssize(bytes));
-    tensor.set_raw_data(bytes.data(), bytes.size());
-    tensor.clear_external_data();
-    tensor.clear_data_location();
-  });
 }
 
 void PickOutputs(onnx::Model& model, const std::vector<std::string>& names) {

@@ -1,17 +1,12 @@
 // The changes that packing makes to a model's graph. All throw an Error that names the tensor.
 #pragma once
 
-#include <filesystem>
-
 #include "proto/core/onnx_model.h"
 
 namespace npud::npuctl {
 
 // As the file declares it, with the item shapes that follow from that alone.
 ModelInfo Declared(const onnx::Model& model);
-
-// Reads in the weights that lie in files under `folder`.
-void InlineWeights(onnx::Model& model, const std::filesystem::path& folder);
 
 // Keeps these outputs, which may be inner tensors of known type, and only what they need.
 void PickOutputs(onnx::Model& model, const std::vector<std::string>& names);

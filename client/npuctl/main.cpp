@@ -33,6 +33,54 @@ void AddPack(CLI::App& app, PackOptions& options) {
   add("--yuv", options.yuv, "MATRIX", "bt601 (default), bt709, bt601-full or bt709-full");
 }
 
+struct ModelsOptions {
+  std::string name;
+  std::string path;
+  bool json = false;
+  bool broken = false;
+};
+
+void AddModels(CLI::App& app, ModelsOptions& options) {
+  CLI::App& models = *app.add_subcommand("models", "List the models that are served by name");
+  models.require_subcommand(0, 1)->fallthrough()->add_flag("--json", options.json, "Print JSON");
+  models.callback([&] {
+    bool ignored = false;
+    if (models.get_subcommands().empty()) std::cout << ListModels(false, options.json, ignored);
+  });
+  models
+      .add_subcommand("reload", "Read the daemon's models folder again; fails if a file is broken")
+      ->callback([&] { std::cout << ListModels(true, options.json, options.broken); });
+  CLI::App& add = *models.add_subcommand("add", "Upload a model, and serve it to this identity");
+  add.callback([&] { std::cout << AddModel(options.name, options.path); });
+  add.add_option("name", options.name)->required();
+  add.add_option("model", options.path, "An ONNX file")->required();
+  models.add_subcommand("remove", "Stop serving an uploaded model")
+      ->callback([&] { std::cout << RemoveModel(options.name); })
+      ->add_option("name", options.name)
+      ->required();
+}
+
+void AddCredentials(CLI::App& app, CredentialsOptions& options) {
+  CLI::App& command = *app.add_subcommand(
+      "credentials", "Make all that a network listener and its clients need, or add to it");
+  command.callback([&] { std::cout << MakeCredentials(options); });
+  command.add_option("folder", options.folder, "Where to keep them")->required();
+  command
+      .add_option("--host", options.hosts,
+                  "A name or an address by which clients reach the daemon; repeatable")
+      ->allow_extra_args(false);
+  command
+      .add_option("--client", options.clients,
+                  "An identity to make, or to give a new secret; repeatable")
+      ->allow_extra_args(false);
+  command.add_flag("--mutual-tls", options.mutual_tls,
+                   "Give the clients certificates, and not tokens");
+  command.add_flag("--no-upload", options.no_upload,
+                   "Let new clients run only the models of the daemon's folder");
+  command.add_option("--days", options.days, "How long the certificates last (default 825)")
+      ->check(CLI::Range(1, 3650));
+}
+
 CLI::App& AddRun(CLI::App& app, const char* name, const char* help, RunOptions& options) {
   CLI::App& command = *app.add_subcommand(name, help);
   command.add_option("model", options.model, "An ONNX file")->required();
@@ -56,6 +104,10 @@ int main(int argc, char** argv) try {
       ->callback([&] { std::cout << Status(json); })
       ->add_flag("--json", json, "Print JSON");
 
+  ModelsOptions models;
+  AddModels(app, models);
+  CredentialsOptions credentials;
+  AddCredentials(app, credentials);
   PackOptions pack;
   AddPack(app, pack);
   std::string model;
@@ -73,7 +125,7 @@ int main(int argc, char** argv) try {
       ->add_option("--trace", run.trace, "Write a trace that Perfetto opens");
 
   CLI11_PARSE(app, argc, argv);
-  return std::cout.flush() ? 0 : 1;
+  return std::cout.flush() && !models.broken ? 0 : 1;
 } catch (const std::exception& exception) {
   std::cerr << "npuctl: " << exception.what() << '\n';
   return 1;

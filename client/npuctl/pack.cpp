@@ -3,6 +3,7 @@
 #include "client/npuctl/commands.h"
 #include "client/npuctl/edit.h"
 #include "proto/core/checks.h"
+#include "proto/core/external_weights.h"
 #include "proto/core/files.h"
 
 namespace npud::npuctl {
@@ -125,7 +126,7 @@ std::string Pack(const PackOptions& options) {
   SetImages(options, info, packing);
   Apply(packing, info);
 
-  InlineWeights(model, fs::path(options.input).parent_path());
+  onnx::InlineWeights(model, fs::path(options.input).parent_path());
   Replace(options.output, onnx::Pack(std::move(model), packing));
   return Inspect(options.output);
 }

@@ -7,7 +7,7 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 
-#include "client/core/model.h"
+#include "client/core/core.h"
 #include "client/npuctl/commands.h"
 #include "client/npuctl/data_files.h"
 #include "proto/core/files.h"
@@ -20,31 +20,29 @@ namespace {
 class Runner {
  public:
   Runner(const RunOptions& options, bool zeros_will_do)
-      : connection_(std::make_shared<client::Connection>(Duration::zero())) {
+      : connection_(client::Core::Get().Connect()) {
     std::vector<Data> inputs;
     std::transform(options.inputs.begin(), options.inputs.end(), std::back_inserter(inputs),
                    ReadData);
     const Mapping file = MapFile(options.model);
-    const auto model = client::Model::Load(connection_, client::Memory(),
-                                           {0, file.bytes().data(), file.bytes().size()});
-    v1::CreateTaskRequest create;
-    create.set_model(model->held().handle());
-    task_.emplace(connection_, create);
+    const auto model = std::make_shared<client::Model>(
+        connection_, client::Buffer{0, file.bytes().data(), file.bytes().size()});
+    task_.emplace(connection_, client::RecipeFor(model, 1));
 
     if (inputs.empty() && zeros_will_do)
       std::transform(model->info().inputs.begin(), model->info().inputs.end(),
                      std::back_inserter(inputs), Zeros);
-    forward_.set_task(task_->held().handle());
+    forward_.set_task(task_->courier()->task().handle());
     forward_.set_device(options.device);
     forward_.set_priority(static_cast<v1::Priority>(connection_->default_priority()));
     for (const Data& input : inputs) Add(input);
   }
 
-  v1::ForwardResponse Run(bool profile) {
-    v1::local::Request request;
-    *request.mutable_forward() = forward_;
-    request.mutable_forward()->set_profile(profile);
-    return connection_->channel().Call(std::move(request)).response.forward();
+  v1::session::Finished Run(bool profile) {
+    v1::session::Request request;
+    *request.mutable_forward()->mutable_job() = forward_;
+    request.mutable_forward()->mutable_job()->set_profile(profile);
+    return connection_->channel().Call(std::move(request)).response.finished();
   }
 
   v1::ProfileResponse Profile() {
@@ -63,11 +61,15 @@ class Runner {
   }
 
   void Add(const Data& input) {
-    const auto& block = blocks_.emplace_back(
-        client::Block::Allocate(connection_, std::max<size_t>(input.bytes.size(), 1)));
-    std::memcpy(block->bytes().data(), input.bytes.data(), input.bytes.size());
     v1::Tensor& tensor = *forward_.add_inputs();
-    client::Memory::Place{block->held().handle(), 0, input.bytes.size()}.CopyTo(tensor);
+    if (connection_->remote()) {
+      tensor.set_data(input.bytes);
+    } else {
+      const auto& block = blocks_.emplace_back(
+          client::Block::Allocate(connection_, std::max<size_t>(input.bytes.size(), 1)));
+      std::memcpy(block->bytes().data(), input.bytes.data(), input.bytes.size());
+      client::Memory::Place{block->held().handle(), 0, input.bytes.size()}.CopyTo(tensor);
+    }
     tensor.set_type(static_cast<v1::DataType>(input.type));
     tensor.mutable_shape()->Add(input.shape.begin(), input.shape.end());
     if (input.image) ToMessage(*input.image, *tensor.mutable_image());
@@ -133,7 +135,7 @@ std::string Trace(const v1::ProfileResponse& profile) {
 }  // namespace
 
 std::string Run(const RunOptions& options) {
-  const v1::ForwardResponse response =
+  const v1::session::Finished response =
       Runner(options, /*zeros_will_do=*/false).Run(/*profile=*/false);
   const std::filesystem::path folder = options.save;
   if (!folder.empty()) std::filesystem::create_directories(folder);

@@ -10,7 +10,7 @@ namespace npud::npuctl {
 namespace {
 
 using Json = nlohmann::ordered_json;
-using Report = v1::local::Status;
+using Report = v1::session::Status;
 
 constexpr uint32_t kNoUser = UINT32_MAX;
 
@@ -23,6 +23,9 @@ std::string AsJson(const Report& status, const std::string& address) {
   Json json = {
       {"version", status.version()},
       {"address", Printable(address)},
+      {"listeners", std::vector(status.listeners().begin(), status.listeners().end())},
+      {"http_listeners",
+       std::vector(status.http_listeners().begin(), status.http_listeners().end())},
       {"preemption", status.full_preemption() ? "full" : "partial"},
       {"pool",
        {{"size_bytes", pool.size_bytes()},
@@ -49,6 +52,7 @@ std::string AsJson(const Report& status, const std::string& address) {
   }
   for (const auto& client : status.clients()) {
     json["clients"].push_back({{"name", client.name()},
+                               {"identity", client.identity()},
                                {"pid", client.pid() != 0 ? Json(client.pid()) : Json()},
                                {"uid", client.uid() != kNoUser ? Json(client.uid()) : Json()},
                                {"weight", client.weight()},
@@ -70,6 +74,11 @@ std::string AsText(const Report& status, const std::string& address) {
           ? "preemption: full\n"
           : "preemption: partial, since the daemon may not raise its threads' priority. For full\n"
             "  preemption give it CAP_SYS_NICE, or a nice limit of -20 (systemd: LimitNICE=-20).\n";
+  for (const std::string& listener : status.listeners()) {
+    if (listener != address) text += fmt::format("also at {}\n", Printable(listener));
+  }
+  for (const std::string& listener : status.http_listeners())
+    text += fmt::format("HTTP at {}\n", listener);
   text += fmt::format("pool: {} of {} used, in {} blocks\n", SizeText(status.pool().used_bytes()),
                       SizeText(status.pool().size_bytes()), status.pool().blocks());
 
@@ -96,11 +105,13 @@ std::string AsText(const Report& status, const std::string& address) {
                                "JOBS", "CORE-S", "CLIENT");
   }
   for (const auto& client : status.clients()) {
-    text += fmt::format(kClientRow, client.pid() != 0 ? Text(client.pid()) : "-",
-                        client.uid() != kNoUser ? Text(client.uid()) : "-", client.weight(),
-                        client.high_priority() ? "may" : "denied", SizeText(client.block_bytes()),
-                        client.models(), client.jobs(),
-                        fmt::format("{:.2f}", client.device_seconds()), client.name());
+    text +=
+        fmt::format(kClientRow, client.pid() != 0 ? Text(client.pid()) : "-",
+                    client.uid() != kNoUser ? Text(client.uid()) : "-", client.weight(),
+                    client.high_priority() ? "may" : "denied", SizeText(client.block_bytes()),
+                    client.models(), client.jobs(), fmt::format("{:.2f}", client.device_seconds()),
+                    client.uid() != kNoUser ? client.name()
+                                            : Text(client.name(), " (", client.identity(), ")"));
   }
   return text;
 }
@@ -108,8 +119,7 @@ std::string AsText(const Report& status, const std::string& address) {
 }  // namespace
 
 std::string Status(bool json) {
-  client::Channel channel(Duration::zero());
-  channel.Greet(/*observer=*/true);
+  client::Channel channel(Duration::zero(), /*observer=*/true);
   return (json ? AsJson : AsText)(channel.GetStatus(), channel.address());
 }
 

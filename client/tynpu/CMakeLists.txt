@@ -39,7 +39,7 @@ function(tynpu_library name source archive_folder)
     target_link_libraries(${target} PUBLIC tynpu_headers)
     set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} LINKER_LANGUAGE CXX
       LIBRARY_OUTPUT_DIRECTORY ${out} ARCHIVE_OUTPUT_DIRECTORY ${out}/${archive_folder}
-      INSTALL_RPATH "$ORIGIN")
+      BUILD_RPATH "$ORIGIN/../.." INSTALL_RPATH "$ORIGIN;$ORIGIN/../..")
   endforeach()
   # It must outlive a dlclose(), since it has a fork handler and a connection.
   target_link_options(${name} PRIVATE

@@ -28,6 +28,7 @@ int32_t NpuCode(Code code) {
     case Code::kUnknownHandle:   return TY_ERR_NPU_INVALID_RESOURCE_HANDLE;
     case Code::kUnknownDevice:
     case Code::kUnavailable:
+    case Code::kUnauthenticated:
     case Code::kCancelled:       return TY_ERR_NPU_INVALID_DEVICE;
     case Code::kModelSize:       return TY_ERR_NPU_MODEL_SIZE_INVALID;
     case Code::kModelMalformed:  return TY_ERR_NPU_PARSE_MODEL;
@@ -39,6 +40,7 @@ int32_t NpuCode(Code code) {
     case Code::kQueueFull:       return NPUD_ERR_QUEUE_FULL;
     case Code::kDeadline:        return NPUD_ERR_DEADLINE;
     case Code::kRunFailed:       return NPUD_ERR_RUN_FAILED;
+    case Code::kForbidden:       return NPUD_ERR_FORBIDDEN;
     case Code::kOk:
     case Code::kInternal:        break;
       // clang-format on
@@ -85,12 +87,14 @@ client::JobOptions OptionsFor(E_TY_NpuID device, std::optional<uint32_t> priorit
 void RunOrKeep(client::Library& library, client::Task& task, std::span<client::Argument> arguments,
                size_t input_count, const client::JobOptions& options, uint64_t* handle) {
   if (options.asynchronous) Required(handle, "the place for the job's handle");
-  client::Job job = task.Start(client::Core::Get().memory(), arguments, input_count, options);
-  if (handle == nullptr) return job.Collect();
+  const client::Submission submission{arguments, input_count, options};
+  if (options.asynchronous) return Store(handle, Raw(library.KeepJob(task.Start(submission))));
+  task.Run(submission);
+  if (handle == nullptr) return;
   // A blocking caller may go on to query its handle too.
-  const Handle kept = library.KeepJob(std::move(job));
+  const Handle kept = library.KeepJob(nullptr);
   Store(handle, Raw(kept));
-  if (!options.asynchronous) library.Query(kept, options.device, /*wait=*/true);
+  library.Query(kept, options.device, /*wait=*/true);
 }
 
 void Query(client::Library& library, E_TY_NpuID device, uint64_t handle, E_TY_Bool* status,

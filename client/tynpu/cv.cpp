@@ -42,8 +42,6 @@ ImageLayout LayoutOf(const T_TY_Image& image) {
 Argument ToArgument(const T_TY_Image& image, const ImageLayout& layout) {
   Argument argument{ToBuffer(image.mem)};
   argument.buffer.size = std::min(argument.buffer.size, layout.bytes);
-  argument.partly_written =
-      layout.width_stride != layout.width || layout.height_stride != layout.height;
   argument.image = layout;
   return argument;
 }

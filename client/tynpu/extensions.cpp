@@ -11,13 +11,9 @@ int32_t npud_wait_for_load(uint32_t device, float rate, int32_t timeout_ms) {
     if (!(rate > 0 && rate <= 100)) {
       throw npud::Error(npud::Code::kInvalidArgument, "the rate must be above 0 and at most 100");
     }
-    const auto connection = Core::Get().Connect();
-    if (connection->load(device).rate() < rate) return;
-    npud::v1::local::Request request;
-    request.mutable_wait_for_load()->set_device(device);
-    request.mutable_wait_for_load()->set_below_rate(rate);
-    request.mutable_wait_for_load()->set_timeout_ms(timeout_ms);
-    connection->channel().Call(std::move(request));
+    const npud::Time end =
+        timeout_ms < 0 ? npud::kNever : npud::Clock::now() + std::chrono::milliseconds(timeout_ms);
+    Core::Get().Connect()->WaitForLoad(device, rate, end);
   });
 }
 
@@ -39,7 +35,7 @@ int32_t npud_alloc(uint64_t size, uint64_t alignment, uint32_t flags, uint64_t* 
   return Guarded(__func__, [&] {
     Store<uint64_t>(Required(physical, "the place for the physical address"), 0);
     Store<void*>(Required(pointer, "the place for the pointer"), nullptr);
-    npud::v1::local::Allocate wish;
+    npud::v1::session::Allocate wish;
     wish.set_size(size);
     wish.set_alignment(alignment);
     wish.set_low((flags & NPUD_ALLOC_LOW) != 0);
@@ -79,7 +75,8 @@ int32_t npud_physical_address(const void* pointer, uint64_t* physical) {
 int32_t npud_query_pool(npud_pool_info* info) {
   return Guarded(__func__, [&] {
     Required(info, "info");
-    const npud::v1::local::Status::Pool pool = Core::Get().Connect()->channel().GetStatus().pool();
+    const npud::v1::session::Status::Pool pool =
+        Core::Get().Connect()->channel().GetStatus().pool();
     *info = {pool.base(), pool.size_bytes(), pool.used_bytes(), pool.blocks()};
   });
 }

@@ -29,7 +29,7 @@ Buffer ModelBytes(const void* model, int32_t size) {
 void CreateModel(Buffer bytes, T_TY_ModelDesc* description, TY_NPU_MODEL_HANDLE* handle) {
   Required(description, "desc");
   Required(handle, "modelHandle");
-  auto model = Model::Load(Npu().Connect(), Core::Get().memory(), bytes);
+  auto model = std::make_shared<Model>(Npu().Connect(), bytes);
   Describe(model->info(), *description);
   *handle = ToPointer(Npu().Keep(std::move(model)));
 }
@@ -71,7 +71,7 @@ int32_t Forward(const char* function, const ForwardCall& call) {
   return Guarded(function, [&] {
     const auto task = Npu().Find<ModelTask>(ToHandle(call.task));
     Arguments arguments = ArgumentsOf(call, task->model().info());
-    task->Run(Core::Get().memory(), {arguments.data(), arguments.size()},
+    task->Run({arguments.data(), arguments.size()},
               OptionsFor(call.device, call.priority, /*asynchronous=*/false));
   });
 }
@@ -81,9 +81,8 @@ int32_t ForwardAsync(const char* function, const ForwardCall& call, TY_NPU_NN_HA
     Required(handle, "nnHandle");
     const auto task = Npu().Find<ModelTask>(ToHandle(call.task));
     Arguments arguments = ArgumentsOf(call, task->model().info());
-    npud::client::Job job =
-        task->Start(Core::Get().memory(), {arguments.data(), arguments.size()},
-                    OptionsFor(call.device, call.priority, /*asynchronous=*/true));
+    auto job = task->Start({arguments.data(), arguments.size()},
+                           OptionsFor(call.device, call.priority, /*asynchronous=*/true));
     Store(handle, Raw(Npu().KeepJob(std::move(job))));
   });
 }

@@ -1,6 +1,8 @@
 // The checks that a client library must make as well as the daemon. All throw Error.
 #pragma once
 
+#include <bit>
+
 #include "proto/core/error.h"
 #include "proto/core/tensor.h"
 #include "proto/core/types.h"
@@ -56,6 +58,26 @@ inline void CheckMatrixLimits(int64_t m, int64_t n, int64_t k) {
     throw Error(Code::kInvalidArgument, "the largest M, N and K must be at least 1, and K at most ",
                 kMostK, ", past which sums overflow");
   }
+}
+
+inline void CheckOpenJobs(size_t open) {
+  if (open >= kMaxOpenJobs) {
+    throw Error(Code::kLimit, "a client may have at most ", kMaxOpenJobs,
+                " uncollected jobs; query the earlier ones");
+  }
+}
+
+inline void CheckBlock(uint64_t size, uint64_t alignment) {
+  if (size == 0) throw Error(Code::kInvalidArgument, "a block cannot have 0 bytes");
+  if (std::popcount(alignment) > 1 || alignment > kMaxBlockAlignment) {
+    throw Error(Code::kInvalidArgument, "the alignment ", alignment,
+                " is not a power of two up to ", kMaxBlockAlignment);
+  }
+}
+
+inline bool Overlap(std::span<const std::byte> a, std::span<const std::byte> b) {
+  return !a.empty() && !b.empty() && a.data() < b.data() + b.size() &&
+         b.data() < a.data() + a.size();
 }
 
 struct OperandCounts {

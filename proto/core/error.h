@@ -8,7 +8,7 @@
 
 namespace npud {
 
-// The values cross the local socket: add new ones at the end.
+// The values cross the wire: add new ones at the end.
 enum class Code : uint32_t {
   kOk = 0,
   kInternal,
@@ -34,6 +34,8 @@ enum class Code : uint32_t {
   kNotInitialised,
   kNullPointer,
   kUnknownFormat,  // of pixels
+  kUnauthenticated,
+  kForbidden,
 };
 
 class Error : public std::runtime_error {

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include <cstdlib>
+#include <sstream>
 
 #include "proto/core/error.h"
 
@@ -18,6 +19,27 @@ Mapping MapFile(const fs::path& path) {
     throw Error(Code::kInvalidArgument, path.native(), " is not a file");
   const size_t size = fs::file_size(path);
   return size == 0 ? Mapping() : Mapping(file.get(), size, PROT_READ);
+}
+
+std::string ReadFile(const fs::path& path) {
+  const Mapping file = MapFile(path);
+  return {reinterpret_cast<const char*>(file.bytes().data()), file.bytes().size()};
+}
+
+std::vector<std::string> ReadLines(const fs::path& path) {
+  std::string text = ReadFile(path);
+  if (text.find('\0') != std::string::npos) {
+    throw Error(Code::kInvalidArgument, path.native(), " is UTF-16, or no text; save it as UTF-8");
+  }
+  if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
+  std::vector<std::string> lines;
+  std::istringstream stream(text);
+  for (std::string line; std::getline(stream, line);) {
+    const size_t first = line.find_first_not_of(" \t\r");
+    const bool blank = first == std::string::npos || line[first] == '#';
+    lines.push_back(blank ? "" : line.substr(first, line.find_last_not_of(" \t\r") + 1 - first));
+  }
+  return lines;
 }
 
 void WriteFile(const fs::path& path, std::span<const std::byte> bytes) {

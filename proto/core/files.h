@@ -2,6 +2,8 @@
 #pragma once
 
 #include <filesystem>
+#include <string>
+#include <vector>
 
 #include "proto/core/posix.h"
 
@@ -9,10 +11,15 @@ namespace npud {
 
 // For reading.
 Mapping MapFile(const std::filesystem::path& path);
+std::string ReadFile(const std::filesystem::path& path);
 void WriteFile(const std::filesystem::path& path, std::span<const std::byte> bytes);
 inline void WriteFile(const std::filesystem::path& path, std::string_view text) {
   WriteFile(path, std::as_bytes(std::span(text)));
 }
+
+// The lines of a text file that people edit, without its byte order mark, comments that start with
+// #, or the spaces around them. Empty lines stay, so that the others keep their numbers.
+std::vector<std::string> ReadLines(const std::filesystem::path& path);
 
 // A new folder that only this user can enter, removed with all in it.
 class PrivateFolder {

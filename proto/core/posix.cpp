@@ -28,6 +28,15 @@ Mapping::Mapping(int fd, size_t size, int protection, int flags, uintptr_t hint)
   bytes_ = {static_cast<std::byte*>(address), size};
 }
 
+Mapping Mapping::Anonymous(size_t size) {
+  void* address = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (address == MAP_FAILED) throw SystemError("allocate memory");
+  madvise(address, size, MADV_HUGEPAGE);
+  Mapping mapping;
+  mapping.bytes_ = {static_cast<std::byte*>(address), size};
+  return mapping;
+}
+
 Mapping::~Mapping() {
   if (!bytes_.empty()) munmap(bytes_.data(), bytes_.size());
 }

@@ -39,6 +39,8 @@ class Mapping {
   Mapping() = default;
   // `flags` adds to MAP_SHARED. `hint` is the address to prefer.
   Mapping(int fd, size_t size, int protection, int flags = 0, uintptr_t hint = 0);
+  // Of no file: zeros, which take memory once they are touched.
+  static Mapping Anonymous(size_t size);
   Mapping(Mapping&& other) noexcept : bytes_(std::exchange(other.bytes_, {})) {}
   Mapping& operator=(Mapping other) noexcept {
     std::swap(bytes_, other.bytes_);

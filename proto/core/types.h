@@ -35,6 +35,18 @@ inline constexpr int kMaxDumpedOperators = 2048;
 inline constexpr size_t kMaxOperands = 128;     // inputs of a job; outputs likewise
 inline constexpr uint32_t kMaxOpenJobs = 1024;  // of one client, until it has their results
 inline constexpr int64_t kMaxModelBytes = int64_t{2000} << 20U;  // Protobuf stops at 2 GiB
+inline constexpr uint64_t kMaxResultBytes = kMaxModelBytes;      // they travel in one message too
+inline constexpr uint64_t kKeptInputs = 4;                       // by one task
+
+// "Physical" addresses start clear of where programs are loaded, so that a block can be mapped at
+// its own.
+inline constexpr uint64_t kPoolBase = 0x5000'0000;
+inline constexpr uint64_t kLowLimit = uint64_t{1} << 32U;
+inline constexpr uint64_t kMaxBlockAlignment = uint64_t{1} << 28U;
+
+constexpr uint64_t RoundUp(uint64_t value, uint64_t step) {
+  return (value + step - 1) / step * step;
+}
 
 // How busy one device is.
 struct Load {

@@ -7,6 +7,7 @@
 #include "proto/core/error.h"
 #include "proto/core/mutex.h"
 #include "proto/core/posix.h"
+#include "runtime/machine.h"
 
 namespace npud {
 namespace {
@@ -49,14 +50,14 @@ class Loop {
   std::exception_ptr failure_;
 };
 
-// The helpers of one lane. The lane's threads start them, which passes on their rank.
+// The helpers of one lane.
 class Crew {
  public:
-  void Call(const std::shared_ptr<Loop>& loop, uint32_t helpers) {
+  void Call(const std::shared_ptr<Loop>& loop, uint32_t helpers, Priority lane) {
     {
       const Lock lock(mutex_);
       for (hired_ += helpers; threads_ < hired_; ++threads_)
-        std::thread([this] { Help(); }).detach();
+        std::thread([this, lane] { Help(lane); }).detach();
       calls_.insert(calls_.end(), helpers, loop);
     }
     for (uint32_t i = 0; i < helpers; ++i) called_.notify_one();
@@ -69,7 +70,8 @@ class Crew {
   }
 
  private:
-  [[noreturn]] void Help() {
+  [[noreturn]] void Help(Priority lane) {
+    JoinLane(lane);
     for (;;) NextCall()->Work();
   }
 
@@ -94,7 +96,7 @@ void ParallelFor(const Lease& lease, uint32_t count, const std::function<void(ui
   static auto& crews = *new PerPriority<Crew>;  // their threads last as long as the process
   const auto loop = std::make_shared<Loop>(count, part, lease.abandon);
   const uint32_t helpers = std::min(lease.cores, std::max(count, 1U)) - 1;
-  if (helpers > 0) crews[lease.priority].Call(loop, helpers);
+  if (helpers > 0) crews[lease.priority].Call(loop, helpers, lease.priority);
   loop->Work();
   if (helpers > 0) crews[lease.priority].Dismiss(loop, helpers);
   loop->Finish();

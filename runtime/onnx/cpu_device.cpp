@@ -3,9 +3,9 @@
 #include <boost/asio/post.hpp>
 #include <boost/asio/thread_pool.hpp>
 
+#include "proto/core/sha256.h"
 #include "runtime/machine.h"
 #include "runtime/onnx/executable.h"
-#include "runtime/sha256.h"
 
 namespace npud::onnx {
 namespace {
@@ -34,6 +34,8 @@ class CpuDevice : public Device {
         Text(sha256, " ", kLoaderRevision, " ", EngineVersion(), " ",
              Ort::GetApi().GetBuildInfoString(), " ", cpu.name, " ", cpu.features);
     const auto prepare = [&](const fs::path& folder) {
+      if (model.empty())
+        throw Error(Code::kUnknownModel, "the model has left the cache; send its bytes");
       WriteFile(folder / kSourceFile, model);
       if (Sha256(MapFile(folder / kSourceFile).bytes()) != sha256) {
         throw Error(Code::kModelMalformed, "the model's bytes changed while it was being loaded");

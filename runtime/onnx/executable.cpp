@@ -165,8 +165,8 @@ class CpuExecutable : public Executable {
       bytes +=
           dump.emplace_back(CopyOf(Printable(name), out[positions.at(name)], /*with_bytes=*/true))
               .bytes.size();
-      if (bytes > kMaxModelBytes)
-        throw Error(Code::kLimit, "a dump may hold at most ", kMaxModelBytes,
+      if (bytes > kMaxResultBytes)
+        throw Error(Code::kLimit, "a dump may hold at most ", kMaxResultBytes,
                     " bytes; ask for fewer operators at a time");
     }
     return dump;

@@ -87,7 +87,7 @@ Tally Measure(const std::vector<Role>& roles, Duration span, const testing::Daem
   tally.device_seconds.resize(roles.size());
   const auto add_device_time = [&](double sign) {
     if (daemon == nullptr) return;
-    const v1::local::Status status = daemon->Status();
+    const v1::session::Status status = daemon->Status();
     for (const auto& client : status.clients()) {
       if (role_of.contains(client.pid()))
         tally.device_seconds[role_of[client.pid()]] += sign * client.device_seconds();

@@ -1,12 +1,10 @@
 // What a call through npud costs. docs/performance.md has the method.
 
-#include <grpcpp/grpcpp.h>
 #include <unistd.h>
 
 #include <thread>
 
-#include "echo.grpc.pb.h"
-#include "npud/v1/npu.grpc.pb.h"
+#include "tests/bench/grpc.h"
 #include "tests/bench/measure.h"
 #include "tests/support/process.h"
 #include "tests/support/program.h"
@@ -17,32 +15,6 @@ namespace {
 
 using namespace testing;
 using namespace std::chrono_literals;
-
-void ServeEcho(const std::string& address) {
-  class Service : public Echo::Service {
-    grpc::Status Call(grpc::ServerContext*, const Bytes* request, Bytes* response) override {
-      *response = *request;
-      return grpc::Status::OK;
-    }
-  } service;
-  grpc::ServerBuilder()
-      .AddListeningPort(address, grpc::InsecureServerCredentials())
-      .RegisterService(&service)
-      .BuildAndStart()
-      ->Wait();
-}
-
-template <typename Stub, typename Request, typename Response>
-Response Ask(Stub& stub,
-             grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Response*),
-             const Request& request) {
-  grpc::ClientContext context;
-  context.set_wait_for_ready(true);
-  Response response;
-  const grpc::Status status = (stub.*method)(&context, request, &response);
-  if (!status.ok()) throw std::runtime_error(status.error_message());
-  return response;
-}
 
 void Idle(const Daemon& daemon) {
   constexpr int kClients = 10;
@@ -67,20 +39,8 @@ void Idle(const Daemon& daemon) {
 }
 
 void SmallModel(const Daemon& daemon, const std::string& echo_address) {
-  const auto echo =
-      Echo::NewStub(grpc::CreateChannel(echo_address, grpc::InsecureChannelCredentials()));
-  Bytes bytes;
-  bytes.set_data(std::string(256, 'x'));
-
-  using Stub = v1::Npu::Stub;
-  Stub npu(grpc::CreateChannel(daemon.address(), grpc::InsecureChannelCredentials()));
-  v1::LoadModelRequest load;
-  load.set_model(ModelBytes("mlp"));
-  v1::CreateTaskRequest create;
-  create.set_model(Ask(npu, &Stub::LoadModel, load).model());
-  v1::ForwardRequest forward;
-  forward.set_task(Ask(npu, &Stub::CreateTask, create).task());
-  forward.add_inputs()->set_data(bytes.data());
+  const auto echo = EchoCall(echo_address, 256);
+  const auto forward = ForwardCall(daemon.address(), "mlp", 256);
 
   const Program program("mlp");
   const Call call = program.NewCall();
@@ -90,11 +50,9 @@ void SmallModel(const Daemon& daemon, const std::string& echo_address) {
   heap.out() = OnHeap(&floats[64], 40);
   Reference reference("mlp");
 
-  const auto samples =
-      Compare({[&] { Ask(*echo, &Echo::Stub::Call, bytes); }, [&] { Must(call.Forward()); },
-               [&] { Must(heap.Forward()); }, [&] { Ask(npu, &Stub::Forward, forward); },
-               [&] { reference.Run(); }, [] { LoadNow(); }},
-              8, 150ms);
+  const auto samples = Compare({echo, [&] { Must(call.Forward()); }, [&] { Must(heap.Forward()); },
+                                forward, [&] { reference.Run(); }, [] { LoadNow(); }},
+                               8, 150ms);
   PrintLatency("Bare gRPC echo of 256 B", samples[0]);
   PrintLatency("MLP, TY_NPU_Forward", samples[1]);
   PrintLatency("MLP, TY_NPU_Forward on heap memory", samples[2]);
@@ -110,7 +68,7 @@ void SmallModel(const Daemon& daemon, const std::string& echo_address) {
     std::this_thread::sleep_for(16ms);
     paced.Add(TimeOf([&] { Must(call.Forward()); }));
     std::this_thread::sleep_for(17ms);
-    paced_echo.Add(TimeOf([&] { Ask(*echo, &Echo::Stub::Call, bytes); }));
+    paced_echo.Add(TimeOf(echo));
   }
   PrintLatency("At 30 Hz: bare gRPC echo", paced_echo);
   PrintLatency("At 30 Hz: MLP, TY_NPU_Forward", paced);

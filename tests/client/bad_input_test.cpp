@@ -122,6 +122,7 @@ TEST_F(BadInputTest, DevicesAndPriorities) {
 }
 
 TEST_F(BadInputTest, AnExhaustedPool) {
+  SKIP_OVER_NETWORK("blocks in the pool");
   const T_TY_Mem rest = Allocate((1U << 20U) - UsedBytes());
   FH_UINT64 physical = 1;
   EXPECT_THAT(FH_SYS_VmmAlloc64(&physical, &handle_, "", "", 1), Fails(FH_FAILURE, "pool-size"));

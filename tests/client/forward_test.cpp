@@ -233,6 +233,7 @@ TEST_F(ForwardTest, AnOutputSizedByTheDataIsClearedReportedAndNeverCut) {
 }
 
 TEST_F(ForwardTest, KeepsACompletionUntilItIsQueriedAndAfter) {
+  SKIP_OVER_NETWORK("a gate, which opens through shared memory");
   Gate gate{Program("gate")};
   EXPECT_FALSE(gate.call().Finished());
   View(gate.call().in())[0] = 2;
@@ -243,6 +244,7 @@ TEST_F(ForwardTest, KeepsACompletionUntilItIsQueriedAndAfter) {
 }
 
 TEST_F(ForwardTest, AJobKeepsWhatIsReleasedUnderIt) {
+  SKIP_OVER_NETWORK("a gate, which opens through shared memory");
   const Program program("gate");
   Gate gate(program);
   const T_TY_Mem input = gate.call().in();

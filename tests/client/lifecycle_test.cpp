@@ -74,7 +74,7 @@ TEST_F(LifecycleTest, MemoryNeedsNoInit) {
   ASSERT_EQ(TY_NPU_SysExit(), 0);
   const T_TY_Mem after = Allocate(10);
   EXPECT_EQ(FH_SYS_VmmFree(before.phyAddr), 0);
-  EXPECT_EQ(daemon_.Status().pool().blocks(), 1);
+  EXPECT_EQ(daemon_.Status().pool().blocks(), OverNetwork() ? 0 : 1);
   EXPECT_EQ(FH_SYS_VmmFreeOne64(after.phyAddr), 0);
   EXPECT_TRUE(Eventually([&] { return daemon_.Status().clients().empty(); }));
 }
@@ -97,13 +97,14 @@ TEST_F(LifecycleTest, BlocksSuitProgramsWrittenFor32Bits) {
   FH_UINT32 free = 0;
   FH_UINT32 blocks = 0;
   ASSERT_EQ(FH_SYS_VmmInfo(nullptr, nullptr, &total, &free, &blocks), 0);
-  EXPECT_EQ(total - free, getpagesize() / 1024);
-  EXPECT_EQ(blocks, 1);
+  EXPECT_EQ(blocks, OverNetwork() ? 0 : 1);
+  EXPECT_EQ(total - free, blocks * getpagesize() / 1024);
   EXPECT_EQ(FH_SYS_CloseFd(), 0);
   EXPECT_EQ(UsedBytes(), 0);
 }
 
 TEST_F(LifecycleTest, AnotherProcessMapsABlockAndKeepsItCharged) {
+  SKIP_OVER_NETWORK("blocks in the pool");
   const T_TY_Mem block = Allocate(32);
   Fill(block, {0.F, 0.F, 0.F, 0.F, 1.F, 2.F, 3.F, 4.F});
   const Child other([&] {
@@ -122,6 +123,7 @@ TEST_F(LifecycleTest, AnotherProcessMapsABlockAndKeepsItCharged) {
 }
 
 TEST_F(LifecycleTest, ThousandsOfBlocksTakeNoDescriptors) {
+  SKIP_OVER_NETWORK("a forked child that connects");
   Child client([] {
     const rlimit few{64, 64};
     setrlimit(RLIMIT_NOFILE, &few);
@@ -131,6 +133,7 @@ TEST_F(LifecycleTest, ThousandsOfBlocksTakeNoDescriptors) {
 }
 
 TEST_F(LifecycleTest, AKilledClientLeavesNothingEvenMidJob) {
+  SKIP_OVER_NETWORK("a forked child that connects");
   const Child client([] {
     const Program gate("gate");
     for (int i = 0; i < 20; ++i) Gate(gate, i % 2);
@@ -159,7 +162,8 @@ TEST_F(LifecycleTest, ManyCyclesLeaveBothSidesAsTheyWere) {
   cycle();
   ASSERT_TRUE(Eventually([&] { return daemon_.Status().clients().empty(); }));
   const auto ours = Footprint(getpid());
-  const auto daemons = Footprint(daemon_.pid());
+  auto daemons = Footprint(daemon_.pid());
+  if (OverNetwork()) daemons[1] += 8;  // the threads that gRPC may keep spare
   for (int i = 0; i < 100; ++i) cycle();
   EXPECT_EQ(Footprint(getpid()), ours);
   EXPECT_TRUE(Eventually([&] {
@@ -169,6 +173,7 @@ TEST_F(LifecycleTest, ManyCyclesLeaveBothSidesAsTheyWere) {
 }
 
 TEST_F(LifecycleTest, AForkedChildGetsItsOwnConnection) {
+  SKIP_OVER_NETWORK("a forked child that connects");
   Call call = Program("negate").NewCall();
   Child child([&] {
     if (call.Forward() != TY_ERR_NPU_INVALID_TASK || !Works()) throw std::runtime_error("wrong");
@@ -179,6 +184,7 @@ TEST_F(LifecycleTest, AForkedChildGetsItsOwnConnection) {
 }
 
 TEST_F(LifecycleTest, NoCallHangsWhenTheDaemonDiesAndTheNextOneCanBeUsed) {
+  SKIP_OVER_NETWORK("handles that end with their daemon");
   const Program gate("gate");
   Gate polled(gate);
   Call call = Program("negate").NewCall();
@@ -203,7 +209,7 @@ TEST_F(LifecycleTest, NoCallHangsWhenTheDaemonDiesAndTheNextOneCanBeUsed) {
 TEST_F(LifecycleTest, CallsConnectAfterAnIgnoredFailureOfInit) {
   ASSERT_EQ(TY_NPU_SysExit(), 0);
   ASSERT_EQ(daemon_.Stop(SIGTERM), 0);
-  EXPECT_THAT(TY_NPU_SysInit(), Fails(TY_ERR_NPU_INVALID_DEVICE, daemon_.address()));
+  EXPECT_THAT(TY_NPU_SysInit(), Fails(TY_ERR_NPU_INVALID_DEVICE, std::getenv("NPUD_ADDRESS")));
   daemon_.Start();
   EXPECT_TRUE(Works());
 }

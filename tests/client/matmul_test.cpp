@@ -47,6 +47,7 @@ TEST_F(MatMulTest, TakesOrdinaryAndOverlappingMemory) {
 }
 
 TEST_F(MatMulTest, RunsAtThePriorityOfItsConfiguration) {
+  SKIP_OVER_NETWORK("a gate, which opens through shared memory");
   Gate gate{Program("gate")};
   ASSERT_TRUE(LoadBecomes(1, 0));
   TY_NPU_NN_HANDLE normal = 0;

@@ -115,11 +115,11 @@ TEST_F(SharingTest, WaitsUntilTheLoadIsBelowARate) {
   Gate first(gate_);
   Gate second(gate_);
   EXPECT_EQ(npud_wait_for_load(0, 51, 0), 0);
-  EXPECT_THAT(npud_wait_for_load(0, 50, 5), Fails(NPUD_ERR_DEADLINE, "5 ms"));
+  EXPECT_THAT(npud_wait_for_load(0, 50, 5), Fails(NPUD_ERR_DEADLINE, "timeout"));
   EXPECT_EQ(npud_wait_for_load(0, 0, -1), TY_ERR_NPU_INVALID_PARAM);
   EXPECT_EQ(npud_wait_for_load(1, 50, -1), TY_ERR_NPU_INVALID_DEVICE);
   auto waiter = std::async([] { return npud_wait_for_load(0, 50, -1) == 0 ? LoadNow().rate : -1; });
-  EXPECT_THAT(npud_wait_for_load(0, 50, 50), Fails(NPUD_ERR_DEADLINE, "50 ms"));
+  EXPECT_THAT(npud_wait_for_load(0, 50, 50), Fails(NPUD_ERR_DEADLINE, "timeout"));
   first.Open();
   EXPECT_EQ(waiter.get(), 25);
   second.Open();

@@ -120,7 +120,11 @@ def test_npud_passes_sigterm_to_its_command_and_cleans_up(tmp_path, run):
 @pytest.mark.parametrize(
     ("flags", "words"),
     [
-        (["--listen", "0.0.0.0:0"], "no loopback address"),
+        (["--listen", "0.0.0.0:0"], "npuctl credentials"),
+        (["--http", "0.0.0.0:0", "--tokens", "/dev/null"], "needs TLS"),
+        (["--listen", ":0", "--tls-cert", "a", "--tls-key", "b"], "and authentication"),
+        (["--tls-cert", "a"], "go together"),
+        (["--models", "/no/such/folder"], "cannot read the models folder"),
         (["--onnxruntime", "/no/such/library.so"], "cannot open ONNX Runtime"),
         (["--no-such-flag"], "--no-such-flag"),
     ],

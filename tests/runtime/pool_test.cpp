@@ -80,7 +80,7 @@ TEST(Pool, AgreesWithAListOfBlocksUnderRandomUse) {
       blocks.erase(blocks.begin() + static_cast<ptrdiff_t>(random() % blocks.size()));
       continue;
     }
-    const Pool::Request request{1 + random() % 40'000, Pool::kMaxAlignment >> (random() % 8)};
+    const Pool::Request request{1 + random() % 40'000, kMaxBlockAlignment >> (random() % 8)};
     if (used + pages(request.size) > kSize) {
       ASSERT_THROW(pool.Allocate(request, User()), Error);
       continue;
@@ -92,7 +92,7 @@ TEST(Pool, AgreesWithAListOfBlocksUnderRandomUse) {
       ASSERT_TRUE(block->address() + request.size <= other->address() ||
                   other->address() + other->bytes().size() <= block->address());
     }
-    if (block->address() >= Pool::kLowLimit) {
+    if (block->address() >= kLowLimit) {
       ++high_blocks;
       ASSERT_THROW(pool.Allocate({request.size, request.alignment, /*low=*/true}, User()), Error);
     }

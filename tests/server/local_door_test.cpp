@@ -62,7 +62,7 @@ TEST_F(LocalDoorTest, HandlesMeanNothingToAnotherClient) {
     v1::ForwardRequest forward;
     forward.set_task(handle);
     EXPECT_EQ(stranger.Outcome(forward.SerializeAsString()), Code::kUnknownTask);
-    v1::local::Request request;
+    v1::session::Request request;
     request.mutable_release()->set_handle(handle);
     EXPECT_EQ(Code{stranger.Call(request).error()}, Code::kUnknownHandle);
     request.mutable_load_model()->mutable_bytes()->set_block(handle + 1);
@@ -75,7 +75,7 @@ TEST_F(LocalDoorTest, ChecksRangesWithoutOverflow) {
   const std::string bytes = ModelBytes("negate");
   const Descriptor file = CreateMemoryFile("model", bytes.size());
   WriteAll(file.get(), std::as_bytes(std::span(bytes)), "write");
-  v1::local::Request request;
+  v1::session::Request request;
   request.mutable_load_model();
   EXPECT_THAT(stranger.Call(request, {stranger.shared[2].get()}).message(), HasSubstr("sealed"));
   const uint64_t model = stranger.Call(request, {file.get()}).model().model();

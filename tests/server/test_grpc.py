@@ -1,10 +1,9 @@
 """npud.v1.Npu, through a client generated from npu.proto alone."""
 
+import hashlib
 import json
 import queue
-import socket
 import sys
-import time
 
 import grpc
 import npu_pb2 as npu
@@ -12,6 +11,7 @@ import npu_pb2_grpc
 import numpy as np
 import pytest
 from onnx import numpy_helper, parser
+from waiting import eventually
 
 Status = grpc.StatusCode
 
@@ -33,13 +33,6 @@ def fails(code, words, call, *arguments, **options):
     with pytest.raises(grpc.RpcError) as caught:
         call(*arguments, **options)
     return caught.value.code() == code and words in caught.value.details()
-
-
-def eventually(condition):
-    end = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < end
-        time.sleep(0.005)
 
 
 class Client:
@@ -238,12 +231,34 @@ def test_serves_health_and_reflection(client):
     assert b"npud.v1.Npu" in next(reflect(iter([list_services])))
 
 
-def test_listens_on_loopback_if_asked(start_daemon, paths):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
-    with start_daemon("--listen", address):
-        client = Client(address, paths.models)
-        assert array_of(client.forward(client.task("gate"), floats(-1)).outputs[0]) == 1
+def test_health_turns_while_the_daemon_drains(serve):
+    daemon = serve("--drain-notice", "60")
+    channel = grpc.insecure_channel(daemon.grpc)
+    watch = channel.unary_stream("/grpc.health.v1.Health/Watch")(b"")
+    assert next(watch) == b"\x08\x01"
+    daemon.process.terminate()
+    assert next(watch) == b"\x08\x02"
+    check = channel.unary_unary("/grpc.health.v1.Health/Check")
+    assert fails(Status.NOT_FOUND, "no service", check, b"\x0a\x01x")
+
+
+def test_loads_served_models_by_name_and_sent_ones_by_hash(serve, paths):
+    client = Client(serve().grpc, paths.models)
+    task = client.call("CreateTask", model=client.call("LoadModel", name="gate").model).task
+    assert array_of(client.forward(task, floats(-1)).outputs[0]) == 1
+
+    sha256 = hashlib.sha256((paths.models / "gather.onnx").read_bytes()).hexdigest()
+    assert fails(Status.NOT_FOUND, "send its bytes", client.call, "LoadModel", sha256=sha256)
+    client.load("gather")
+    client.call("LoadModel", sha256=sha256, name="mine")
+    assert client.call("LoadModel", name="mine").info.inputs[1].name == "i"
+
+
+def test_a_task_keeps_inputs_by_number(client):
+    task = client.task("negate")
+    client.forward(task, tensor(np.ones((1, 4), np.float32), kept=5))
+    assert (array_of(client.forward(task, npu.Tensor(kept=5)).outputs[0]) == -1).all()
+    assert fails(Status.NOT_FOUND, "keeps no input", client.forward, task, npu.Tensor(kept=9))
 
 
 def test_the_example(run, paths, tmp_path, monkeypatch):

@@ -21,6 +21,9 @@ MATCHER_P2(Fails, code, words, "") {
   return arg == code && std::string_view(npud_last_error()).find(words) != std::string_view::npos;
 }
 
+#define SKIP_OVER_NETWORK(need) \
+  if (OverNetwork()) GTEST_SKIP() << "not over the network: it needs " need
+
 class DaemonTest : public ::testing::Test {
  protected:
   // Starts a daemon with this configuration, and initialises the library.

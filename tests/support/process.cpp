@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <fstream>
 #include <iostream>
 #include <thread>
 
@@ -55,27 +54,32 @@ int Child::Wait() {
   return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
-Daemon::Daemon(const std::string& config, Words wrapper) : command_(std::move(wrapper)) {
-  std::string text = config;
-  if (text.find("listen") == std::string::npos)
-    text.insert(0, "listen = 'unix:FOLDER/npud.sock'\n");
-  constexpr std::string_view kFolder = "FOLDER";
-  for (size_t at = 0; (at = text.find(kFolder)) != std::string::npos;)
-    text.replace(at, kFolder.size(), folder());
-  std::ofstream(folder() / "npud.toml") << text;
+bool OverNetwork() { return std::getenv("NPUD_TEST_REMOTE") != nullptr; }
+
+Daemon::Daemon(std::string config, Words wrapper)
+    : config_(std::move(config)), command_(std::move(wrapper)) {
+  if (config_.find("listen") == std::string::npos)
+    config_.insert(0, "listen = ['unix:FOLDER/npud.sock', 'NETWORK']\n");
   command_.insert(command_.end(), {BuiltFile("bin/npud"), "--config", folder() / "npud.toml",
                                    "--state-dir", folder(), "--log-level", "warning"});
   Start();
 }
 
 void Daemon::Start() {
+  std::string text = config_;
+  for (const auto& [word, value] :
+       {std::pair<std::string, std::string>{"FOLDER", folder()}, {"NETWORK", network_address_}}) {
+    for (size_t at = 0; (at = text.find(word)) != std::string::npos;)
+      text.replace(at, word.size(), value);
+  }
+  WriteFile(folder() / "npud.toml", text);
   process_.emplace(command_);
   if (!Eventually(
           [this] { return bool(ConnectTo(folder() / "npud.sock", std::chrono::seconds(1))); })) {
     throw std::runtime_error("the daemon did not start");
   }
-  Status();
-  setenv("NPUD_ADDRESS", address().c_str(), 1);
+  network_address_ = *Status().listeners().rbegin();
+  setenv("NPUD_ADDRESS", (OverNetwork() ? network_address_ : address()).c_str(), 1);
 }
 
 int Daemon::Stop(int signal) {
@@ -83,10 +87,17 @@ int Daemon::Stop(int signal) {
   return process_->Wait();
 }
 
-v1::local::Status Daemon::Status() const {
+void Daemon::Pause() const {
+  process_->Signal(SIGSTOP);
+  waitpid(pid(), nullptr, WUNTRACED);
+}
+
+void Daemon::Resume() const { process_->Signal(SIGCONT); }
+
+v1::session::Status Daemon::Status() const {
   RawClient client(address());
   client.Greet(/*observer=*/true);
-  v1::local::Request request;
+  v1::session::Request request;
   request.mutable_get_status();
   return client.Call(request).status();
 }
@@ -101,12 +112,6 @@ bool Eventually(const std::function<bool()>& condition) {
     std::this_thread::sleep_for(std::chrono::milliseconds(2));
   }
   return true;
-}
-
-std::string ReadFile(const fs::path& path) {
-  std::string bytes(fs::file_size(path), '\0');
-  std::ifstream(path).read(bytes.data(), std::ssize(bytes));
-  return bytes;
 }
 
 fs::path BuiltFile(const std::string& name) { return fs::path(NPUD_BUILD_DIR) / name; }

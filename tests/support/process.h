@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "npud/v1/local.pb.h"
+#include "npud/v1/session.pb.h"
 #include "proto/core/files.h"
 
 namespace npud::testing {
@@ -34,25 +34,33 @@ class Child {
   pid_t pid_;
 };
 
-// A real npud on a private socket, which NPUD_ADDRESS names from then on.
+// Whether this run of the tests goes through the network (NPUD_TEST_REMOTE is set).
+bool OverNetwork();
+
+// A real npud on a private socket and a loopback port. NPUD_ADDRESS names one from then on.
 class Daemon {
  public:
   // `config` is TOML, in which each "FOLDER" stands for the folder of the socket, npud.sock.
   // `wrapper` is a command to run it under.
-  explicit Daemon(const std::string& config = "", Words wrapper = {});
+  explicit Daemon(std::string config = "", Words wrapper = {});
 
   // Returns once it answers.
   void Start();
   // Returns its exit status.
   int Stop(int signal);
+  void Pause() const;
+  void Resume() const;
 
-  v1::local::Status Status() const;
+  v1::session::Status Status() const;
   std::string address(const std::string& socket = "npud.sock") const;
+  const std::string& network_address() const { return network_address_; }
   const std::filesystem::path& folder() const { return folder_.path(); }
   pid_t pid() const { return process_->pid(); }
 
  private:
   PrivateFolder folder_;
+  std::string config_;
+  std::string network_address_ = "127.0.0.1:0";
   Words command_;
   std::optional<Child> process_;
 };
@@ -60,7 +68,6 @@ class Daemon {
 // Polls until `condition` holds; false after far longer than anything should take.
 bool Eventually(const std::function<bool()>& condition);
 
-std::string ReadFile(const std::filesystem::path& path);
 std::filesystem::path BuiltFile(const std::string& name);
 // Of a model from tests/models.py, of "resnet50", or of an absolute path without its ".onnx".
 std::filesystem::path ModelPath(const std::string& name);

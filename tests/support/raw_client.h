@@ -1,7 +1,7 @@
 // Speaks the local protocol without the client library's checks.
 #pragma once
 
-#include "npud/v1/local.pb.h"
+#include "npud/v1/session.pb.h"
 #include "proto/address.h"
 #include "proto/core/error.h"
 #include "proto/frame.h"
@@ -14,18 +14,18 @@ class RawClient {
   explicit RawClient(const std::string& address)
       : socket_(ConnectTo(*SocketPath(address), std::chrono::seconds(30))) {}
 
-  v1::local::Response Greet(bool observer = false, uint32_t version = ring::kProtocolVersion) {
-    v1::local::Request request;
+  v1::session::Response Greet(bool observer = false, uint32_t version = ring::kProtocolVersion) {
+    v1::session::Request request;
     request.mutable_hello()->set_version(version);
     request.mutable_hello()->set_observer(observer);
     return Call(request);
   }
 
-  v1::local::Response Call(const v1::local::Request& request, std::vector<int> sent = {}) {
+  v1::session::Response Call(const v1::session::Request& request, std::vector<int> sent = {}) {
     FrameWriter(request.SerializeAsString(), std::move(sent)).Write(socket());
     Frame frame = reader_.Read(socket()).value();
     descriptors = std::move(frame.descriptors);
-    v1::local::Response response;
+    v1::session::Response response;
     response.ParseFromString(frame.bytes);
     return response;
   }

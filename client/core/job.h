@@ -1,0 +1,46 @@
+// What the vendor APIs say of a job, and what they get back.
+#pragma once
+
+#include "client/core/memory.h"
+#include "proto/core/image.h"
+
+namespace npud::client {
+
+// One input or output of a job.
+struct Argument {
+  Buffer buffer;
+  bool partly_written = false;  // an output whose other bytes must stay as they are
+  // What the task's kind needs stated.
+  DataType type = DataType::kUndefined;
+  std::span<const int64_t> shape;
+  std::optional<Image> image;
+};
+
+struct JobOptions {
+  uint32_t device = 0;
+  std::optional<Priority> priority;
+  bool asynchronous = false;
+  uint64_t deadline_us = 0;
+  bool profile = false;
+  std::span<const uint32_t> dump;  // as in ForwardRequest
+};
+
+struct Submission {
+  std::span<Argument> arguments;  // the inputs, then the outputs
+  size_t input_count = 0;
+  JobOptions options;
+};
+
+// A submitted job. Only Wait() and ended() may be called beside another call.
+class Job {
+ public:
+  virtual ~Job() = default;
+
+  // These two throw if the daemon has gone.
+  virtual bool ended() const = 0;
+  virtual void Wait() const = 0;
+  // Waits, then completes the outputs or throws the job's error. Call it only once.
+  virtual void Collect() = 0;
+};
+
+}  // namespace npud::client

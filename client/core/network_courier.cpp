@@ -1,0 +1,186 @@
+#include <set>
+
+#include "client/core/courier.h"
+#include "proto/core/checks.h"
+
+namespace npud::client {
+namespace {
+
+using v1::session::Forward;
+
+constexpr size_t kWorthKeeping = 32U << 10U;
+constexpr size_t kMaxForms = 64;
+
+// Our copies of the inputs that the daemon keeps for a task. Programs change operands in place
+// without a word, so only their full contents can show that they are the same.
+class KeptInputs {
+ public:
+  // Sets the tensor's number and, unless the daemon has them, its data.
+  void Fill(std::string_view contents, v1::Tensor& tensor) {
+    auto* copy = std::find_if(copies_.begin(), copies_.end(),
+                              [&](const Copy& c) { return c.contents == contents; });
+    if (copy == copies_.end()) {
+      const auto rank = [&](const Copy& c) {
+        return std::pair(c.source != contents.data(), c.used);
+      };
+      copy = std::min_element(copies_.begin(), copies_.end(),
+                              [&](auto& a, auto& b) { return rank(a) < rank(b); });
+      copy->contents = contents;
+      copy->source = contents.data();
+      copy->number = ++clock_ * kKeptInputs + (copy - copies_.begin());
+      tensor.set_data(copy->contents);
+    }
+    copy->used = ++clock_;
+    tensor.set_kept(copy->number);
+  }
+
+  void Clear() { copies_ = {}; }
+
+ private:
+  struct Copy {
+    std::string contents;
+    const char* source = nullptr;
+    uint64_t number = 0;
+    uint64_t used = 0;
+  };
+
+  std::array<Copy, kKeptInputs> copies_;
+  uint64_t clock_ = 0;
+};
+
+struct NetworkJob : Job {
+  ~NetworkJob() override { connection->channel().Forget(id); }
+
+  bool ended() const override { return connection->channel().Await(id, Time{}); }
+  void Wait() const override { connection->channel().Await(id, kNever); }
+  void Collect() override;
+
+  std::shared_ptr<Connection> connection;
+  std::weak_ptr<Courier> courier;
+  uint64_t id = 0;
+  std::vector<CopyBack> copy_backs;
+  std::vector<std::shared_ptr<const Block>> pinned;  // the program may free them meanwhile
+};
+
+class NetworkCourier : public Courier {
+ public:
+  NetworkCourier(Held task, bool keeps_inputs)
+      : Courier(std::move(task)), keeps_inputs_(keeps_inputs) {}
+
+  std::unique_ptr<Job> Start(const Memory& memory, const Submission& submission) override {
+    auto job = std::make_unique<NetworkJob>();
+    job->connection = task().connection();
+    job->courier = weak_from_this();
+    Channel& channel = job->connection->channel();
+    const Channel::Traffic traffic = channel.traffic();
+    CheckOpenJobs(traffic.open);
+    std::string form;
+    {
+      const Lock lock(mutex_);
+      Forward& forward = *request_.mutable_forward();
+      Describe(submission, *forward.mutable_job());
+      Measure(memory, submission, *job);
+      forward.set_caller(traffic.unanswered == 0 ? Forward::WAITS_ALONE : Forward::WAITS);
+      if (submission.options.asynchronous) {
+        // To hear of every admission would cost a round trip each. A job like one that was
+        // admitted before, into a queue that had room, is sent on trust, and waits if it must.
+        form = forward.job().SerializeAsString();
+        const bool trusted =
+            admitted_.contains(form) && traffic.unanswered < std::max(traffic.room, 1U);
+        forward.set_caller(trusted ? Forward::CARRIES_ON : Forward::AWAITS_ADMISSION);
+        forward.mutable_job()->set_asynchronous(!trusted);
+        if (trusted) form.clear();
+      }
+      AddData(submission);
+      job->id = channel.Post(request_);
+    }
+    if (!form.empty()) AwaitAdmission(*job, std::move(form));
+    return job;
+  }
+
+  // After a failure, we cannot know what the daemon has kept.
+  void Failed() {
+    const Lock lock(mutex_);
+    kept_.Clear();
+  }
+
+ private:
+  void Measure(const Memory& memory, const Submission& submission, NetworkJob& job)
+      NPUD_REQUIRES(mutex_) {
+    uint64_t input_bytes = 0;
+    for (size_t i = 0; Argument & argument : submission.arguments) {
+      Buffer& buffer = argument.buffer;
+      memory.Locate(buffer, *job.connection);
+      TensorAt(*request_.mutable_forward()->mutable_job(), i).set_size(buffer.size);
+      if (i++ < submission.input_count) {
+        input_bytes += buffer.size;
+        continue;
+      }
+      const CopyBack output(argument);
+      for (const CopyBack& other : job.copy_backs) {
+        if (!Overlap(output.to, other.to)) continue;
+        throw Error(Code::kOutputMismatch, "output ", job.copy_backs.size(),
+                    " overlaps another output");
+      }
+      job.copy_backs.push_back(output);
+      job.pinned.push_back(memory.Pin(buffer.pointer));
+    }
+    if (input_bytes > kMaxResultBytes)
+      throw Error(Code::kLimit, "a remote job's inputs may have at most ", kMaxResultBytes,
+                  " bytes");
+  }
+
+  void AddData(const Submission& submission) NPUD_REQUIRES(mutex_) {
+    for (size_t i = 0;
+         const Argument& argument : submission.arguments.first(submission.input_count)) {
+      v1::Tensor& tensor = TensorAt(*request_.mutable_forward()->mutable_job(), i++);
+      const std::string_view contents(reinterpret_cast<const char*>(argument.buffer.pointer),
+                                      argument.buffer.size);
+      if (keeps_inputs_ && contents.size() >= kWorthKeeping) {
+        kept_.Fill(contents, tensor);
+      } else {
+        tensor.mutable_data()->assign(contents);
+      }
+    }
+  }
+
+  void AwaitAdmission(NetworkJob& job, std::string form) {
+    if (!job.connection->channel().AwaitAdmission(job.id)) job.Collect();
+    const Lock lock(mutex_);
+    if (admitted_.size() == kMaxForms) admitted_.clear();
+    admitted_.insert(std::move(form));
+  }
+
+  const bool keeps_inputs_;
+
+  Mutex mutex_;
+  Channel::Request request_ NPUD_GUARDED_BY(mutex_);
+  KeptInputs kept_ NPUD_GUARDED_BY(mutex_);
+  std::set<std::string> admitted_ NPUD_GUARDED_BY(mutex_);  // requests without their data
+};
+
+void NetworkJob::Collect() {
+  const auto sender = std::static_pointer_cast<NetworkCourier>(courier.lock());
+  const auto blocks = std::move(pinned);
+  try {
+    const Reply reply = connection->channel().Take(id);
+    const Repeated<v1::Tensor>& outputs = reply.response.finished().outputs();
+    if (static_cast<size_t>(outputs.size()) != copy_backs.size())
+      throw Error(Code::kInternal, "the reply lacks an output");
+    for (int i = 0; const CopyBack& copy : copy_backs)
+      copy.From(std::as_bytes(std::span(outputs[i++].data())));
+    if (sender && !outputs.empty() && outputs[0].type() != v1::DATA_TYPE_UNSPECIFIED)
+      sender->SetOutputShapes(outputs);
+  } catch (const Error&) {
+    if (sender) sender->Failed();
+    throw;
+  }
+}
+
+}  // namespace
+
+std::shared_ptr<Courier> NewNetworkCourier(Held task, bool keeps_inputs) {
+  return std::make_shared<NetworkCourier>(std::move(task), keeps_inputs);
+}
+
+}  // namespace npud::client

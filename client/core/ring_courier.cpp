@@ -1,0 +1,129 @@
+#include "client/core/courier.h"
+
+namespace npud::client {
+namespace {
+
+constexpr std::chrono::microseconds kShortJob(150);
+constexpr size_t kStagingAlignment = 64;
+constexpr size_t kMaxSpareStaging = 16;
+
+class RingCourier;
+
+struct RingJob : Job {
+  ~RingJob() override {
+    if (holds_slot) connection->ring().Abandon(ticket);
+  }
+
+  bool ended() const override {
+    if (connection->ring().PhaseOf(ticket) >= ring::Phase::kRefused) return true;
+    if (!connection->channel().alive()) throw connection->channel().Lost();
+    return false;
+  }
+
+  void Wait() const override { connection->ring().Await(ticket, ring::Phase::kRefused, is_short); }
+  void Collect() override;
+
+  std::shared_ptr<Connection> connection;
+  std::weak_ptr<Courier> courier;
+  JobRing::Ticket ticket;
+  bool holds_slot = false;
+  bool is_short = false;  // it is expected to end sooner than a thread can sleep and wake
+  std::unique_ptr<Block> staging;
+  std::vector<std::pair<std::span<const std::byte>, CopyBack>> copy_backs;
+};
+
+class RingCourier : public Courier {
+ public:
+  using Courier::Courier;
+
+  std::unique_ptr<Job> Start(const Memory& memory, const Submission& submission) override {
+    auto job = std::make_unique<RingJob>();
+    job->connection = task().connection();
+    job->courier = weak_from_this();
+    job->is_short = short_.load(std::memory_order_relaxed);
+    JobRing& ring = job->connection->ring();
+    {
+      const Lock lock(mutex_);
+      Describe(submission, request_);
+      Place(memory, submission, *job);
+      job->ticket = ring.Submit(request_);
+      job->holds_slot = true;
+    }
+    if (submission.options.asynchronous) {
+      ring.Await(job->ticket, ring::Phase::kAccepted, /*soon=*/true);
+      if (ring.PhaseOf(job->ticket) == ring::Phase::kRefused) job->Collect();
+    }
+    return job;
+  }
+
+  void Ended(const JobRing::Ending& ending, std::unique_ptr<Block> staging) {
+    short_.store(ending.run_time < kShortJob, std::memory_order_relaxed);
+    if (v1::ForwardResponse shapes; !ending.shapes.empty() && shapes.ParseFromString(ending.shapes))
+      SetOutputShapes(shapes.outputs());
+    if (!staging) return;
+    const Lock lock(mutex_);
+    if (spare_staging_.size() < kMaxSpareStaging) spare_staging_.push_back(std::move(staging));
+  }
+
+ private:
+  // Says where the operands are, by way of a staging block for those outside the pool.
+  void Place(const Memory& memory, const Submission& submission, RingJob& job)
+      NPUD_REQUIRES(mutex_) {
+    const std::span<Argument> arguments = submission.arguments;
+    uint64_t staging_size = 0;
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      Buffer& buffer = arguments[i].buffer;
+      Memory::Place place = memory.Locate(buffer, *job.connection);
+      if (place.block == 0) {
+        place = {0, staging_size, buffer.size};
+        staging_size += (buffer.size / kStagingAlignment + 1) * kStagingAlignment;
+      }
+      place.CopyTo(TensorAt(request_, i));
+    }
+    if (staging_size == 0) return;
+
+    if (!spare_staging_.empty()) {
+      job.staging = std::move(spare_staging_.back());
+      spare_staging_.pop_back();
+    }
+    if (!job.staging || job.staging->bytes().size() < staging_size) {
+      job.staging.reset();
+      job.staging = Block::Allocate(job.connection, staging_size);
+    }
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      v1::Tensor& tensor = TensorAt(request_, i);
+      if (tensor.block() != 0) continue;
+      tensor.set_block(job.staging->held().handle());
+      const Buffer& buffer = arguments[i].buffer;
+      const auto staged = job.staging->bytes().subspan(tensor.offset(), buffer.size);
+      const bool input = i < submission.input_count;
+      if (input || arguments[i].partly_written)
+        std::copy_n(buffer.pointer, buffer.size, staged.begin());
+      if (!input) job.copy_backs.emplace_back(staged, arguments[i]);
+    }
+  }
+
+  std::atomic<bool> short_ = false;
+
+  Mutex mutex_;
+  v1::ForwardRequest request_ NPUD_GUARDED_BY(mutex_);
+  std::vector<std::unique_ptr<Block>> spare_staging_ NPUD_GUARDED_BY(mutex_);
+};
+
+void RingJob::Collect() {
+  Wait();
+  holds_slot = false;
+  std::unique_ptr<Block> used = std::move(staging);
+  const JobRing::Ending ending = connection->ring().Collect(ticket);
+  for (const auto& [staged, copy] : copy_backs) copy.From(staged);
+  if (const auto sender = courier.lock())
+    static_cast<RingCourier&>(*sender).Ended(ending, std::move(used));
+}
+
+}  // namespace
+
+std::shared_ptr<Courier> NewRingCourier(Held task) {
+  return std::make_shared<RingCourier>(std::move(task));
+}
+
+}  // namespace npud::client

@@ -1,0 +1,54 @@
+// npuctl models.
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "client/core/connection.h"
+#include "client/npuctl/commands.h"
+#include "proto/core/checks.h"
+#include "proto/core/files.h"
+
+namespace npud::npuctl {
+
+std::string ListModels(bool reload, bool json, bool& broken) {
+  client::Channel::Request request;
+  request.mutable_list_models()->set_reload(reload);
+  const client::Reply reply =
+      client::Connection(Duration::zero()).channel().Call(std::move(request));
+  constexpr std::string_view kRow = "{:<11}  {:>7}  {}\n";
+  std::string text = fmt::format(kRow, "STATE", "VERSION", "NAME");
+  auto list = nlohmann::ordered_json::array();
+  for (const auto& entry : reply.response.models().entries()) {
+    broken = broken || !entry.problem().empty();
+    list.push_back({{"name", entry.name()},
+                    {"version", entry.version()},
+                    {"ready", entry.ready()},
+                    {"problem", entry.problem()}});
+    text +=
+        fmt::format(kRow, entry.ready() ? "ready" : "unavailable", entry.version(), entry.name());
+    if (!entry.problem().empty())
+      text += fmt::format(
+          kRow, "", "",
+          Text(entry.ready() ? "its new file" : "it", " did not load: ", entry.problem()));
+  }
+  return json ? list.dump(2) + "\n" : text;
+}
+
+std::string AddModel(const std::string& name, const std::string& path) {
+  if (name.empty() || name != Printable(name))
+    throw Error(Code::kInvalidArgument, "the name must be printable text");
+  const Mapping file = MapFile(path);
+  CheckModelSize(std::ssize(file.bytes()));
+  client::Connection(Duration::zero()).Upload(file.bytes(), name);
+  return Text("serving \"", name, "\" to this identity, until it is removed or the daemon stops\n");
+}
+
+std::string RemoveModel(const std::string& name) {
+  client::Channel::Request request;
+  request.set_withdraw_model(Printable(name));
+  client::Connection(Duration::zero()).channel().Call(std::move(request));
+  return "";
+}
+
+}  // namespace npud::npuctl

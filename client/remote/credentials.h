@@ -1,0 +1,23 @@
+// What the folder NPUD_CREDENTIALS holds: any of ca.pem, token, and cert.pem with key.pem.
+#pragma once
+
+#include <string>
+
+namespace npud::remote {
+
+// Each is empty if its file is absent.
+struct Credentials {
+  std::string authority;
+  std::string token;
+  std::string certificate;
+  std::string key;
+};
+
+// Throws an Error that names the file, and none of its secrets.
+Credentials ReadCredentials();
+
+// Why the certificate of the daemon at `address` is not trusted, which gRPC does not say. Empty if
+// that cannot be found out.
+std::string DistrustOf(const std::string& address, const Credentials& credentials);
+
+}  // namespace npud::remote

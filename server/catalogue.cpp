@@ -1,0 +1,159 @@
+#include "server/catalogue.h"
+
+#include <spdlog/spdlog.h>
+
+#include "server/model_folder.h"
+
+namespace npud {
+namespace {
+
+constexpr size_t kMaxNamed = 256;  // for one identity
+constexpr size_t kMaxRemembered = 1024;
+constexpr size_t kMaxNameBytes = 200;
+
+Catalogue::Served Serve(uint64_t version, const std::shared_ptr<const Model>& model) {
+  return {version, model, std::make_shared<ModelTask>(model, 1)};
+}
+
+// Callers learn nothing of where the folder is.
+std::string WithoutFolder(std::string text, const std::filesystem::path& folder) {
+  const std::string prefix = folder / "";
+  for (size_t at = 0; (at = text.find(prefix, at)) != std::string::npos;)
+    text.erase(at, prefix.size());
+  return Printable(text);
+}
+
+}  // namespace
+
+std::shared_ptr<const Model> Catalogue::Obtain(const Client& client, const Wish& wish) {
+  const Identity& identity = *client.identity();
+  const bool by_hash = wish.bytes.empty() && !wish.sha256.empty();
+  if (wish.bytes.empty() && !by_hash && !wish.name.empty())
+    return Find(identity, wish.name, "").model;
+  if (!by_hash || !wish.name.empty()) CheckMayUpload(identity);
+  if (wish.name != Printable(wish.name, kMaxNameBytes) ||
+      wish.name.find('/') != std::string::npos) {
+    throw Error(Code::kInvalidArgument, "a model's name has up to ", kMaxNameBytes,
+                " printable bytes, and no slash");
+  }
+  auto model = by_hash ? Recall(client, wish.sha256) : store_.Load(wish.bytes, client.closing());
+  if (identity.may_upload) Note(identity, model, wish.name);
+  return model;
+}
+
+void Catalogue::Withdraw(const Identity& identity, const std::string& name) {
+  Listing::node_type
+      withdrawn;  // unloading takes time, so it happens outside the lock here and below
+  const Lock lock(mutex_);
+  withdrawn = own_[identity.name].named.extract(name);
+  if (withdrawn) return;
+  if (common_.contains(name)) {
+    throw Error(Code::kForbidden, "\"", name,
+                "\" is served from the models folder; remove its file, and reload");
+  }
+  throw Error(Code::kUnknownModel, identity.name, " has named no model \"", Printable(name), "\"");
+}
+
+void Catalogue::CheckMayUpload(const Identity& identity) {
+  if (identity.may_upload) return;
+  throw Error(
+      Code::kForbidden, identity.name,
+      " may not upload or reload models; that takes `upload = true` in a [[rule]] of the daemon's");
+}
+
+Catalogue::Served Catalogue::Find(const Identity& identity, const std::string& name,
+                                  const std::string& version) const {
+  const Lock lock(mutex_);
+  const Versions* versions = VersionsOf(identity, name);
+  if (versions == nullptr)
+    throw Error(Code::kUnknownModel, "no model is served as \"", Printable(name), "\"");
+  const Served* broken = nullptr;
+  for (auto each = versions->rbegin(); each != versions->rend(); ++each) {
+    if (!version.empty() && version != Text(each->first)) continue;
+    if (each->second.model) return each->second;
+    broken = &each->second;
+  }
+  if (broken != nullptr)
+    throw Error(Code::kUnknownModel, "model \"", name, "\" did not load: ", broken->problem);
+  throw Error(Code::kUnknownModel, "model \"", name, "\" has no version \"", Printable(version),
+              "\"");
+}
+
+Catalogue::Listing Catalogue::List(const Identity& identity) const {
+  const Lock lock(mutex_);
+  const auto own = own_.find(identity.name);
+  Listing listing = own != own_.end() ? own->second.named : Listing();
+  listing.insert(common_.begin(), common_.end());
+  return listing;
+}
+
+void Catalogue::Reload(const std::stop_token& abandon) {
+  if (folder_.empty()) throw Error(Code::kUnsupported, "the daemon was started without --models");
+  const Lock alone(reloading_);
+  Listing before = List({});
+  Listing after;
+  for (const ModelFile& file : ListModelFiles(folder_)) {
+    Served& served = after[file.name][file.version] = before[file.name][file.version];
+    try {
+      if (!file.problem.empty()) throw Error(Code::kModelUnusable, file.problem);
+      served = Serve(file.version, LoadModelFile(file.path, store_, abandon));
+    } catch (const std::exception& exception) {
+      if (abandon.stop_requested()) throw;
+      served.problem = WithoutFolder(exception.what(), folder_);
+      spdlog::warn("cannot load model \"{}\" version {}: {}", file.name, file.version,
+                   served.problem);
+    }
+  }
+  const Lock lock(mutex_);
+  common_.swap(after);
+}
+
+std::shared_ptr<const Model> Catalogue::Recall(const Client& client, const std::string& sha256) {
+  uint64_t size = 0;
+  {
+    const Lock lock(mutex_);
+    for (const auto& [name, versions] : common_) {
+      for (const auto& [version, served] : versions) {
+        if (served.model && served.model->sha256 == sha256) return served.model;
+      }
+    }
+    for (const auto& sent : own_[client.identity()->name].sent)
+      size = sent.first == sha256 ? sent.second : size;
+  }
+  CheckMayUpload(*client.identity());  // which saves it sending the bytes in vain
+  if (size == 0)
+    throw Error(Code::kUnknownModel, client.identity()->name,
+                " has sent no model with this hash; send its bytes");
+  return store_.Recall(sha256, size, client.closing());
+}
+
+// Records that the identity has sent the model, and serves it under `name` if that is not empty.
+void Catalogue::Note(const Identity& identity, const std::shared_ptr<const Model>& model,
+                     const std::string& name) {
+  Served served = Serve(1, model);
+  const Lock lock(mutex_);
+  Own& own = own_[identity.name];
+  const std::pair sent(model->sha256, model->size);
+  std::erase(own.sent, sent);
+  own.sent.push_back(sent);
+  if (own.sent.size() > kMaxRemembered) own.sent.pop_front();
+  if (name.empty()) return;
+  if (!own.named.contains(name)) {
+    if (common_.contains(name))
+      throw Error(Code::kInvalidArgument, "the models folder has a \"", name,
+                  "\"; choose another name");
+    if (own.named.size() == kMaxNamed)
+      throw Error(Code::kLimit, "an identity may name at most ", kMaxNamed, " models; remove some");
+  }
+  std::swap(own.named[name][1], served);
+}
+
+const Catalogue::Versions* Catalogue::VersionsOf(const Identity& identity,
+                                                 const std::string& name) const {
+  const auto own = own_.find(identity.name);
+  if (own != own_.end() && own->second.named.contains(name)) return &own->second.named.at(name);
+  const auto found = common_.find(name);
+  return found != common_.end() ? &found->second : nullptr;
+}
+
+}  // namespace npud

@@ -1,0 +1,70 @@
+// The models that a caller can reach without sending them: by name, or by hash.
+//
+// Those of the models folder are open to every identity. What an identity has sent, or has given a
+// name, is its own.
+#pragma once
+
+#include <deque>
+#include <filesystem>
+
+#include "runtime/client.h"
+
+namespace npud {
+
+// Thread-safe. Its calls throw Error.
+class Catalogue {
+ public:
+  struct Served {
+    uint64_t version = 1;
+    std::shared_ptr<const Model> model;  // null if it has never loaded
+    std::shared_ptr<Task> task;
+    std::string problem;  // with its file; an earlier file's model may still be served
+  };
+  using Versions = std::map<uint64_t, Served>;
+  using Listing = std::map<std::string, Versions>;
+
+  // As in LoadModelRequest.
+  struct Wish {
+    std::span<const std::byte> bytes;
+    std::string sha256;
+    std::string name;
+  };
+
+  // `folder` may be empty.
+  Catalogue(ModelStore& store, std::filesystem::path folder)
+      : store_(store), folder_(std::move(folder)) {}
+
+  // Blocks while the model loads.
+  std::shared_ptr<const Model> Obtain(const Client& client, const Wish& wish);
+  void Withdraw(const Identity& identity, const std::string& name);
+  static void CheckMayUpload(const Identity& identity);
+
+  // An empty version is the highest that has loaded.
+  Served Find(const Identity& identity, const std::string& name, const std::string& version) const;
+  Listing List(const Identity& identity) const;
+
+  // Brings what is served into line with the folder. Requests use the old models until it returns.
+  void Reload(const std::stop_token& abandon);
+
+ private:
+  struct Own {
+    Listing named;
+    std::deque<std::pair<std::string, uint64_t>> sent;  // hashes and sizes, the latest last
+  };
+
+  std::shared_ptr<const Model> Recall(const Client& client, const std::string& sha256);
+  void Note(const Identity& identity, const std::shared_ptr<const Model>& model,
+            const std::string& name);
+  const Versions* VersionsOf(const Identity& identity, const std::string& name) const
+      NPUD_REQUIRES(mutex_);
+
+  ModelStore& store_;
+  const std::filesystem::path folder_;
+  Mutex reloading_;
+
+  mutable Mutex mutex_;
+  Listing common_ NPUD_GUARDED_BY(mutex_);
+  std::map<std::string, Own> own_ NPUD_GUARDED_BY(mutex_);  // by the identity's name
+};
+
+}  // namespace npud

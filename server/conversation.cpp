@@ -1,0 +1,313 @@
+#include "server/conversation.h"
+
+#include <fcntl.h>
+#include <spdlog/spdlog.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "proto/core/checks.h"
+#include "server/handlers.h"
+
+namespace npud {
+namespace {
+
+using v1::session::Response;
+using Reply = Conversation::Reply;
+
+constexpr size_t kMaxUnanswered = 2 * kMaxOpenJobs;
+
+Reply Failure(const std::exception& exception) {
+  Reply reply;
+  reply.response.set_error(static_cast<uint32_t>(CodeOf(exception)));
+  reply.response.set_message(Printable(exception.what()));
+  return reply;
+}
+
+// Any other kind of file could stall a read, or shrink under it.
+Mapping MapSealed(const std::vector<Descriptor>& descriptors) {
+  const int file = descriptors.empty() ? -1 : descriptors[0].get();
+  const int seals = fcntl(file, F_GET_SEALS);
+  struct stat facts {};
+  if (seals < 0 || (seals & F_SEAL_SHRINK) == 0 || fstat(file, &facts) != 0) {
+    throw Error(Code::kInvalidArgument, "the model did not arrive in a sealed memory file");
+  }
+  return facts.st_size == 0 ? Mapping()
+                            : Mapping(file, static_cast<size_t>(facts.st_size), PROT_READ);
+}
+
+}  // namespace
+
+Conversation::Conversation(Services& services, std::shared_ptr<const Identity> identity,
+                           uint32_t pid, const LoadBoard* board, Line line)
+    : services_(services),
+      identity_(std::move(identity)),
+      pid_(pid),
+      board_(board),
+      line_(std::move(line)) {}
+
+std::optional<Reply> Conversation::Serve(Request& request, std::vector<Descriptor> descriptors) {
+  if (request.has_upload()) {
+    Upload(request.upload());
+    return {};
+  }
+  if (request.has_stop_waiting()) {
+    StopWaiting(request.stop_waiting());
+    return {};
+  }
+  if (++unanswered_ > kMaxUnanswered)
+    throw Error(Code::kLimit, "it sent too many requests at once");
+  std::optional<Reply> reply;
+  try {
+    reply = Dispatch(request, descriptors);
+  } catch (const std::exception& exception) {
+    reply = Failure(exception);
+  }
+  if (reply) reply->response.set_id(request.id());
+  return reply;
+}
+
+void Conversation::Sent(const Reply& reply) {
+  if (!reply.response.has_admitted()) --unanswered_;
+}
+
+void Conversation::Abandon() {
+  std::shared_ptr<Client> client;
+  {
+    const Lock lock(mutex_);
+    client = to_abandon_.lock();
+  }
+  if (client) client->Close();
+}
+
+void Conversation::Close(std::string_view reason) {
+  load_waits_.clear();
+  on_close_.reset();
+  ring_.reset();
+  {
+    const Lock lock(mutex_);
+    line_.reset();
+  }
+  if (const auto client = std::exchange(client_, nullptr)) {
+    client->Close();
+    spdlog::debug("client \"{}\" of {} has gone: {}", client->name(), identity_->name, reason);
+  }
+}
+
+std::optional<Reply> Conversation::Dispatch(Request& request,
+                                            std::vector<Descriptor>& descriptors) {
+  if (request.has_hello() == greeted_)
+    throw Error(Code::kInvalidArgument, "a connection starts with one Hello");
+  Reply reply;
+  Response& response = reply.response;
+  switch (request.call_case()) {
+    case Request::kHello:
+      return Greet(request.hello());
+    case Request::kAllocate:
+    case Request::kMap:
+      return Share(request);
+    case Request::kLoadModel:
+      return Slowly(request.id(), LoadCall(request.load_model(), std::move(descriptors)));
+    case Request::kListOperators:
+      return Slowly(request.id(),
+                    [wish = request.list_operators()](Client& client, Response& answer) {
+                      *answer.mutable_operators() = ListOperators(client, wish);
+                    });
+    case Request::kListModels:
+      return Slowly(request.id(), [this, reload = request.list_models().reload()](
+                                      Client& client, Response& answer) {
+        if (reload) ReloadModels(services_.catalogue, client);
+        *answer.mutable_models() = ListModels(services_.catalogue, *identity_);
+      });
+    case Request::kWithdrawModel:
+      services_.catalogue.Withdraw(*identity_, request.withdraw_model());
+      return reply;
+    case Request::kProfile:
+      *response.mutable_profile() = Profile(client(), request.profile());
+      return reply;
+    case Request::kDump:
+      *response.mutable_dump() = Dump(client(), request.dump());
+      return reply;
+    case Request::kForward:
+      return Forward(request.id(), *request.mutable_forward());
+    case Request::kCreateTask:
+      *response.mutable_task() = CreateTask(client(), request.create_task());
+      return reply;
+    case Request::kRelease:
+      client().Release(Handle{request.release().handle()});
+      return reply;
+    case Request::kQueryLoad:
+      *response.mutable_load() =
+          ToMessage(services_.runtime.scheduler().load(request.query_load().device()));
+      return reply;
+    case Request::kWaitForLoad:
+      WaitForLoad(request.id(), request.wait_for_load());
+      return {};
+    case Request::kGetStatus:
+      *response.mutable_status() = GetStatus(services_, *identity_);
+      return reply;
+    default:
+      throw Error(Code::kUnsupported, "the daemon does not know this request; upgrade the daemon");
+  }
+}
+
+Client& Conversation::client() const {
+  if (!client_) throw Error(Code::kInvalidArgument, "an observer may only ask for the status");
+  return *client_;
+}
+
+Reply Conversation::Greet(const v1::session::Hello& hello) {
+  if (hello.version() != ring::kProtocolVersion) {
+    throw Error(Code::kUnavailable, "the client library speaks protocol ", hello.version(),
+                " and the daemon ", ring::kProtocolVersion, "; upgrade the ",
+                hello.version() < ring::kProtocolVersion ? "client library" : "daemon");
+  }
+  greeted_ = true;
+  Reply reply;
+  AddDevices(services_.runtime, *reply.response.mutable_welcome()->mutable_devices());
+  if (hello.observer()) return reply;
+
+  client_ = services_.runtime.Connect(identity_, hello.name(), pid_);
+  on_close_.emplace(client_->closing(), [this] {
+    const Lock lock(mutex_);
+    if (line_) line_->hang_up();
+  });
+  if (board_ != nullptr) {
+    reply.descriptors = ring_.emplace(client_).descriptors();
+    reply.descriptors.insert(reply.descriptors.begin(), board_->descriptor());
+  }
+  spdlog::debug("client \"{}\" of {} has connected", client_->name(), identity_->name);
+  const Lock lock(mutex_);
+  to_abandon_ = client_;
+  return reply;
+}
+
+Reply Conversation::Share(const Request& request) {
+  if (board_ == nullptr) throw Error(Code::kForbidden, "a remote client has no shared memory");
+  Client& holder = client();
+  Pool& pool = services_.runtime.pool();
+  const v1::session::Allocate& wish = request.allocate();
+  const std::shared_ptr<Block> block =
+      request.has_map()
+          ? pool.Find(request.map().address(), request.map().size(), *identity_)
+          : pool.Allocate({wish.size(), wish.alignment(), wish.low(), wish.from()}, identity_);
+  Reply reply{{}, {block->descriptor()}, block};
+  v1::session::Block& message = *reply.response.mutable_block();
+  message.set_handle(Raw(holder.Hold(block)));
+  message.set_address(block->address());
+  message.set_size(block->bytes().size());
+  return reply;
+}
+
+void Conversation::Upload(const v1::session::Upload& upload) {
+  if (upload.first()) upload_.clear();
+  if (!client_ || !identity_->may_upload) return;  // LoadModel will say so
+  CheckModelSize(std::ssize(upload_) + std::ssize(upload.part()));
+  upload_ += upload.part();
+}
+
+Conversation::SlowCall Conversation::LoadCall(const v1::session::LoadModel& wish,
+                                              std::vector<Descriptor> descriptors) {
+  Catalogue::Wish source{{}, wish.sha256(), wish.name()};
+  std::shared_ptr<const void> owner;
+  if (const v1::Tensor& place = wish.bytes(); place.block() != 0) {
+    const auto block = client().Find<Block>(Handle{place.block()});
+    source.bytes = block->Slice(place.offset(), place.size());
+    owner = block;
+  } else if (source.sha256.empty()) {
+    Catalogue::CheckMayUpload(*identity_);
+    if (board_ != nullptr) {
+      const auto mapping = std::make_shared<Mapping>(MapSealed(descriptors));
+      source.bytes = mapping->bytes();
+      owner = mapping;
+    } else {
+      const auto uploaded = std::make_shared<std::string>(std::exchange(upload_, {}));
+      source.bytes = std::as_bytes(std::span(*uploaded));
+      owner = uploaded;
+    }
+  }
+  return [this, source, owner](Client& client, Response& response) {
+    *response.mutable_model() = LoadModel(services_.catalogue, client, source);
+  };
+}
+
+std::optional<Reply> Conversation::Forward(uint64_t id, v1::session::Forward& forward) {
+  using Form = v1::session::Forward;
+  Scheduler& scheduler = services_.runtime.scheduler();
+  const std::shared_ptr<Job> job = MakeJob(client(), *forward.mutable_job());
+  job->done = [self = shared_from_this(), id, &scheduler, device = job->device,
+               charge = std::move(job->charge)](Outcome outcome) mutable {
+    Reply reply = outcome.error ? Failure(*outcome.error) : Reply{};
+    AddTensors(std::move(outcome.results), *reply.response.mutable_finished()->mutable_outputs());
+    reply.response.mutable_finished()->set_room(scheduler.load(device).room());
+    reply.owner = std::move(charge);
+    self->Send(id, std::move(reply));
+  };
+  if (board_ != nullptr) {
+    scheduler.Submit(job);  // this thread serves other clients too
+  } else {
+    scheduler.RunOrSubmit(job, forward.caller() == Form::WAITS_ALONE ? Scheduler::kWorthRunningHere
+                                                                     : Duration::zero());
+  }
+  if (forward.caller() != Form::AWAITS_ADMISSION) return {};
+  Reply reply;
+  reply.response.mutable_admitted()->set_room(scheduler.load(job->device).room());
+  return reply;
+}
+
+void Conversation::WaitForLoad(uint64_t id, const v1::session::WaitForLoad& wish) {
+  Scheduler& scheduler = services_.runtime.scheduler();
+  scheduler.CheckDevice(wish.device());
+  std::erase_if(load_waits_, [](const auto& wait) { return wait.second.answered->load(); });
+  const auto answered = std::make_shared<std::atomic<bool>>();
+  load_waits_[id] = {
+      answered, scheduler.Watch([this, id, wish, answered](size_t device, const Load& load) {
+        if (device == wish.device() && load.rate() < wish.below_rate() && !answered->exchange(true))
+          Send(id, {});
+      })};
+}
+
+void Conversation::StopWaiting(uint64_t id) {
+  const auto wait = load_waits_.extract(id);
+  if (wait && !wait.mapped().answered->exchange(true)) {
+    Send(id,
+         Failure(Error(Code::kDeadline, "the load did not fall far enough within the timeout")));
+  }
+}
+
+// A client's slow calls take turns, so that it occupies one of the daemon's threads at most.
+std::nullopt_t Conversation::Slowly(uint64_t id, SlowCall call) {
+  client();
+  const Lock lock(mutex_);
+  slow_calls_.emplace_back(id, std::move(call));
+  if (slow_calls_.size() == 1)
+    services_.errand([self = shared_from_this(), client = client_] { self->DoSlowCalls(*client); });
+  return std::nullopt;
+}
+
+void Conversation::DoSlowCalls(Client& client) {
+  for (bool more = true; more;) {
+    std::pair<uint64_t, SlowCall> next;
+    {
+      const Lock lock(mutex_);
+      next = std::move(slow_calls_.front());
+    }
+    Reply reply;
+    try {
+      if (!client.closed()) std::exchange(next.second, {})(client, reply.response);
+    } catch (const std::exception& exception) {
+      reply = Failure(exception);
+    }
+    if (!client.closed()) Send(next.first, std::move(reply));
+    const Lock lock(mutex_);
+    slow_calls_.pop_front();
+    more = !slow_calls_.empty();
+  }
+}
+
+void Conversation::Send(uint64_t id, Reply reply) {
+  reply.response.set_id(id);
+  const Lock lock(mutex_);
+  if (line_) line_->send(std::move(reply));
+}
+
+}  // namespace npud

@@ -1,0 +1,85 @@
+// One client library's requests, as session.proto has them, on a Unix socket or a gRPC stream.
+#pragma once
+
+#include <deque>
+
+#include "npud/v1/session.pb.h"
+#include "server/job_ring.h"
+#include "server/services.h"
+
+namespace npud {
+
+class Conversation : public std::enable_shared_from_this<Conversation> {
+ public:
+  using Request = v1::session::Request;
+
+  struct Reply {
+    v1::session::Response response;
+    std::vector<int> descriptors;
+    std::shared_ptr<const void> owner;  // of what it needs until it is sent
+  };
+
+  // The door's side. Both may be called on any thread until Close() returns, and must not block.
+  struct Line {
+    std::function<void(Reply)> send;
+    std::function<void()> hang_up;  // the daemon has closed the client
+  };
+
+  // Only a client on this machine gets a `board`, and only it reaches shared memory.
+  Conversation(Services& services, std::shared_ptr<const Identity> identity, uint32_t pid,
+               const LoadBoard* board, Line line);
+
+  // Returns the reply, unless that follows on the line or there is none. Throws if the client has
+  // broken the protocol. One call at a time.
+  std::optional<Reply> Serve(Request& request, std::vector<Descriptor> descriptors = {});
+  // The door has written a reply.
+  void Sent(const Reply& reply);
+  // Ends the client's jobs and loads. Thread-safe.
+  void Abandon();
+  // Frees all that the client holds. No Serve() may run beside it, or follow.
+  void Close(std::string_view reason);
+
+ private:
+  using SlowCall = std::function<void(Client&, v1::session::Response&)>;
+
+  struct LoadWait {
+    std::shared_ptr<std::atomic<bool>> answered;
+    Scheduler::Registration watching;
+  };
+
+  std::optional<Reply> Dispatch(Request& request, std::vector<Descriptor>& descriptors);
+  Client& client() const;
+  Reply Greet(const v1::session::Hello& hello);
+  Reply Share(const Request& request);
+  void Upload(const v1::session::Upload& upload);
+  SlowCall LoadCall(const v1::session::LoadModel& wish, std::vector<Descriptor> descriptors);
+  std::optional<Reply> Forward(uint64_t id, v1::session::Forward& forward);
+  void WaitForLoad(uint64_t id, const v1::session::WaitForLoad& wish);
+  void StopWaiting(uint64_t id);
+
+  std::nullopt_t Slowly(uint64_t id, SlowCall call);
+  void DoSlowCalls(Client& client);
+  void Send(uint64_t id, Reply reply);
+
+  Services& services_;
+  const std::shared_ptr<const Identity> identity_;
+  const uint32_t pid_;
+  const LoadBoard* const board_;
+  std::atomic<size_t> unanswered_ = 0;
+
+  // Of Serve() and Close():
+  bool greeted_ = false;
+  std::shared_ptr<Client> client_;
+  std::optional<JobRing> ring_;
+  std::optional<std::stop_callback<std::function<void()>>> on_close_;
+  std::string upload_;
+  std::map<uint64_t, LoadWait> load_waits_;
+
+  Mutex mutex_;
+  std::optional<Line> line_ NPUD_GUARDED_BY(mutex_);
+  std::weak_ptr<Client> to_abandon_ NPUD_GUARDED_BY(mutex_);
+  std::deque<std::pair<uint64_t, SlowCall>> slow_calls_
+      NPUD_GUARDED_BY(mutex_);  // the first is under way
+};
+
+}  // namespace npud

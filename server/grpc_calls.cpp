@@ -1,0 +1,119 @@
+#include "server/grpc_calls.h"
+
+#include <grpc/grpc_security_constants.h>
+
+#include "server/statuses.h"
+
+namespace npud {
+namespace {
+
+// How often a waiting call looks whether its caller has left.
+constexpr Duration kLookInterval = std::chrono::milliseconds(10);
+
+std::string_view View(grpc::string_ref text) { return {text.data(), text.size()}; }
+
+}  // namespace
+
+StallWatch::StallWatch()
+    : thread_([this](const std::stop_token& stop) {
+        const Lock lock(mutex_);
+        while (!never_.wait_for(mutex_, stop, std::chrono::seconds(1),
+                                [&] { return stop.stop_requested(); })) {
+          for (Watched& call : watched_) {
+            if (Clock::now() < call.end) continue;
+            call.end = kNever;
+            const std::string why = Text("the caller stalled for more than ", call.limit.count(),
+                                         " s (request-timeout)");
+            grpc_call_cancel_with_status(call.context->c_call(), GRPC_STATUS_DEADLINE_EXCEEDED,
+                                         why.c_str(), nullptr);
+          }
+        }
+      }) {}
+
+std::shared_ptr<void> StallWatch::Watch(grpc::ServerContext& context, std::chrono::seconds limit) {
+  const Lock lock(mutex_);
+  const auto place = watched_.insert(watched_.end(), {&context, limit, Clock::now() + limit});
+  return {this, [this, place](void*) {
+            const Lock again(mutex_);
+            watched_.erase(place);
+          }};
+}
+
+std::string Authenticate(Credentials& credentials,
+                         const std::multimap<grpc::string_ref, grpc::string_ref>& metadata,
+                         const grpc::AuthContext* context) {
+  if (metadata.contains("origin"))
+    throw Error(Code::kForbidden, "web pages may not call this daemon");
+  const auto header = metadata.find("authorization");
+  std::string chain;
+  if (context != nullptr && credentials.takes_certificates()) {
+    for (const char* property :
+         {GRPC_X509_PEM_CERT_PROPERTY_NAME, GRPC_X509_PEM_CERT_CHAIN_PROPERTY_NAME}) {
+      for (const grpc::string_ref& pem : context->FindPropertyValues(property)) chain += View(pem);
+    }
+  }
+  return credentials.Authenticate(header != metadata.end() ? View(header->second) : "", chain);
+}
+
+grpc::Status ToStatus(const std::exception& exception) {
+  return {static_cast<grpc::StatusCode>(StatusesOf(CodeOf(exception)).grpc),
+          Printable(exception.what())};
+}
+
+std::shared_ptr<Client> Rpc::client() const {
+  const auto token = context.client_metadata().find("npud-token");
+  return token == context.client_metadata().end() ? guest.SharedClient()
+                                                  : guest.Attached(View(token->second));
+}
+
+bool Rpc::Await(const Receipt& receipt) const {
+  while (!receipt.WaitFor(kLookInterval)) {
+    if (context.IsCancelled()) return false;
+  }
+  return true;
+}
+
+std::vector<Tensor> Rpc::Run(const std::shared_ptr<Job>& job) const {
+  const auto now = std::chrono::system_clock::now();
+  if (const auto deadline = context.deadline(); deadline < now + std::chrono::years(1)) {
+    job->deadline = std::min(job->deadline, Clock::now() + (deadline - now));
+  }
+  const auto receipt = std::make_shared<Receipt>();
+  job->done = [receipt](Outcome outcome) { receipt->Finish(std::move(outcome)); };
+  Scheduler& scheduler = services.runtime.scheduler();
+  scheduler.RunOrSubmit(job);
+  if (!Await(*receipt)) {
+    scheduler.Cancel(*job);
+    throw Error(Code::kCancelled, "the caller has left");
+  }
+  return receipt->Collect();
+}
+
+grpc::Status GrpcService::Guarded(grpc::ServerContext& context,
+                                  const std::function<void(const Rpc&)>& serve) try {
+  Peer peer = peer_;
+  if (!peer.local()) {
+    Credentials& credentials = services_.credentials;
+    peer.name =
+        Authenticate(credentials, context.client_metadata(),
+                     credentials.takes_certificates() ? context.auth_context().get() : nullptr);
+  }
+  const std::shared_ptr<Guest> guest = services_.guests.Of(peer);
+  const std::shared_ptr<void> counted = guest->CountCall();
+  serve({services_, *guest, context});
+  return grpc::Status::OK;
+} catch (const std::exception& exception) {
+  return ToStatus(exception);
+}
+
+std::shared_ptr<void> GrpcService::Watch(const Rpc& rpc, bool is_upload) {
+  return stalls_.Watch(rpc.context, services_.config.TimeToSend(is_upload));
+}
+
+Error GrpcService::Unread() const {
+  return Error(Code::kInvalidArgument,
+               "the request is missing, malformed, or larger than the max-request-size of ",
+               services_.config.max_request_size, " bytes");
+}
+
+}  // namespace npud

@@ -1,0 +1,114 @@
+// The stream of a client library on another machine.
+
+#include "server/conversation.h"
+#include "server/grpc_calls.h"
+
+namespace npud {
+namespace {
+
+using v1::session::Forward;
+using v1::session::Request;
+using v1::session::Response;
+using Reply = Conversation::Reply;
+
+// The call's thread reads. It writes too, but only to a caller that is sure to be reading: were it
+// held up by one that is busy sending, both would wait for ever. A second thread writes the rest.
+class Session {
+ public:
+  Session(const Rpc& rpc, GrpcService::Stream<Request, Response>& stream)
+      : context_(rpc.context),
+        stream_(stream),
+        conversation_(std::make_shared<Conversation>(
+            rpc.services, rpc.guest.identity(), 0, nullptr,
+            Conversation::Line{[this](Reply reply) { Queue(std::move(reply)); },
+                               [this] { context_.TryCancel(); }})),
+        writer_([this](const std::stop_token& stop) { KeepWriting(stop); }) {}
+
+  ~Session() {
+    conversation_->Close("its stream ended");
+    const Lock lock(mutex_);
+    outgoing_.clear();
+    if (flushing_) context_.TryCancel();  // the writer may be waiting for the caller
+  }
+
+  void KeepReading() {
+    for (Request request; stream_.Read(&request);) {
+      const bool listens =
+          !request.has_upload() && request.forward().caller() != Forward::CARRIES_ON;
+      will_flush = listens ? this : nullptr;
+      if (std::optional<Reply> reply = conversation_->Serve(request)) Queue(std::move(*reply));
+      will_flush = nullptr;
+      if (listens) Flush();
+    }
+  }
+
+ private:
+  // The session whose replies this thread is about to write itself.
+  static inline thread_local const Session* will_flush = nullptr;
+
+  void Queue(Reply reply) {
+    {
+      const Lock lock(mutex_);
+      outgoing_.push_back(std::move(reply));
+    }
+    if (will_flush != this) queued_.notify_one();
+  }
+
+  void KeepWriting(const std::stop_token& stop) {
+    while (!stop.stop_requested()) {
+      if (AwaitReplies(stop)) {
+        Flush();
+      } else if (context_.IsCancelled()) {
+        conversation_->Abandon();  // the reader may be inside a job that never ends
+      }
+    }
+  }
+
+  bool AwaitReplies(const std::stop_token& stop) {
+    const Lock lock(mutex_);
+    return queued_.wait_for(mutex_, stop, std::chrono::milliseconds(500),
+                            [this]()
+                                NPUD_REQUIRES(mutex_) { return !outgoing_.empty() && !flushing_; });
+  }
+
+  // Writes all that is queued, unless the other thread is doing so.
+  void Flush() {
+    for (bool mine = false;; mine = true) {
+      Reply reply;
+      {
+        const Lock lock(mutex_);
+        if (flushing_ && !mine) return;
+        flushing_ = !outgoing_.empty();
+        if (!flushing_) return;
+        reply = std::move(outgoing_.front());
+        outgoing_.pop_front();
+      }
+      conversation_->Sent(reply);
+      reply.owner.reset();
+      stream_.Write(reply.response);
+    }
+  }
+
+  grpc::ServerContext& context_;
+  GrpcService::Stream<Request, Response>& stream_;
+
+  Mutex mutex_;
+  std::deque<Reply> outgoing_ NPUD_GUARDED_BY(mutex_);
+  bool flushing_ NPUD_GUARDED_BY(mutex_) = false;
+  std::condition_variable_any queued_;
+
+  const std::shared_ptr<Conversation> conversation_;
+  std::jthread writer_;
+};
+
+}  // namespace
+
+void AddSessionMethod(GrpcService& service) {
+  service.AddStreaming<Request, Response>(
+      "/npud.v1.session.Session/Converse",
+      [](const Rpc& rpc, GrpcService::Stream<Request, Response>& stream) {
+        Session(rpc, stream).KeepReading();
+      });
+}
+
+}  // namespace npud

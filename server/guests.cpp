@@ -1,0 +1,98 @@
+#include "server/guests.h"
+
+#include <random>
+
+namespace npud {
+namespace {
+
+constexpr uint32_t kMaxCalls = 1024;
+constexpr uint32_t kInferencesPerQueuePlace = 4;
+
+auto RightsOf(const Identity& identity) {
+  return std::tie(identity.name, identity.weight, identity.high_priority, identity.may_upload,
+                  identity.quotas);
+}
+
+}  // namespace
+
+std::shared_ptr<Client> Guest::SharedClient() {
+  const Lock lock(mutex_);
+  if (!shared_) shared_ = runtime_.Connect(identity_, "gRPC and HTTP calls", 0);
+  return shared_;
+}
+
+void Guest::ReleaseUnused() {
+  std::shared_ptr<Client> client;
+  {
+    const Lock lock(mutex_);
+    client = shared_;
+  }
+  if (!client) return;
+  client->ReleaseUnused();
+  const Lock lock(mutex_);
+  const bool in_use = client.use_count() > 2;
+  if (!in_use && client->holdings().counts == Client::Holdings().counts) shared_.reset();
+}
+
+std::string Guest::Attach(std::string_view name) {
+  std::random_device random;
+  std::string token = Text(random(), "-", random(), "-", random(), "-", random());
+  const Lock lock(mutex_);
+  attached_.emplace(token, runtime_.Connect(identity_, name, 0));
+  return token;
+}
+
+std::shared_ptr<Client> Guest::Attached(std::string_view token) const {
+  const Lock lock(mutex_);
+  const auto found = attached_.find(token);
+  if (found == attached_.end()) {
+    throw Error(Code::kUnknownHandle,
+                "the npud-token belongs to no open Attach stream; attach again");
+  }
+  return found->second;
+}
+
+void Guest::Detach(const std::string& token) {
+  Attached(token)->Close();
+  const Lock lock(mutex_);
+  attached_.erase(token);
+}
+
+std::shared_ptr<void> Guest::CountCall() {
+  if (auto counted = Count(calls_, kMaxCalls)) return counted;
+  throw Error(Code::kLimit, "an identity may have at most ", kMaxCalls, " calls open at once");
+}
+
+std::shared_ptr<void> Guest::CountInference() {
+  const uint32_t limit = kInferencesPerQueuePlace * runtime_.scheduler().load(0).depth;
+  if (auto counted = Count(inferences_, limit)) return counted;
+  // Load balancers try this code again elsewhere.
+  throw Error(Code::kUnavailable, "the queue is full: ", identity_->name, " has ", limit,
+              " requests open, which is ", kInferencesPerQueuePlace, " times queue-depth");
+}
+
+std::shared_ptr<void> Guest::Count(std::atomic<uint32_t>& open, uint32_t limit) {
+  std::shared_ptr<void> counted(this, [self = shared_from_this(), &open](void*) { --open; });
+  return ++open <= limit ? counted : nullptr;
+}
+
+std::shared_ptr<Guest> Guests::Of(const Peer& peer) {
+  const Lock lock(mutex_);
+  if (const auto found = guests_.find(peer); found != guests_.end()) return found->second;
+  auto identity = Identify(peer, rules_);
+  for (const auto& [other, guest] : guests_) {
+    if (RightsOf(*guest->identity()) == RightsOf(*identity)) return guests_[peer] = guest;
+  }
+  return guests_[peer] = std::make_shared<Guest>(runtime_, std::move(identity));
+}
+
+void Guests::ReleaseUnused() {
+  std::set<std::shared_ptr<Guest>> distinct;
+  {
+    const Lock lock(mutex_);
+    for (const auto& [peer, guest] : guests_) distinct.insert(guest);
+  }
+  for (const auto& guest : distinct) guest->ReleaseUnused();
+}
+
+}  // namespace npud

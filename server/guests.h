@@ -1,0 +1,64 @@
+// What the gRPC and HTTP callers of one identity share, however many connections they use.
+#pragma once
+
+#include <map>
+
+#include "runtime/client.h"
+#include "server/access.h"
+
+namespace npud {
+
+// Thread-safe.
+class Guest : public std::enable_shared_from_this<Guest> {
+ public:
+  Guest(Runtime& runtime, std::shared_ptr<const Identity> identity)
+      : runtime_(runtime), identity_(std::move(identity)) {}
+
+  const std::shared_ptr<const Identity>& identity() const { return identity_; }
+
+  // The client of callers that have none of their own.
+  std::shared_ptr<Client> SharedClient();
+  // Releases what those callers have not used since the previous call.
+  void ReleaseUnused();
+
+  // Starts a client, and returns the token that finds it until Detach() closes it.
+  std::string Attach(std::string_view name);
+  std::shared_ptr<Client> Attached(std::string_view token) const;
+  void Detach(const std::string& token);
+
+  // These count a request while the result lives, and throw past the identity's limit.
+  std::shared_ptr<void> CountCall();
+  std::shared_ptr<void> CountInference();
+
+ private:
+  std::shared_ptr<void> Count(std::atomic<uint32_t>& open, uint32_t limit);
+
+  Runtime& runtime_;
+  const std::shared_ptr<const Identity> identity_;
+  std::atomic<uint32_t> calls_ = 0;
+  std::atomic<uint32_t> inferences_ = 0;
+
+  mutable Mutex mutex_;
+  std::map<std::string, std::shared_ptr<Client>, std::less<>> attached_ NPUD_GUARDED_BY(mutex_);
+  std::shared_ptr<Client> shared_ NPUD_GUARDED_BY(mutex_);
+};
+
+// Thread-safe.
+class Guests {
+ public:
+  Guests(Runtime& runtime, std::vector<AccessRule> rules)
+      : runtime_(runtime), rules_(std::move(rules)) {}
+
+  // Peers with the same name and the same rights are one guest.
+  std::shared_ptr<Guest> Of(const Peer& peer);
+  void ReleaseUnused();
+
+ private:
+  Runtime& runtime_;
+  const std::vector<AccessRule> rules_;
+
+  Mutex mutex_;
+  std::map<Peer, std::shared_ptr<Guest>> guests_ NPUD_GUARDED_BY(mutex_);
+};
+
+}  // namespace npud

@@ -1,0 +1,32 @@
+// Between the bodies of HTTP requests and responses, in JSON or the binary form, and the messages
+// of inference.proto. All of this throws Error.
+#pragma once
+
+#include <set>
+
+#include "server/http_routes.h"
+#include "server/inference.h"
+
+namespace npud {
+
+// These take the body.
+inference::ModelInferRequest ParseInferRequest(HttpRequest& request);
+inference::RepositoryModelLoadRequest ParseLoadRequest(std::string body);
+
+bool AsksOnlyForReady(const std::string& body);
+
+// Which outputs a request wants in the binary form.
+class BinaryOutputs {
+ public:
+  explicit BinaryOutputs(const inference::ModelInferRequest& request);
+  bool contains(const std::string& name) const { return by_default_ != exceptions_.contains(name); }
+
+ private:
+  bool by_default_ = false;
+  std::set<std::string> exceptions_;
+};
+
+HttpResponse WriteInferResponse(const inference::ModelInferResponse& response,
+                                const BinaryOutputs& binary);
+
+}  // namespace npud

@@ -1,0 +1,329 @@
+#include "server/http_door.h"
+
+#include <poll.h>
+
+#include <utility>
+// Boost.Asio 1.81 needs <utility> first.
+#include <boost/asio/co_spawn.hpp>
+#include <boost/asio/detached.hpp>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/redirect_error.hpp>
+#include <boost/asio/ssl.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <boost/asio/strand.hpp>
+#include <boost/beast/core/flat_buffer.hpp>
+#include <boost/beast/http/message.hpp>
+#include <boost/beast/http/parser.hpp>
+#include <boost/beast/http/string_body.hpp>
+#include <charconv>
+
+#include "proto/address.h"
+#include "proto/core/tls.h"
+#include "server/http_routes.h"
+
+namespace npud {
+namespace {
+
+namespace asio = boost::asio;
+namespace http = boost::beast::http;
+using asio::awaitable;
+using asio::use_awaitable;
+using asio::ip::tcp;
+using boost::system::error_code;
+using Parser = http::request_parser<http::string_body>;
+using std::chrono::seconds;
+
+constexpr uint32_t kMaxHeaderBytes = 16U << 10U;
+constexpr size_t kReadBytes = 256U << 10U;
+constexpr seconds kIdleLimit(120);
+constexpr seconds kHeaderLimit(10);
+
+// A request that is answered without being read to its end, and so is the connection's last.
+struct Refusal {
+  HttpResponse response;
+};
+
+std::vector<std::string> PartsOf(std::string_view target) {
+  target = target.substr(0, target.find('?'));
+  std::vector<std::string> parts;
+  for (size_t i = 0; i < target.size(); ++i) {
+    if (target[i] == '/' || parts.empty()) parts.emplace_back();
+    auto byte = static_cast<unsigned char>(target[i]);
+    const char* digits = target.data() + i + 1;
+    if (byte == '%' && i + 2 < target.size() &&
+        std::from_chars(digits, digits + 2, byte, 16).ptr == digits + 2)
+      i += 2;
+    if (target[i] != '/') parts.back() += static_cast<char>(byte);
+  }
+  if (!parts.empty() && parts.back().empty()) parts.pop_back();
+  return parts;
+}
+
+// A page can make a browser send to any address, but not without saying so. And one whose own name
+// has been pointed at this machine still has that name in Host.
+void RefuseWebPages(const http::request_header<>& header, bool trusts_anyone) {
+  const std::string_view site = header["Sec-Fetch-Site"];
+  if (header.count(http::field::origin) > 0 || !(site.empty() || site == "none")) {
+    throw Error(Code::kForbidden, "web pages may not call this daemon");
+  }
+  std::string host(header[http::field::host]);
+  if (host.find(':') == std::string::npos || host.ends_with(']')) host += ":80";
+  if (trusts_anyone && host != ":80" && !IsLoopback(SplitAddress(host).host)) {
+    throw Error(Code::kForbidden,
+                "the Host must be localhost or a loopback address, since this daemon asks for no "
+                "credentials");
+  }
+}
+
+std::string HeaderOf(const HttpResponse& response, bool keep_alive) {
+  std::string text = Text(
+      "HTTP/1.1 ", response.status, " ",
+      std::string_view(http::obsolete_reason(http::int_to_status(response.status))),
+      "\r\nContent-Type: application/", response.json_length ? "octet-stream" : "json",
+      "\r\nContent-Length: ", response.body.size(),
+      "\r\nX-Content-Type-Options: nosniff\r\nConnection: ", keep_alive ? "keep-alive" : "close");
+  if (response.json_length)
+    text += Text("\r\nInference-Header-Content-Length: ", *response.json_length);
+  if (response.status == 401) text += "\r\nWWW-Authenticate: Bearer";
+  return text + "\r\n\r\n";
+}
+
+}  // namespace
+
+struct HttpDoor::Shared {
+  explicit Shared(Services& services) : services(services) {
+    const Credentials& credentials = services.credentials;
+    if (credentials.tls()) {
+      tls.emplace(asio::ssl::context::tls_server);
+      SSL_CTX_set_min_proto_version(tls->native_handle(), TLS1_2_VERSION);
+      tls->use_certificate_chain(asio::buffer(credentials.certificate()));
+      tls->use_private_key(asio::buffer(credentials.key()), asio::ssl::context::pem);
+    }
+    if (credentials.takes_certificates()) {
+      // We verify the certificate after the handshake, and so can say what is wrong with it.
+      SSL_CTX_set_verify(tls->native_handle(), SSL_VERIFY_PEER,
+                         [](int, X509_STORE_CTX*) { return 1; });
+      SSL_CTX_set_session_id_context(tls->native_handle(),
+                                     reinterpret_cast<const unsigned char*>("npud"), 4);
+    }
+    // Short jobs run on these threads, so there must be more than can be running.
+    size_t count = 2;
+    for (const auto& device : services.runtime.devices())
+      count += kPriorities.size() * device->info().cores;
+    while (threads.size() < count) threads.emplace_back([this] { io.run(); });
+  }
+
+  ~Shared() { io.stop(); }
+
+  Services& services;
+  std::optional<asio::ssl::context> tls;
+  asio::io_context io;
+  const asio::executor_work_guard<asio::io_context::executor_type> busy = asio::make_work_guard(io);
+  std::vector<std::jthread> threads;
+};
+
+// Everything here runs on the connection's strand.
+class HttpDoor::Connection : public std::enable_shared_from_this<Connection> {
+ public:
+  Connection(Shared& door, Descriptor socket, Peer peer)
+      : door_(door),
+        peer_(std::move(peer)),
+        strand_(asio::make_strand(door.io)),
+        socket_(strand_, tcp::v6(), socket.get()),
+        watch_(strand_),
+        wake_(strand_) {
+    socket.release();
+    if (door.tls) tls_.emplace(socket_, *door.tls);
+  }
+
+  void Start() {
+    asio::co_spawn(
+        strand_, [self = shared_from_this()] { return self->Serve(); },
+        [self = shared_from_this()](const std::exception_ptr&) { self->watch_.cancel(); });
+  }
+
+ private:
+  // It ends by throwing if the connection fails.
+  awaitable<void> Serve() {
+    Allow(kHeaderLimit);
+    Watch();
+    if (tls_) co_await Handshake();
+    for (bool keep_alive = true; keep_alive;) {
+      if (buffer_.size() == 0 && !co_await ReadMore(kMaxHeaderBytes)) co_return;
+      Parser parser;
+      HttpResponse response;
+      keep_alive = false;
+      try {
+        HttpRequest request = co_await Receive(parser);
+        keep_alive = parser.keep_alive();
+        response = co_await Answer(std::move(request));
+      } catch (const Refusal& refusal) {
+        response = refusal.response;
+      } catch (const std::exception& exception) {
+        response = HttpFailure(exception);
+      }
+      Allow(door_.services.config.TimeToSend(/*is_upload=*/false));
+      co_await Write(HeaderOf(response, keep_alive), std::move(response.body));
+      Allow(keep_alive ? kIdleLimit : seconds(2));
+    }
+    // To close with input unread would reset the connection, and the caller might lose the
+    // response.
+    socket_.shutdown(tcp::socket::shutdown_send);
+    for (;;) co_await socket_.async_read_some(buffer_.prepare(kMaxHeaderBytes), use_awaitable);
+  }
+
+  awaitable<void> Handshake() {
+    co_await tls_->async_handshake(asio::ssl::stream_base::server, use_awaitable);
+    if (const X509* own = SSL_get0_peer_certificate(tls_->native_handle()))
+      chain_ = tls::ToPem(*own);
+    const STACK_OF(X509)* others = SSL_get_peer_cert_chain(tls_->native_handle());
+    for (int i = 0; i < sk_X509_num(others); ++i) chain_ += tls::ToPem(*sk_X509_value(others, i));
+  }
+
+  awaitable<HttpRequest> Receive(Parser& parser) {
+    const Config& config = door_.services.config;
+    parser.header_limit(kMaxHeaderBytes);
+    parser.body_limit(config.max_request_size);
+    Allow(std::min(kHeaderLimit, config.request_timeout));
+    while (!parser.is_header_done()) co_await Feed(parser, kMaxHeaderBytes);
+    HttpRequest request = Admit(parser.get());
+    if (!parser.is_done() && parser.get()[http::field::expect] == "100-continue")
+      co_await Write("HTTP/1.1 100 Continue\r\n\r\n", {});
+
+    Allow(config.TimeToSend(request.is_upload()));
+    const std::shared_ptr<void> counted = request.guest ? request.guest->CountCall() : nullptr;
+    std::vector<std::shared_ptr<void>> charges;
+    for (size_t charged = kReadBytes; !parser.is_done();) {
+      if (!request.guest) throw Error(Code::kInvalidArgument, "a probe has no body");
+      co_await Feed(parser, kReadBytes);
+      for (; charged < parser.get().body().size(); charged += kReadBytes) {
+        charges.push_back(
+            door_.services.runtime.pool().Charge(kReadBytes, request.guest->identity()));
+      }
+    }
+    buffer_.shrink_to_fit();
+    request.body = std::move(parser.get().body());
+    co_return request;
+  }
+
+  // All that the header alone decides.
+  HttpRequest Admit(const http::request_header<>& header) {
+    Services& services = door_.services;
+    RefuseWebPages(header, !services.credentials.required());
+    HttpRequest request{header.method() == http::verb::post, PartsOf(header.target()),
+                        std::string(header["Inference-Header-Content-Length"])};
+    if (!request.post && header.method() != http::verb::get)
+      throw Refusal{HttpFailure(405, "the method must be GET or POST")};
+    if (const std::string_view coding = header[http::field::content_encoding];
+        !coding.empty() && coding != "identity") {
+      throw Refusal{HttpFailure(415, "compressed requests are not supported")};
+    }
+    if (request.is_probe()) return request;
+    peer_.name = services.credentials.Authenticate(header[http::field::authorization], chain_);
+    request.guest = services.guests.Of(peer_);
+    if (request.is_upload()) Catalogue::CheckMayUpload(*request.guest->identity());
+    return request;
+  }
+
+  // Takes the parser one step further.
+  awaitable<void> Feed(Parser& parser, size_t read_bytes) {
+    error_code error = http::error::need_more;
+    if (buffer_.size() > 0) buffer_.consume(parser.put(buffer_.data(), error));
+    if (error == http::error::body_limit) {
+      throw Refusal{HttpFailure(413, Text("the body is larger than the max-request-size of ",
+                                          door_.services.config.max_request_size, " bytes"))};
+    }
+    if (error == http::error::header_limit ||
+        (error && buffer_.size() > kReadBytes + kMaxHeaderBytes)) {
+      throw Refusal{
+          HttpFailure(431, Text("the header is larger than ", kMaxHeaderBytes, " bytes"))};
+    }
+    if (error && error != http::error::need_more)
+      throw Error(Code::kInvalidArgument, "the request is not HTTP/1.1: ", error.message());
+    if (error && !co_await ReadMore(read_bytes)) {
+      throw Refusal{HttpFailure(
+          408, Text("the request did not arrive whole within ", allowed_.count(), " s"))};
+    }
+  }
+
+  awaitable<HttpResponse> Answer(HttpRequest request) {
+    end_ = kNever;
+    const auto answered = [weak = weak_from_this()](HttpAnswer answer) {
+      const auto self = weak.lock();
+      if (!self) return;
+      asio::dispatch(self->strand_, [self, answer = std::move(answer)]() mutable {
+        self->answer_ = std::move(answer);
+        self->wake_.cancel();
+      });
+    };
+    const std::shared_ptr<Job> job = RouteHttp(door_.services, std::move(request), answered);
+    while (!answer_) {
+      error_code woken;
+      wake_.expires_after(std::chrono::milliseconds(20));
+      co_await wake_.async_wait(asio::redirect_error(use_awaitable, woken));
+      pollfd state{socket_.native_handle(), POLLRDHUP, 0};
+      if (!answer_ && job && poll(&state, 1, 0) == 1)
+        door_.services.runtime.scheduler().Cancel(*job);
+    }
+    co_return std::exchange(answer_, {})();
+  }
+
+  // False if the time ran out, or the caller has no more to send.
+  awaitable<bool> ReadMore(size_t most) {
+    error_code error;
+    auto token = asio::redirect_error(use_awaitable, error);
+    const auto space = buffer_.prepare(most);
+    if (tls_) {
+      buffer_.commit(co_await tls_->async_read_some(space, token));
+    } else {
+      buffer_.commit(co_await socket_.async_read_some(space, token));
+    }
+    co_return !error && Clock::now() < end_;
+  }
+
+  awaitable<void> Write(std::string header, std::string body) {
+    if (body.size() < kMaxHeaderBytes) header += std::exchange(body, {});  // one packet, in TLS too
+    const std::array parts = {asio::buffer(header), asio::buffer(body)};
+    if (tls_) {
+      co_await asio::async_write(*tls_, parts, use_awaitable);
+    } else {
+      co_await asio::async_write(socket_, parts, use_awaitable);
+    }
+  }
+
+  // Gives what follows this long. Setting a timer for each step would cost more than a short job.
+  void Allow(seconds limit) { end_ = Clock::now() + (allowed_ = limit); }
+
+  void Watch() {
+    error_code ignored;
+    if (Clock::now() >= end_) socket_.cancel(ignored);
+    watch_.expires_after(seconds(1));
+    watch_.async_wait([weak = weak_from_this()](error_code cancelled) {
+      if (const auto self = weak.lock(); self && !cancelled) self->Watch();
+    });
+  }
+
+  Shared& door_;
+  Peer peer_;
+  const asio::strand<asio::io_context::executor_type> strand_;
+  tcp::socket socket_;
+  std::optional<asio::ssl::stream<tcp::socket&>> tls_;
+  std::string chain_;
+  boost::beast::flat_buffer buffer_;
+
+  asio::steady_timer watch_;
+  seconds allowed_{};
+  Time end_;
+  asio::steady_timer wake_;
+  HttpAnswer answer_;
+};
+
+HttpDoor::HttpDoor(Services& services) : shared_(std::make_unique<Shared>(services)) {}
+
+HttpDoor::~HttpDoor() = default;
+
+void HttpDoor::Adopt(Descriptor socket, const Peer& peer) {
+  std::make_shared<Connection>(*shared_, std::move(socket), peer)->Start();
+}
+
+}  // namespace npud

@@ -1,0 +1,24 @@
+// The front door for HTTP/1.1 clients.
+#pragma once
+
+#include "server/services.h"
+
+namespace npud {
+
+// Has threads of its own. Thread-safe.
+class HttpDoor {
+ public:
+  explicit HttpDoor(Services& services);
+  ~HttpDoor();
+
+  // Serves a connected network socket, with the configured TLS and credentials.
+  void Adopt(Descriptor socket, const Peer& peer);
+
+ private:
+  struct Shared;
+  class Connection;
+
+  const std::unique_ptr<Shared> shared_;
+};
+
+}  // namespace npud

@@ -1,0 +1,179 @@
+#include "server/http_routes.h"
+
+#include <nlohmann/json.hpp>
+
+#include "server/http_bodies.h"
+#include "server/statuses.h"
+
+namespace npud {
+namespace {
+
+using Json = nlohmann::ordered_json;
+using Answered = std::function<void(HttpAnswer)>;
+
+HttpResponse Ok(const Json& json) { return {200, json.dump()}; }
+HttpResponse Verdict(const char* key, bool holds, unsigned otherwise) {
+  return {holds ? 200 : otherwise, Json{{key, holds}}.dump()};
+}
+
+template <typename Values>
+Json ArrayOf(const Values& values) {
+  return std::vector(values.begin(), values.end());
+}
+
+Json ToJson(const inference::ModelMetadataResponse& model) {
+  const auto describe = [](const auto& tensors) {
+    Json list = Json::array();
+    for (const auto& tensor : tensors)
+      list.push_back({{"name", tensor.name()},
+                      {"datatype", tensor.datatype()},
+                      {"shape", ArrayOf(tensor.shape())}});
+    return list;
+  };
+  return {{"name", model.name()},
+          {"versions", ArrayOf(model.versions())},
+          {"platform", model.platform()},
+          {"inputs", describe(model.inputs())},
+          {"outputs", describe(model.outputs())}};
+}
+
+Json ToJson(const inference::ModelConfig& config) {
+  const auto describe = [](const auto& ports) {
+    Json list = Json::array();
+    for (const auto& port : ports) {
+      list.push_back({{"name", port.name()},
+                      {"data_type", inference::ModelConfig::DataType_Name(port.data_type())},
+                      {"dims", ArrayOf(port.dims())}});
+    }
+    return list;
+  };
+  return {{"name", config.name()},
+          {"platform", config.platform()},
+          {"max_batch_size", 0},
+          {"input", describe(config.input())},
+          {"output", describe(config.output())}};
+}
+
+Json ToJson(const inference::RepositoryIndexResponse& index) {
+  Json list = Json::array();
+  for (const auto& model : index.models()) {
+    list.push_back(
+        {{"name", model.name()}, {"version", model.version()}, {"state", model.state()}});
+    if (!model.reason().empty()) list.back()["reason"] = model.reason();
+  }
+  return list;
+}
+
+// A path, with the name and the version of any model in it taken out.
+struct Route {
+  explicit Route(std::vector<std::string> parts) {
+    const auto take = [&](size_t index) { return std::exchange(parts[index], "*"); };
+    if (parts.size() >= 4 && parts[1] == "repository" && parts[2] == "models") model = take(3);
+    if (parts.size() >= 3 && parts[1] == "models") {
+      model = take(2);
+      if (parts.size() >= 5 && parts[3] == "versions") {
+        version = parts[4];
+        parts.erase(parts.begin() + 3, parts.begin() + 5);
+      }
+    }
+    for (const std::string& part : parts)
+      pattern += "/" + (part.find('/') == std::string::npos ? part : "?");
+  }
+
+  std::string pattern;
+  std::string model;
+  std::string version;
+};
+
+std::shared_ptr<Job> Infer(Services& services, HttpRequest& request, const Route& route,
+                           const Answered& answered) {
+  inference::ModelInferRequest message = ParseInferRequest(request);
+  message.set_model_name(route.model);
+  message.set_model_version(route.version);
+  auto inference = std::make_shared<Inference>(services, *request.guest, message);
+  std::shared_ptr<Job> job = inference->job();
+  job->done = [answered, inference, binary = BinaryOutputs(message)](Outcome outcome) mutable {
+    answered([inference = std::move(inference), binary, outcome = std::move(outcome)]() mutable {
+      if (outcome.error) throw Error(*outcome.error);
+      return WriteInferResponse(inference->Respond(std::move(outcome.results)), binary);
+    });
+  };
+  try {
+    services.runtime.scheduler().RunOrSubmit(job);
+  } catch (const Error&) {
+    job->done = nullptr;  // it holds the job
+    throw;
+  }
+  return job;
+}
+
+void LoadModel(Services& services, HttpRequest request, const Route& route,
+               const Answered& answered) {
+  services.errand(
+      [&services, request = std::move(request), name = route.model, answered]() mutable {
+        HttpResponse response = Ok(Json::object());
+        try {
+          inference::RepositoryModelLoadRequest message = ParseLoadRequest(std::move(request.body));
+          message.set_model_name(name);
+          RepositoryModelLoad(services, *request.guest, message);
+        } catch (const std::exception& exception) {
+          response = HttpFailure(exception);
+        }
+        answered([response] { return response; });
+      });
+}
+
+HttpResponse AnswerAtOnce(Services& services, const HttpRequest& request, const Route& route) {
+  const auto is = [&](bool post, std::string_view pattern) {
+    return request.post == post && route.pattern == pattern;
+  };
+  const auto metadata = [&] {
+    return ModelMetadata(services, *request.guest, route.model, route.version);
+  };
+  if (is(false, "/v2/health/live")) return Verdict("live", true, 503);
+  if (is(false, "/v2/health/ready")) return Verdict("ready", services.ready, 503);
+  if (is(false, "/v2")) {
+    const inference::ServerMetadataResponse server = ServerMetadata();
+    return Ok({{"name", server.name()},
+               {"version", server.version()},
+               {"extensions", ArrayOf(server.extensions())}});
+  }
+  if (is(false, "/v2/models/*")) return Ok(ToJson(metadata()));
+  if (is(false, "/v2/models/*/config")) return Ok(ToJson(ConfigOf(metadata())));
+  if (is(false, "/v2/models/*/ready"))
+    return Verdict("ready", ModelReady(services, *request.guest, route.model, route.version), 400);
+  if (is(true, "/v2/repository/index"))
+    return Ok(ToJson(RepositoryIndex(services, *request.guest, AsksOnlyForReady(request.body))));
+  if (is(true, "/v2/repository/models/*/unload")) {
+    services.catalogue.Withdraw(*request.guest->identity(), route.model);
+    return Ok(Json::object());
+  }
+  return HttpFailure(404,
+                     Text("there is no route ", request.post ? "POST " : "GET ", route.pattern));
+}
+
+}  // namespace
+
+HttpResponse HttpFailure(unsigned status, std::string_view message) {
+  return {status, Json{{"error", Printable(message)}}.dump()};
+}
+
+HttpResponse HttpFailure(const std::exception& exception) {
+  return HttpFailure(StatusesOf(CodeOf(exception)).http, exception.what());
+}
+
+std::string Quoted(const std::string& text) { return Json(text).dump(); }
+
+std::shared_ptr<Job> RouteHttp(Services& services, HttpRequest request, const Answered& answered) {
+  const Route route(request.path);
+  if (request.post && route.pattern == "/v2/models/*/infer")
+    return Infer(services, request, route, answered);
+  if (request.post && route.pattern == "/v2/repository/models/*/load") {
+    LoadModel(services, std::move(request), route, answered);
+  } else {
+    answered([response = AnswerAtOnce(services, request, route)] { return response; });
+  }
+  return nullptr;
+}
+
+}  // namespace npud

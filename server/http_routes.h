@@ -1,0 +1,42 @@
+// The Open Inference Protocol's HTTP form, apart from sockets.
+#pragma once
+
+#include "server/services.h"
+
+namespace npud {
+
+struct HttpRequest {
+  bool post = false;
+  std::vector<std::string> path;  // its parts, decoded
+  std::string json_length;        // the header Inference-Header-Content-Length
+  std::string body;
+  std::shared_ptr<Guest> guest;  // null for a probe
+
+  // Probes need no credentials.
+  bool is_probe() const { return path.size() == 3 && path[0] == "v2" && path[1] == "health"; }
+  bool is_upload() const {
+    return path.size() == 5 && path[1] == "repository" && path[4] == "load";
+  }
+};
+
+struct HttpResponse {
+  unsigned status = 200;
+  std::string body;
+  std::optional<size_t> json_length;  // if tensors follow the JSON
+};
+
+HttpResponse HttpFailure(unsigned status, std::string_view message);
+HttpResponse HttpFailure(const std::exception& exception);
+
+// As a JSON string.
+std::string Quoted(const std::string& text);
+
+// Makes the response, which may take time, and may throw.
+using HttpAnswer = std::function<HttpResponse()>;
+
+// Never blocks for long. Unless it throws, it calls `answered` once, on any thread. Returns the
+// request's job, if it has one.
+std::shared_ptr<Job> RouteHttp(Services& services, HttpRequest request,
+                               const std::function<void(HttpAnswer)>& answered);
+
+}  // namespace npud

@@ -1,0 +1,298 @@
+#include "server/inference.h"
+
+#include <numeric>
+#include <utility>
+
+#include "proto/core/checks.h"
+#include "server/handlers.h"
+
+namespace npud {
+namespace {
+
+using Triton = inference::ModelConfig;
+using Input = inference::ModelInferRequest::InferInputTensor;
+using Parameters = google::protobuf::Map<std::string, inference::InferParameter>;
+
+struct Datatype {
+  std::string_view name;
+  DataType type;
+  Triton::DataType in_config;
+};
+
+// clang-format off
+constexpr std::array<Datatype, 13> kDatatypes = {{
+    {"BOOL",   DataType::kBool,     Triton::TYPE_BOOL},
+    {"UINT8",  DataType::kUint8,    Triton::TYPE_UINT8},
+    {"UINT16", DataType::kUint16,   Triton::TYPE_UINT16},
+    {"UINT32", DataType::kUint32,   Triton::TYPE_UINT32},
+    {"UINT64", DataType::kUint64,   Triton::TYPE_UINT64},
+    {"INT8",   DataType::kInt8,     Triton::TYPE_INT8},
+    {"INT16",  DataType::kInt16,    Triton::TYPE_INT16},
+    {"INT32",  DataType::kInt32,    Triton::TYPE_INT32},
+    {"INT64",  DataType::kInt64,    Triton::TYPE_INT64},
+    {"FP16",   DataType::kFloat16,  Triton::TYPE_FP16},
+    {"BF16",   DataType::kBfloat16, Triton::TYPE_BF16},
+    {"FP32",   DataType::kFloat32,  Triton::TYPE_FP32},
+    {"FP64",   DataType::kFloat64,  Triton::TYPE_FP64},
+}};
+// clang-format on
+
+const Datatype& DatatypeNamed(std::string_view name) {
+  std::string known;
+  for (const Datatype& each : kDatatypes) {
+    if (each.name == name) return each;
+  }
+  for (const Datatype& each : kDatatypes) known += Text(known.empty() ? "" : ", ", each.name);
+  throw Error(Code::kInvalidArgument, "the datatype \"", Printable(name), "\" is not one of ",
+              known);
+}
+
+std::string NameOf(DataType type) {
+  for (const Datatype& each : kDatatypes) {
+    if (each.type == type) return std::string(each.name);
+  }
+  throw Error(Code::kUnsupportedType, "the model has a tensor of ", TraitsOf(type).name,
+              ", which this protocol cannot carry");
+}
+
+void Describe(const std::vector<TensorInfo>& infos,
+              Repeated<inference::ModelMetadataResponse::TensorMetadata>& to) {
+  for (const TensorInfo& info : infos) {
+    auto& tensor = *to.Add();
+    const Shape shape = info.shape.value_or(Shape{kFreeDimension});
+    tensor.set_name(info.name);
+    tensor.set_datatype(NameOf(info.type));
+    tensor.mutable_shape()->Add(shape.begin(), shape.end());
+  }
+}
+
+size_t IndexOf(const std::vector<TensorInfo>& infos, const std::string& name,
+               std::string_view kind) {
+  const auto found =
+      std::find_if(infos.begin(), infos.end(), [&](auto& info) { return info.name == name; });
+  if (found != infos.end()) return static_cast<size_t>(found - infos.begin());
+  std::string known;
+  for (const TensorInfo& info : infos)
+    known += Text(known.empty() ? "\"" : ", \"", info.name, "\"");
+  throw Error(Code::kInvalidArgument, "the model has no ", kind, " \"", Printable(name),
+              "\"; it has ", known.empty() ? "none" : known);
+}
+
+// Zero if it is absent.
+uint64_t Number(const Parameters& parameters, const char* name) {
+  const auto found = parameters.find(name);
+  if (found == parameters.end()) return 0;
+  const inference::InferParameter& value = found->second;
+  if (value.has_uint64_param()) return value.uint64_param();
+  if (value.has_int64_param() && value.int64_param() >= 0)
+    return static_cast<uint64_t>(value.int64_param());
+  throw Error(Code::kInvalidArgument, "the parameter \"", name,
+              "\" must be a whole number, and not negative");
+}
+
+// To ignore these would give an answer other than the one asked for.
+void RefuseExtensions(const Parameters& parameters) {
+  for (const char* name : {"shared_memory_region", "classification"}) {
+    if (!parameters.empty() && parameters.contains(name))
+      throw Error(Code::kUnsupported, "the parameter \"", name, "\" is not supported");
+  }
+}
+
+template <typename Element, typename Given>
+std::string Packed(const google::protobuf::RepeatedField<Given>& values, const Use& use) {
+  std::string bytes(values.size() * sizeof(Element), '\0');
+  for (char* next = bytes.data(); const Given value : values) {
+    const auto element = static_cast<Element>(value);
+    if (sizeof(Element) < sizeof(Given) && element != value)
+      throw use.Mismatch("holds ", value, ", which its type cannot");
+    next = std::copy_n(reinterpret_cast<const char*>(&element), sizeof element, next);
+  }
+  return bytes;
+}
+
+std::string Packed(const inference::InferTensorContents& contents, DataType type, const Use& use) {
+  switch (type) {
+    // clang-format off
+    case DataType::kBool:    return Packed<bool>(contents.bool_contents(), use);
+    case DataType::kInt8:    return Packed<int8_t>(contents.int_contents(), use);
+    case DataType::kInt16:   return Packed<int16_t>(contents.int_contents(), use);
+    case DataType::kInt32:   return Packed<int32_t>(contents.int_contents(), use);
+    case DataType::kInt64:   return Packed<int64_t>(contents.int64_contents(), use);
+    case DataType::kUint8:   return Packed<uint8_t>(contents.uint_contents(), use);
+    case DataType::kUint16:  return Packed<uint16_t>(contents.uint_contents(), use);
+    case DataType::kUint32:  return Packed<uint32_t>(contents.uint_contents(), use);
+    case DataType::kUint64:  return Packed<uint64_t>(contents.uint64_contents(), use);
+    case DataType::kFloat32: return Packed<float>(contents.fp32_contents(), use);
+    case DataType::kFloat64: return Packed<double>(contents.fp64_contents(), use);
+    default:                 throw use.Mismatch("is ", NameOf(type), ", which travels only as raw bytes");
+      // clang-format on
+  }
+}
+
+// The inputs in the model's order. Those without contents take the raw ones in turn.
+std::vector<Operand> TakeInputs(inference::ModelInferRequest& request, const ModelInfo& model,
+                                Client& client) {
+  std::vector<Operand> operands(model.inputs.size());
+  auto raw = request.mutable_raw_input_contents()->begin();
+  const auto raw_end = request.mutable_raw_input_contents()->end();
+  for (const Input& input : request.inputs()) {
+    const size_t index = IndexOf(model.inputs, input.name(), "input");
+    const Use use{Use::kInput, input.name()};
+    Operand& operand = operands[index];
+    if (operand.block) throw use.Mismatch("is given twice");
+    RefuseExtensions(input.parameters());
+    operand.type = ParseDatatype(input.datatype());
+    operand.shape = {input.shape().data(), static_cast<size_t>(input.shape_size())};
+    if (const auto& declared = model.inputs[index].shape;
+        operand.shape.empty() && declared && !declared->empty()) {
+      throw use.Mismatch("has shape ", ShapeText(*declared), ", but none is given");
+    }
+    std::string bytes = input.has_contents() || raw == raw_end
+                            ? Packed(input.contents(), operand.type, use)
+                            : std::move(*raw++);
+    operand.size = bytes.size();
+    operand.block = client.runtime().pool().Adopt(std::move(bytes), client.identity());
+  }
+  if (raw != raw_end)
+    throw Error(Code::kInvalidArgument,
+                "the request has more raw contents than inputs that need them");
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (!operands[i].block) throw Use{Use::kInput, model.inputs[i].name}.Mismatch("is missing");
+  }
+  return operands;
+}
+
+}  // namespace
+
+inference::ServerMetadataResponse ServerMetadata() {
+  inference::ServerMetadataResponse response;
+  response.set_name("npud");
+  response.set_version(NPUD_VERSION);
+  for (const char* name :
+       {"binary_tensor_data", "model_configuration", "model_repository", "schedule_policy"})
+    response.add_extensions(name);
+  return response;
+}
+
+bool ModelReady(Services& services, const Guest& guest, const std::string& name,
+                const std::string& version) try {
+  return services.catalogue.Find(*guest.identity(), name, version).model && services.ready;
+} catch (const Error&) {
+  return false;
+}
+
+inference::ModelMetadataResponse ModelMetadata(Services& services, const Guest& guest,
+                                               const std::string& name,
+                                               const std::string& version) {
+  const auto model = services.catalogue.Find(*guest.identity(), name, version).model;
+  inference::ModelMetadataResponse response;
+  response.set_name(name);
+  Catalogue::Listing listing = services.catalogue.List(*guest.identity());
+  for (const auto& [number, served] : listing[name]) {
+    if (served.model) response.add_versions(Text(number));
+  }
+  response.set_platform("onnxruntime_onnx");
+  Describe(model->info().inputs, *response.mutable_inputs());
+  Describe(model->info().outputs, *response.mutable_outputs());
+  return response;
+}
+
+inference::ModelConfig ConfigOf(const inference::ModelMetadataResponse& metadata) {
+  inference::ModelConfig config;
+  config.set_name(metadata.name());
+  config.set_platform(metadata.platform());
+  const auto copy = [](const auto& tensors, auto& ports) {
+    for (const auto& tensor : tensors) {
+      auto& port = *ports.Add();
+      port.set_name(tensor.name());
+      port.set_data_type(DatatypeNamed(tensor.datatype()).in_config);
+      *port.mutable_dims() = tensor.shape();
+    }
+  };
+  copy(metadata.inputs(), *config.mutable_input());
+  copy(metadata.outputs(), *config.mutable_output());
+  return config;
+}
+
+inference::RepositoryIndexResponse RepositoryIndex(Services& services, const Guest& guest,
+                                                   bool only_ready) {
+  inference::RepositoryIndexResponse response;
+  const v1::session::ModelList list = ListModels(services.catalogue, *guest.identity());
+  for (const auto& entry : list.entries()) {
+    if (only_ready && !entry.ready()) continue;
+    auto& model = *response.add_models();
+    model.set_name(entry.name());
+    model.set_version(entry.version());
+    model.set_state(entry.ready() ? "READY" : "UNAVAILABLE");
+    model.set_reason(entry.problem());
+  }
+  return response;
+}
+
+void RepositoryModelLoad(Services& services, Guest& guest,
+                         const inference::RepositoryModelLoadRequest& request) {
+  const std::shared_ptr<Client> client = guest.SharedClient();
+  const std::string& name = request.model_name();
+  const std::string* file = nullptr;
+  for (const auto& [key, value] : request.parameters()) {
+    if (!key.starts_with("file:")) continue;
+    if (file != nullptr || name.empty() || value.bytes_param().empty()) {
+      throw Error(
+          Code::kInvalidArgument,
+          "an upload is a name and one ONNX file; `npuctl pack` puts a model's weights inside it");
+    }
+    file = &value.bytes_param();
+  }
+  if (file != nullptr) {
+    services.catalogue.Obtain(*client, {std::as_bytes(std::span(*file)), "", name});
+    return;
+  }
+  ReloadModels(services.catalogue, *client);
+  const std::string problem = services.catalogue.Find(*guest.identity(), name, "").problem;
+  if (!problem.empty())
+    throw Error(Code::kModelUnusable, "model \"", name, "\" stays as it was: ", problem);
+}
+
+DataType ParseDatatype(std::string_view name) { return DatatypeNamed(name).type; }
+
+Inference::Inference(Services& services, Guest& guest, inference::ModelInferRequest& request)
+    : counted_(guest.CountInference()), client_(guest.SharedClient()) {
+  const Catalogue::Served served =
+      services.catalogue.Find(*guest.identity(), request.model_name(), request.model_version());
+  const ModelInfo& model = served.model->info();
+  for (const auto& output : request.outputs()) {
+    RefuseExtensions(output.parameters());
+    const size_t index = IndexOf(model.outputs, output.name(), "output");
+    if (std::count(wanted_.begin(), wanted_.end(), index) == 0) wanted_.push_back(index);
+  }
+  if (wanted_.empty()) {
+    wanted_.resize(model.outputs.size());
+    std::iota(wanted_.begin(), wanted_.end(), 0);
+  }
+  response_.set_model_name(request.model_name());
+  response_.set_model_version(Text(served.version));
+  response_.set_id(request.id());
+
+  const Parameters& parameters = request.parameters();
+  job_ = client_->NewJob(Number(parameters, "priority") == 1 ? Priority::kHigh : Priority::kNormal);
+  job_->device = std::min<uint64_t>(Number(parameters, "device"), kMaxDevices);
+  job_->deadline = DeadlineAfter(Number(parameters, "timeout"));
+  job_->may_wait = true;
+  std::vector<Operand> inputs = TakeInputs(request, model, *client_);
+  Call call{inputs};
+  job_->work = served.task->Check(call);
+}
+
+inference::ModelInferResponse Inference::Respond(std::vector<Tensor> results) {
+  for (const size_t index : wanted_) {
+    Tensor& result = results.at(index);
+    auto& output = *response_.add_outputs();
+    output.set_name(std::move(result.name));
+    output.set_datatype(NameOf(result.type));
+    output.mutable_shape()->Add(result.shape.begin(), result.shape.end());
+    response_.add_raw_output_contents(std::move(result.bytes));
+  }
+  return std::move(response_);
+}
+
+}  // namespace npud

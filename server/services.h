@@ -1,0 +1,26 @@
+// What stands behind every front door.
+#pragma once
+
+#include "server/catalogue.h"
+#include "server/config.h"
+#include "server/guests.h"
+
+namespace npud {
+
+struct Services {
+  const Config& config;
+  Runtime& runtime;
+  Credentials& credentials;
+  // Does something slow, such as loading a model, on another thread.
+  std::function<void(std::function<void()>)> errand;
+
+  Catalogue catalogue{runtime.models(), config.models};
+  Guests guests{runtime, config.rules};
+  std::atomic<bool> ready = true;  // until the daemon starts to drain
+
+  // Where the daemon listens, with the ports that it got. Set before any call.
+  std::vector<std::string> listeners;
+  std::vector<std::string> http_listeners;
+};
+
+}  // namespace npud

@@ -1,0 +1,38 @@
+// A stretch of network between a client and a loopback port: it counts, delays, and can go dead.
+#pragma once
+
+#include <list>
+#include <thread>
+
+#include "proto/core/posix.h"
+
+namespace npud::testing {
+
+class Relay {
+ public:
+  // `delay` is for each way.
+  explicit Relay(const std::string& target, Duration delay = {});
+  ~Relay();
+
+  const std::string& address() const { return address_; }
+  uint64_t bytes_to_target() const { return bytes_to_target_; }
+  // From now on nothing passes, and neither side is told.
+  void Cut() { cut_ = true; }
+
+ private:
+  void Pass(int from, int to, std::atomic<uint64_t>* count, const std::stop_token& stop) const;
+
+  const Duration delay_;
+  std::string address_;
+  const Descriptor listener_;
+  std::atomic<uint64_t> bytes_to_target_ = 0;
+  std::atomic<bool> cut_ = false;
+  std::list<Descriptor> sockets_;
+  std::list<std::jthread> passers_;
+  std::jthread acceptor_;
+};
+
+// One that nothing listened on a moment ago.
+std::string FreeLoopbackAddress();
+
+}  // namespace npud::testing
