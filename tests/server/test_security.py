@@ -153,15 +153,20 @@ def test_tokens_guard_a_plain_loopback_listener_too(serve, keys, protocol):
     assert client.negates()
 
 
+class Bearer(grpc.UnaryUnaryClientInterceptor):
+    def __init__(self, token):
+        self.metadata = [("authorization", f"Bearer {token}")]
+
+    def intercept_unary_unary(self, proceed, details, request):
+        return proceed(details._replace(metadata=self.metadata), request)
+
+
 def test_an_identity_reaches_nothing_of_anothers(daemon, keys, paths, npuctl):
     def stub_of(name):
         authority = grpc.ssl_channel_credentials((keys / "ca.pem").read_bytes())
-        token = grpc.access_token_call_credentials(
-            (keys / "clients" / name / "token").read_text().strip()
-        )
-        return npu_pb2_grpc.NpuStub(
-            grpc.secure_channel(daemon.grpc, grpc.composite_channel_credentials(authority, token))
-        )
+        token = (keys / "clients" / name / "token").read_text().strip()
+        channel = grpc.secure_channel(daemon.grpc, authority)
+        return npu_pb2_grpc.NpuStub(grpc.intercept_channel(channel, Bearer(token)))
 
     npuctl("", "credentials", keys, "--client", "alice")  # a new token, once it is reloaded
     npuctl("", "credentials", keys, "--client", "dave")
