@@ -1,8 +1,23 @@
 add_library(npud_client STATIC
-  core/channel.cpp core/connection.cpp core/core.cpp core/courier.cpp core/job_ring.cpp
-  core/library.cpp core/link.cpp core/memory.cpp core/model.cpp core/network_courier.cpp
-  core/ring_courier.cpp core/task.cpp)
-target_link_libraries(npud_client PUBLIC npud_wire npud_messages ${CMAKE_DL_LIBS})
+  core/boundary.cpp core/channel.cpp core/connection.cpp core/core.cpp core/courier.cpp
+  core/device_memory.cpp core/job_ring.cpp core/library.cpp core/link.cpp core/memory.cpp
+  core/model.cpp core/network_courier.cpp core/ring_courier.cpp core/stream.cpp core/task.cpp
+  extensions.cpp)
+set_target_properties(npud_client PROPERTIES CXX_VISIBILITY_PRESET default)
+target_link_libraries(npud_client PUBLIC npud_wire npud_messages ${CMAKE_DL_LIBS} PRIVATE tynpu_describe)
+
+# libnpud.so: npud.h, and the core that all the vendor libraries of a process share.
+add_library(npud_shared SHARED $<TARGET_OBJECTS:npud_client>)
+target_include_directories(npud_shared INTERFACE
+  "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>" "$<INSTALL_INTERFACE:include/npud>")
+target_link_libraries(npud_shared PRIVATE npud_wire npud_messages tynpu_describe ${CMAKE_DL_LIBS})
+# It must outlive a dlclose(), since it has a fork handler and a connection.
+target_link_options(npud_shared PRIVATE
+  "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/core.map,-Bsymbolic-functions,-z,defs,-z,nodelete")
+set_target_properties(npud_shared PROPERTIES OUTPUT_NAME npud EXPORT_NAME npud SOVERSION 0
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib BUILD_RPATH "$ORIGIN" INSTALL_RPATH "$ORIGIN")
+install(TARGETS npud_shared EXPORT npud DESTINATION lib)
+install(FILES include/npud.h DESTINATION include/npud)
 
 # The core opens this for a network address, by way of its own run path.
 add_library(npud_remote MODULE remote/credentials.cpp remote/grpc_link.cpp)
@@ -12,7 +27,10 @@ set_target_properties(npud_remote PROPERTIES
   SUFFIX .so.${PROJECT_VERSION} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 install(TARGETS npud_remote DESTINATION lib)
 
+include(../deploy/cmake/vendor_api.cmake)
+add_subdirectory(ascendcl)
 add_subdirectory(tynpu)
+add_subdirectory(xmedia)
 install(EXPORT npud NAMESPACE npud:: FILE npudConfig.cmake DESTINATION lib/cmake/npud)
 
 find_path(STB_HEADERS stb_image.h PATH_SUFFIXES stb REQUIRED)
@@ -25,13 +43,18 @@ add_executable(npuctl
   npuctl/credentials.cpp npuctl/data_files.cpp npuctl/edit.cpp npuctl/inspect.cpp npuctl/main.cpp
   npuctl/models.cpp npuctl/pack.cpp npuctl/run.cpp npuctl/status.cpp)
 target_link_libraries(npuctl PRIVATE
-  npud_client npud_onnx_model tynpu_describe CLI11::CLI11 nlohmann_json::nlohmann_json
+  npud_client npud_onnx_model ascendcl_describe tynpu_describe xmedia_describe
+  CLI11::CLI11 nlohmann_json::nlohmann_json
   Boost::headers OpenSSL::Crypto PkgConfig::EXIF spdlog::spdlog stb)
 set_target_properties(npuctl PROPERTIES BUILD_RPATH "$ORIGIN/../lib" INSTALL_RPATH "$ORIGIN/../lib")
 install(TARGETS npuctl DESTINATION bin)
 
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
 foreach(example classify camera_loop)
   add_executable(${example} examples/${example}.c examples/session.c)
   target_link_libraries(${example} PRIVATE tynpu stb m)
-  set_target_properties(${example} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
 endforeach()
+add_executable(cosine examples/cosine.c)
+target_link_libraries(cosine PRIVATE ascendcl)
+add_executable(graph_once examples/graph_once.c)
+target_link_libraries(graph_once PRIVATE xmedia_cl)

@@ -44,7 +44,7 @@ need_baselines() {
 # Sets `conda`, if there is such a program.
 find_conda() { conda=$(type -P micromamba || type -P mamba || type -P conda); }
 
-conda_create() { "$conda" create --yes --quiet --prefix "$1" --override-channels --channel conda-forge "$2"; }
+conda_create() { "$conda" create --yes --quiet --prefix "$1" --override-channels --channel conda-forge "${@:2}"; }
 
 # The stock clients that the tests drive. Those that cannot be had here make their tests skip.
 need_stock_clients() {
@@ -59,6 +59,16 @@ need_stock_clients() {
     "$venv/bin/pip" install --quiet --disable-pip-version-check --no-deps \
       --target "$deps/perf_analyzer" tritonclient==2.51.0 nvidia-cuda-runtime-cu12==12.9.79
   fi
+}
+
+# PyTorch's build for the CPU alone, which PyPI lacks.
+need_torch() {
+  local conda
+  [[ ! -f $deps/torch/complete ]] || return 0
+  find_conda || { echo "The baseline comes from conda-forge: install micromamba." >&2 && return 1; }
+  step "Fetching PyTorch from conda-forge"
+  conda_create "$deps/torch" pytorch-cpu=2.14.1 numpy ml_dtypes
+  touch "$deps/torch/complete"
 }
 
 # The Triton server, in an environment of its own: it needs older packages than ours.

@@ -5,9 +5,10 @@ add_library(npud_sha256 STATIC core/sha256.cpp)
 target_link_libraries(npud_sha256 PRIVATE OpenSSL::Crypto Boost::headers)
 
 npud_add_protos(npud_onnx_messages LITE ROOT ${PROJECT_SOURCE_DIR} PROTOS proto/core/onnx.proto)
-add_library(npud_onnx_model STATIC core/external_weights.cpp core/onnx_model.cpp core/packing.cpp)
+add_library(npud_onnx_model STATIC
+  core/external_weights.cpp core/onnx_model.cpp core/packed_file.cpp core/packing.cpp)
 target_link_libraries(npud_onnx_model
-  PUBLIC npud_core npud_onnx_messages PRIVATE nlohmann_json::nlohmann_json)
+  PUBLIC npud_core npud_onnx_messages PRIVATE Boost::headers nlohmann_json::nlohmann_json)
 
 add_library(npud_wire STATIC address.cpp frame.cpp)
 target_link_libraries(npud_wire PUBLIC npud_core)

@@ -43,6 +43,8 @@ inline void ToMessage(const std::vector<TensorInfo>& infos, Repeated<v1::TensorI
       message.mutable_item_shape()->mutable_dims()->Add(shape->begin(), shape->end());
     message.set_bounded(info.bounded);
     message.set_takes_image(info.takes_image);
+    message.set_scale(info.scale);
+    message.set_zero_point(info.zero_point);
   }
 }
 
@@ -55,7 +57,7 @@ inline std::vector<TensorInfo> FromMessage(const Repeated<v1::TensorInfo>& messa
     infos.push_back({message.name(), static_cast<DataType>(message.type()),
                      shape_of(message.has_shape(), message.shape()),
                      shape_of(message.has_item_shape(), message.item_shape()), message.bounded(),
-                     message.takes_image()});
+                     message.takes_image(), nullptr, message.scale(), message.zero_point()});
   }
   return infos;
 }

@@ -20,6 +20,7 @@ namespace npud::ring {
 inline constexpr uint32_t kProtocolVersion = 1;
 
 inline constexpr size_t kCacheLine = 64;
+inline constexpr size_t kMaxSpilledBytes = 4U << 20U;
 
 enum class Phase : uint32_t { kSubmitted, kAccepted, kRefused, kFinished };
 
@@ -31,12 +32,13 @@ constexpr uint32_t WithPhase(uint32_t stamp, Phase phase) {
 }
 
 struct alignas(kCacheLine) Slot {
-  std::atomic<uint32_t> stamp;     // a futex
-  std::atomic<uint32_t> sleepers;  // client threads that need a wake-up
-  std::atomic<uint32_t> error;     // a Code, once refused or finished
-  std::atomic<uint32_t> size;      // of `bytes`
-  std::atomic<uint32_t> run_us;    // how long the finished job ran
-  std::array<char, 16364> bytes;   // the request; then an error's message, or a ForwardResponse
+  std::atomic<uint32_t> stamp;                  // a futex
+  std::atomic<uint32_t> sleepers;               // client threads that need a wake-up
+  std::atomic<uint32_t> error;                  // a Code, once refused or finished
+  std::atomic<uint32_t> size;                   // of `bytes`
+  std::atomic<uint32_t> run_us;                 // how long the finished job ran
+  alignas(8) std::atomic<int64_t> finished_ns;  // on the daemon's clock
+  std::array<char, 16352> bytes;  // the request; then an error's message, or a ForwardResponse
 };
 
 struct Queue {

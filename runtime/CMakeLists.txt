@@ -1,7 +1,8 @@
 add_library(npud_runtime STATIC
-  client.cpp image_task.cpp machine.cpp matmul_task.cpp model_cache.cpp model_store.cpp
-  model_task.cpp operands.cpp policy.cpp pool.cpp receipt.cpp runtime.cpp scheduler.cpp
-  kernels/image.cpp kernels/image_rows.cpp kernels/matmul.cpp kernels/parallel.cpp)
+  client.cpp copy_task.cpp elementwise_task.cpp image_task.cpp machine.cpp matmul_task.cpp
+  model_cache.cpp model_store.cpp model_task.cpp operands.cpp policy.cpp pool.cpp receipt.cpp
+  runtime.cpp scheduler.cpp streams.cpp kernels/elementwise.cpp kernels/image.cpp
+  kernels/image_rows.cpp kernels/matmul.cpp kernels/parallel.cpp)
 target_link_libraries(npud_runtime
   PUBLIC npud_core npud_sha256 PRIVATE Boost::headers PkgConfig::HIGHWAY spdlog::spdlog)
 
@@ -9,6 +10,7 @@ function(npud_add_kernel name)
   target_sources(npud_runtime PRIVATE kernels/${name}.cpp)
   set_source_files_properties(kernels/${name}.cpp PROPERTIES COMPILE_OPTIONS "${ARGN}")
 endfunction()
+npud_add_kernel(elementwise_loops -fno-math-errno -fno-trapping-math -fopenmp-simd -fwrapv)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   npud_add_kernel(matmul_avx2 -mavx2)
   npud_add_kernel(matmul_avx_vnni -mavx2 -mavxvnni)
@@ -18,7 +20,7 @@ endif()
 npud_add_protos(npud_report LITE ROOT ${PROJECT_SOURCE_DIR} PROTOS runtime/onnx/report.proto)
 add_library(npud_onnx STATIC
   onnx/cpu_device.cpp onnx/engine.cpp onnx/executable.cpp onnx/graph.cpp onnx/inspector.cpp
-  onnx/loader.cpp onnx/sessions.cpp)
+  onnx/loader.cpp onnx/quantisation.cpp onnx/sessions.cpp)
 target_link_libraries(npud_onnx
   PUBLIC npud_runtime npud_onnx_model npud_report onnxruntime_headers
   PRIVATE Boost::headers nlohmann_json::nlohmann_json spdlog::spdlog ${CMAKE_DL_LIBS})

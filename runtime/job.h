@@ -10,6 +10,7 @@
 #include "proto/core/error.h"
 #include "runtime/device.h"
 #include "runtime/policy.h"
+#include "runtime/streams.h"
 
 namespace npud {
 
@@ -20,6 +21,7 @@ struct Account {
   std::stop_source closed;
   std::atomic<uint64_t> jobs = 0;
   std::atomic<Duration::rep> device_time = 0;
+  Streams streams;
 };
 
 // One kind of job, already checked, with all that it needs pinned.
@@ -38,12 +40,15 @@ struct Outcome {
   std::optional<Error> error;
   Duration run_time{};
   std::vector<Tensor> results;
+  Time finished{};
 };
 
 // The submitter sets the Ticket's priority, may_wait and deadline.
 struct Job : Ticket {
   std::shared_ptr<Account> account;
   size_t device = 0;
+  StreamPlace place;
+  StreamPlace after;  // in another stream, which it also follows if it has a place
   std::unique_ptr<Work> work;
   std::shared_ptr<void> charge;  // for its results, until they are sent
   // Called exactly once, on any thread, after `work` is destroyed and the load is up to date. It

@@ -21,7 +21,7 @@ constexpr uint64_t kTimerKey = 1;
 constexpr Duration kWatchTime = std::chrono::microseconds(300);
 constexpr Duration kYieldInterval = std::chrono::microseconds(3);
 
-// The lane that this thread is draining a source for. It looks for a job next, so needs no bell.
+// The lane in which this thread is about to look for a job, so that what it submits needs no bell.
 thread_local std::optional<Priority> draining_for;
 
 // Edge-triggered, so each write wakes one thread and nobody has to read the descriptor.
@@ -95,7 +95,9 @@ class Scheduler::Worker {
     if (!job.brief()) Watch(nullptr);
     Outcome outcome = scheduler_.Run(job, &meter_);
     Watch(job.client_busy ? job.source : nullptr);
+    draining_for = priority_;  // which may submit the next job of a stream
     job.done(std::move(outcome));
+    draining_for.reset();
   }
 
   void AwaitJobs() {
@@ -168,6 +170,7 @@ void Scheduler::Stop() {
 }
 
 void Scheduler::Submit(const std::shared_ptr<Job>& job) {
+  if (job->place.stream != 0) return job->account->streams.Launch(*this, job);
   const Lock lock(mutex_);
   const Time now = Clock::now();
   Enter(job, now);
@@ -175,6 +178,7 @@ void Scheduler::Submit(const std::shared_ptr<Job>& job) {
 }
 
 void Scheduler::RunOrSubmit(const std::shared_ptr<Job>& job, Duration limit) {
+  if (job->place.stream != 0) return Submit(job);
   {
     const Lock lock(mutex_);
     const Time now = Clock::now();
@@ -300,7 +304,8 @@ Outcome Scheduler::Run(Job& job, ThreadMeter* meter) {
     outcome.error = AsError(exception);
   }
   const Duration longest = meter != nullptr ? meter->Longest() : Duration::max();
-  outcome.run_time = Clock::now() - job.started;
+  outcome.finished = Clock::now();
+  outcome.run_time = outcome.finished - job.started;
   if (!outcome.error) {
     // Falls at once and rises slowly, since a run is far more often delayed than hastened.
     const Duration cost = std::min(outcome.run_time, longest) * job.cores;

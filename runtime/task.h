@@ -1,6 +1,7 @@
 // Something that a client has set up to run again and again: a model, or one of our own kernels.
 #pragma once
 
+#include "proto/core/elementwise.h"
 #include "runtime/job.h"
 #include "runtime/operands.h"
 
@@ -12,12 +13,23 @@ struct DumpWish {
   uint32_t parts = 0;
 };
 
+// As Elementwise in npu.proto.
+struct ElementwiseCall {
+  elementwise::Operator op{};
+  DataType arithmetic = DataType::kUndefined;
+  elementwise::Scalar alpha;
+  elementwise::Scalar operand;
+  std::span<const int64_t> views;
+  std::function<std::shared_ptr<Block>(Handle)> find_block;
+};
+
 // One run, as a caller states it.
 struct Call {
   std::span<Operand> inputs;
   std::span<Operand> outputs;  // those without a block come back as results
   bool profile = false;
   std::vector<DumpWish> dump;
+  ElementwiseCall elementwise;
 };
 
 class Task : public std::enable_shared_from_this<Task> {
@@ -59,5 +71,11 @@ std::shared_ptr<Task> NewMatMulTask(const MatrixSizes& most);
 
 // Takes images, and gives each in the size and the format that its output describes.
 std::shared_ptr<Task> NewImageTask();
+
+// Copies its input to its output, or fills that if the input is one byte. With neither, it does
+// nothing, which marks a place in a stream.
+std::shared_ptr<Task> NewCopyTask();
+
+std::shared_ptr<Task> NewElementwiseTask();
 
 }  // namespace npud

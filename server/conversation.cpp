@@ -105,6 +105,10 @@ std::optional<Reply> Conversation::Dispatch(Request& request,
     case Request::kAllocate:
     case Request::kMap:
       return Share(request);
+    case Request::kAllocateDevice:
+      response.mutable_block()->set_handle(Raw(client().Hold(
+          services_.runtime.pool().AllocatePrivate(request.allocate_device(), identity_))));
+      return reply;
     case Request::kLoadModel:
       return Slowly(request.id(), LoadCall(request.load_model(), std::move(descriptors)));
     case Request::kListOperators:
@@ -239,6 +243,8 @@ std::optional<Reply> Conversation::Forward(uint64_t id, v1::session::Forward& fo
     Reply reply = outcome.error ? Failure(*outcome.error) : Reply{};
     AddTensors(std::move(outcome.results), *reply.response.mutable_finished()->mutable_outputs());
     reply.response.mutable_finished()->set_room(scheduler.load(device).room());
+    reply.response.mutable_finished()->set_time_ns(
+        std::chrono::nanoseconds(outcome.finished.time_since_epoch()).count());
     reply.owner = std::move(charge);
     self->Send(id, std::move(reply));
   };

@@ -39,10 +39,24 @@ Operand TakeInput(Client& client, Task& task, v1::Tensor& tensor) {
   return operand;
 }
 
+ElementwiseCall ToCall(Client& client, const v1::Elementwise& message) {
+  const auto scalar = [](const v1::Elementwise::Scalar& s) {
+    return elementwise::Scalar{s.real(), s.imaginary(), s.integer()};
+  };
+  return {static_cast<elementwise::Operator>(message.op()),
+          static_cast<DataType>(message.arithmetic()),
+          scalar(message.alpha()),
+          scalar(message.operand()),
+          {message.views().data(), static_cast<size_t>(message.views_size())},
+          [&client](Handle handle) { return client.Find<Block>(handle); }};
+}
+
 std::shared_ptr<Task> NewTask(Client& client, const v1::CreateTaskRequest& request) {
   const auto& most = request.mat_mul();
   if (request.has_mat_mul()) return NewMatMulTask({most.max_m(), most.max_n(), most.max_k()});
   if (request.has_convert_images()) return NewImageTask();
+  if (request.has_copy()) return NewCopyTask();
+  if (request.has_apply_elementwise()) return NewElementwiseTask();
   return std::make_shared<ModelTask>(client.Find<const Model>(Handle{request.model()}),
                                      request.batch());
 }
@@ -128,6 +142,8 @@ std::shared_ptr<Job> MakeJob(Client& client, v1::ForwardRequest& request) {
 
   std::shared_ptr<Job> job = client.NewJob(CheckPriority(request.priority()));
   job->device = request.device();
+  job->place = {request.stream(), request.position()};
+  job->after = {request.after_stream(), request.after_position()};
   job->may_wait = !request.asynchronous();
   job->deadline = DeadlineAfter(request.deadline_us());
   if (result_bytes > 0)
@@ -138,6 +154,7 @@ std::shared_ptr<Job> MakeJob(Client& client, v1::ForwardRequest& request) {
   }
   for (const uint32_t wish : request.dump())
     call.dump.push_back({wish >> OperatorInfo::kParts, wish % (1U << OperatorInfo::kParts)});
+  if (request.has_elementwise()) call.elementwise = ToCall(client, request.elementwise());
   job->work = task->Check(call);
   return job;
 }

@@ -56,14 +56,23 @@ class JobRing::Shared : public std::enable_shared_from_this<Shared> {
     }
 
    private:
+    void Parse(std::string_view shared) NPUD_REQUIRES(mutex_) {
+      copy_ = shared;
+      if (!request_.ParseFromString(copy_))
+        throw Error(Code::kInvalidArgument, "the job's request is malformed");
+    }
+
     void Take(ring::Slot& slot) NPUD_REQUIRES(mutex_) {
       uint32_t stamp = slot.stamp.load(memory_order_relaxed);
       try {
         const size_t size =
             std::min<size_t>(slot.size.load(memory_order_relaxed), slot.bytes.size());
-        copy_.assign(slot.bytes.data(), size);
-        if (!request_.ParseFromString(copy_)) {
-          throw Error(Code::kInvalidArgument, "the job's request is malformed");
+        Parse({slot.bytes.data(), size});
+        if (const v1::Tensor& spilled = request_.spilled(); request_.has_spilled()) {
+          const auto block = owner_.client_->Find<Block>(Handle{spilled.block()});
+          const auto bytes = block->Slice(
+              spilled.offset(), std::min<uint64_t>(spilled.size(), ring::kMaxSpilledBytes));
+          Parse({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
         }
         const std::shared_ptr<Job> job = MakeJob(*owner_.client_, request_);
         // The job keeps the source, and so the ring, for as long as `done` can be called.
@@ -113,6 +122,8 @@ class JobRing::Shared : public std::enable_shared_from_this<Shared> {
     slot.size.store(news.copy(slot.bytes.data(), slot.bytes.size()), memory_order_relaxed);
     const auto run_us = std::chrono::duration_cast<std::chrono::microseconds>(outcome.run_time);
     slot.run_us.store(std::min<int64_t>(run_us.count(), UINT32_MAX), memory_order_relaxed);
+    slot.finished_ns.store(std::chrono::nanoseconds(outcome.finished.time_since_epoch()).count(),
+                           memory_order_relaxed);
     slot.error.store(static_cast<uint32_t>(error ? error->code() : Code::kOk),
                      memory_order_relaxed);
     --open_;

@@ -39,6 +39,8 @@ constexpr Statuses StatusesOf(Code code) {
     case Code::kNotInitialised:  return {GRPC_STATUS_FAILED_PRECONDITION, 400};
     case Code::kUnauthenticated: return {GRPC_STATUS_UNAUTHENTICATED, 401};
     case Code::kForbidden:       return {GRPC_STATUS_PERMISSION_DENIED, 403};
+    case Code::kNoFile:
+    case Code::kUnreadableFile:
     case Code::kOk:
     case Code::kInternal:        break;
       // clang-format on

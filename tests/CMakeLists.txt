@@ -21,7 +21,8 @@ add_custom_target(benchmarks)
 add_library(test_support STATIC support/process.cpp support/program.cpp support/reference.cpp
   support/relay.cpp)
 target_compile_definitions(test_support PRIVATE NPUD_BUILD_DIR="${PROJECT_BINARY_DIR}")
-target_link_libraries(test_support PUBLIC npud_full_messages npud_onnx npud_setup tynpu spdlog::spdlog)
+target_link_libraries(test_support PUBLIC npud_full_messages npud_onnx npud_setup ascendcl tynpu xmedia_cl
+  spdlog::spdlog)
 
 add_library(test_frames STATIC support/frames.cpp)
 target_include_directories(test_frames SYSTEM PUBLIC /usr/include/opencv4)
@@ -43,6 +44,7 @@ npud_test_program(bench_sharing benchmarks bench/crowd.cpp bench/sharing.cpp)
 npud_test_program(bench_image benchmarks bench/image.cpp)
 npud_test_program(bench_matmul benchmarks bench/matmul.cpp)
 npud_test_program(bench_profile benchmarks bench/profile.cpp)
+npud_test_program(bench_ops benchmarks bench/ops.cpp)
 npud_test_program(bench_remote benchmarks bench/remote.cpp)
 target_link_libraries(bench_image PRIVATE test_frames opencv_dnn)
 target_link_libraries(bench_matmul PRIVATE dnnl)
@@ -54,7 +56,7 @@ npud_test_program(patient_program tests client/patient_program.cpp)
 npud_test_program(npud_tests tests
   client/bad_input_test.cpp client/diagnostics_test.cpp client/forward_test.cpp
   client/image_test.cpp client/lifecycle_test.cpp client/matmul_test.cpp client/sharing_test.cpp
-  client/remote_test.cpp
+  client/remote_test.cpp client/xmedia_test.cpp
   proto/core_test.cpp runtime/kernels_test.cpp runtime/models_test.cpp
   runtime/policy_model_test.cpp runtime/policy_test.cpp runtime/pool_test.cpp
   runtime/scheduler_test.cpp server/config_test.cpp server/local_door_test.cpp)
@@ -64,7 +66,7 @@ gtest_discover_tests(npud_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST PROPERT
 # The client suites again, over the network. SharingTest needs shared memory throughout, to hold
 # and let go of the device; RemoteTest stands in for it.
 gtest_discover_tests(npud_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST TEST_PREFIX remote.
-  TEST_FILTER "BadInput*:Cv*:Diagnostics*:Forward*:Image*Test*:Lifecycle*:ManyCores*:MatMulTest*"
+  TEST_FILTER "BadInput*:Cv*:Diagnostics*:Forward*:Image*Test*:Lifecycle*:ManyCores*:MatMulTest*:Xmedia*"
   PROPERTIES TIMEOUT 120 ENVIRONMENT NPUD_TEST_REMOTE=1)
 
 # test_installed.py links this against the installed tree. It is here for the compiler's and

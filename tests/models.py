@@ -115,6 +115,10 @@ def small_models():
             <int64[4] a = {0, 0, 0, 0}, int64[4] b = {1, 1, 1, 1}> { y = Slice(x, a, b) }""",
         "quantise": """g (float[4] x) => (uint8[4] y) <float scale = {0.25}, uint8 zero = {7}> {
             y = QuantizeLinear(x, scale, zero) }""",
+        "quantised_edges": """g (uint8[n, 3, 1] x) => (int8[n, 3] y, float[n, 3] real)
+            <float half = {0.5}, uint8 middle = {128}, float quarter = {0.25}, int8 low = {-3}> {
+                flat = Flatten(x)  real = DequantizeLinear(flat, half, middle)
+                q = QuantizeLinear(real, quarter, low)  y = Identity(q) }""",
         "detector": """g (float[1, 5, 4] boxes, float[1, 1, 5] scores)
             => (float[1, 5, 4] doubled, float[count, 4] kept)
             <int64 most = {9}, float half = {0.5}, int64 two = {2}, int64[1] first = {0}> {

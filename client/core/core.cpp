@@ -12,8 +12,8 @@ Core& Core::Get() {
       LeaveLinksToParent();
       if (core == nullptr) return;
       const Core& parents = *std::exchange(core, new Core);
-      core->npu_.initialised_ = parents.npu_.initialised_.load();
-      core->cv_.initialised_ = parents.cv_.initialised_.load();
+      for (size_t i = 0; i < parents.libraries_.size(); ++i)
+        core->libraries_.at(i).initialised_ = parents.libraries_.at(i).initialised_.load();
     });
     return new Core;
   }();

@@ -1,7 +1,9 @@
 // The client core: all that this process holds of npud. The vendor APIs only translate onto it.
 #pragma once
 
+#include "client/core/device_memory.h"
 #include "client/core/library.h"
+#include "client/core/stream.h"
 
 namespace npud::client {
 
@@ -16,13 +18,19 @@ class Core {
 
   // Needs no init call.
   Memory& memory() { return memory_; }
-  Library& npu() { return npu_; }
-  Library& cv() { return cv_; }
+  DeviceMemory& device_memory() { return device_memory_; }
+  Streams& streams() { return streams_; }
+
+  Library& npu() { return libraries_[0]; }
+  Library& cv() { return libraries_[1]; }
+  Library& xmedia() { return libraries_[2]; }
+  Library& acl() { return libraries_[3]; }
 
  private:
   Memory memory_;
-  Library npu_{*this};
-  Library cv_{*this};
+  DeviceMemory device_memory_;
+  Streams streams_;
+  std::array<Library, 4> libraries_{Library(*this), Library(*this), Library(*this), Library(*this)};
 
   Mutex mutex_;
   std::weak_ptr<Connection> connection_ NPUD_GUARDED_BY(mutex_);

@@ -16,6 +16,8 @@ void Courier::SetOutputShapes(const Repeated<v1::Tensor>& outputs) {
 
 void Courier::Describe(const Submission& submission, v1::ForwardRequest& request) const {
   const JobOptions& options = submission.options;
+  if (options.bound != nullptr && options.bound != task_.connection().get())
+    throw DeviceMemoryLost();
   request.Clear();
   request.set_task(task_.handle());
   request.set_priority(
@@ -25,12 +27,20 @@ void Courier::Describe(const Submission& submission, v1::ForwardRequest& request
   request.set_deadline_us(options.deadline_us);
   request.set_profile(options.profile);
   for (const uint32_t wish : options.dump) request.add_dump(wish);
+  request.set_stream(options.place.stream);
+  request.set_position(options.place.position);
+  request.set_after_stream(options.after.stream);
+  request.set_after_position(options.after.position);
+  if (options.elementwise != nullptr) *request.mutable_elementwise() = *options.elementwise;
   for (size_t i = 0; const Argument& argument : submission.arguments) {
     v1::Tensor& tensor =
         i++ < submission.input_count ? *request.add_inputs() : *request.add_outputs();
     tensor.set_type(static_cast<v1::DataType>(argument.type));
     for (const int64_t extent : argument.shape) tensor.add_shape(extent);
     if (argument.image) ToMessage(*argument.image, *tensor.mutable_image());
+    if (argument.device_block != 0)
+      Memory::Place{argument.device_block, argument.device_offset, argument.buffer.size}.CopyTo(
+          tensor);
   }
 }
 

@@ -23,7 +23,7 @@ class Courier : public std::enable_shared_from_this<Courier> {
   void SetOutputShapes(const Repeated<v1::Tensor>& outputs);
 
  protected:
-  // All of the request but where its operands are.
+  // All of the request but where its operands are, unless that is in device buffers.
   void Describe(const Submission& submission, v1::ForwardRequest& request) const;
   static v1::Tensor& TensorAt(v1::ForwardRequest& request, size_t index);
 

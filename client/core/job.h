@@ -14,6 +14,9 @@ struct Argument {
   DataType type = DataType::kUndefined;
   std::span<const int64_t> shape;
   std::optional<Image> image;
+  // If not zero, it lies in this device buffer, and `buffer` gives only its size.
+  uint64_t device_block = 0;
+  uint64_t device_offset = 0;
 };
 
 struct JobOptions {
@@ -22,8 +25,18 @@ struct JobOptions {
   bool asynchronous = false;
   uint64_t deadline_us = 0;
   bool profile = false;
-  std::span<const uint32_t> dump;  // as in ForwardRequest
+  std::span<const uint32_t> dump;  // as in ForwardRequest, like the next three
+  StreamPlace place;
+  StreamPlace after;
+  const v1::Elementwise* elementwise = nullptr;
+  const Connection* bound = nullptr;  // whose device buffers it uses, if any
 };
+
+inline Error DeviceMemoryLost() {
+  return Error(
+      Code::kUnavailable,
+      "the job's device memory went with the daemon that held it; allocate and fill it again");
+}
 
 struct Submission {
   std::span<Argument> arguments;  // the inputs, then the outputs
@@ -39,8 +52,9 @@ class Job {
   // These two throw if the daemon has gone.
   virtual bool ended() const = 0;
   virtual void Wait() const = 0;
-  // Waits, then completes the outputs or throws the job's error. Call it only once.
-  virtual void Collect() = 0;
+  // Waits, then completes the outputs or throws the job's error. Call it only once. Returns when it
+  // ended, on the daemon's clock.
+  virtual Time Collect() = 0;
 };
 
 }  // namespace npud::client

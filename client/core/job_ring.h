@@ -16,6 +16,7 @@ class JobRing {
 
   struct Ending {
     std::chrono::microseconds run_time;
+    Time time;
     std::string shapes;  // a ForwardResponse, if the outputs have shapes to report
   };
 

@@ -7,20 +7,16 @@ namespace {
 
 std::atomic<uintptr_t> last_handle = 0;
 
-template <typename T>
-Error Unknown(Handle handle) {
-  const auto unknown = [handle](Code code, std::string_view kind) {
-    return Error(code, handle, " is no ", kind,
-                 " handle of this process: it was never issued, or is released");
-  };
-  if (std::is_same_v<T, Model>) return unknown(Code::kUnknownModel, "model");
-  if (std::is_same_v<T, ModelTask>) return unknown(Code::kUnknownTask, "task");
-  return unknown(Code::kUnknownHandle, std::is_same_v<T, MatMul> ? "MatMul" : "job");
+Error Unknown(const Kind& kind, Handle handle) {
+  return Error(kind.unknown, handle, " is no ", kind.name,
+               " handle of this process: it was never issued, or is ", kind.ended);
 }
 
 }  // namespace
 
 struct Library::KeptJob {
+  static constexpr Kind kKind{"job"};
+
   std::unique_ptr<Job> job;
   Mutex mutex;
   bool collected NPUD_GUARDED_BY(mutex) = false;
@@ -35,12 +31,18 @@ void Library::Init() {
   initialised_ = true;
 }
 
-void Library::Exit() {
+bool Library::Exit() {
   Holdings released;  // outside the lock, here and below, since that calls the daemon
   const Lock lock(mutex_);
-  if (inits_ > 0 && --inits_ > 0) return;
+  if (inits_ > 0 && --inits_ > 0) return false;
   initialised_ = false;
   std::swap(released, held_);
+  return true;
+}
+
+bool Library::open() const {
+  const Lock lock(mutex_);
+  return inits_ > 0;
 }
 
 void Library::CheckInitialised() const {
@@ -57,41 +59,28 @@ std::shared_ptr<Connection> Library::Connect() {
   return held_.connection = connection;
 }
 
-template <typename T>
-Handle Library::Keep(std::shared_ptr<T> item) {
+Handle Library::Keep(const Kind& kind, std::shared_ptr<void> object) {
+  CheckInitialised();
   const Handle handle{++last_handle};
   const Lock lock(mutex_);
-  held_.items.emplace(handle, std::move(item));
+  held_.items.emplace(handle, Item{kind.name, std::move(object)});
   return handle;
 }
 
-template <typename T>
-std::shared_ptr<T> Library::Find(Handle handle) const {
+std::shared_ptr<void> Library::Find(const Kind& kind, Handle handle) const {
   CheckInitialised();
   const Lock lock(mutex_);
   const auto found = held_.items.find(handle);
-  const auto* item =
-      found != held_.items.end() ? std::get_if<std::shared_ptr<T>>(&found->second) : nullptr;
-  if (item == nullptr) throw Unknown<T>(handle);
-  return *item;
+  if (found == held_.items.end() || found->second.kind != kind.name) throw Unknown(kind, handle);
+  return found->second.object;
 }
 
-template <typename T>
-void Library::Release(Handle handle) {
-  const std::shared_ptr<T> released = Find<T>(handle);
+std::shared_ptr<void> Library::Release(const Kind& kind, Handle handle) {
+  std::shared_ptr<void> released = Find(kind, handle);
   const Lock lock(mutex_);
-  if (held_.items.erase(handle) == 0) throw Unknown<T>(handle);
+  if (held_.items.erase(handle) == 0) throw Unknown(kind, handle);
+  return released;
 }
-
-template Handle Library::Keep(std::shared_ptr<Model>);
-template Handle Library::Keep(std::shared_ptr<ModelTask>);
-template Handle Library::Keep(std::shared_ptr<MatMul>);
-template std::shared_ptr<Model> Library::Find(Handle) const;
-template std::shared_ptr<ModelTask> Library::Find(Handle) const;
-template std::shared_ptr<MatMul> Library::Find(Handle) const;
-template void Library::Release<Model>(Handle);
-template void Library::Release<ModelTask>(Handle);
-template void Library::Release<MatMul>(Handle);
 
 Handle Library::KeepJob(std::unique_ptr<Job> job) {
   auto kept = std::make_shared<KeptJob>();
@@ -123,19 +112,21 @@ bool Library::Query(Handle job, uint32_t device, bool wait) {
   return true;
 }
 
-std::shared_ptr<Task> Library::ImageTask() {
+std::shared_ptr<Task> Library::TaskOf(v1::CreateTaskRequest::KindCase kind) {
   const std::shared_ptr<Connection> connection = Connect();
   {
     const Lock lock(mutex_);
-    if (held_.image_task && held_.image_task->courier()->task().connection() == connection)
-      return held_.image_task;
+    const std::shared_ptr<Task>& task = held_.tasks[kind];
+    if (task && task->courier()->task().connection() == connection) return task;
   }
   v1::CreateTaskRequest request;
-  request.mutable_convert_images();
+  if (kind == v1::CreateTaskRequest::kConvertImages) request.mutable_convert_images();
+  if (kind == v1::CreateTaskRequest::kCopy) request.mutable_copy();
+  if (kind == v1::CreateTaskRequest::kApplyElementwise) request.mutable_apply_elementwise();
   auto task = std::make_shared<Task>(connection, request);
   const Lock lock(mutex_);
-  held_.image_task.swap(task);
-  return held_.image_task;
+  held_.tasks[kind].swap(task);
+  return held_.tasks[kind];
 }
 
 }  // namespace npud::client

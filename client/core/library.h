@@ -3,18 +3,12 @@
 
 #include <deque>
 #include <unordered_map>
-#include <variant>
 
 #include "client/core/model.h"
 
 namespace npud::client {
 
 class Core;
-
-struct MatMul {
-  std::shared_ptr<Task> task;
-  Priority priority;
-};
 
 // Thread-safe. Every call throws Error. Handles are never issued twice in a process, or in its
 // forked children, and fit a pointer.
@@ -23,20 +17,38 @@ class Library {
   explicit Library(Core& core) : core_(core) {}
 
   // These count. All other calls need an Init(), even one that failed. The last Exit() releases
-  // every handle, and a surplus one does nothing.
+  // every handle and returns true, and a surplus one does nothing.
   void Init();
-  void Exit();
+  bool Exit();
+  // Whether an Init() has succeeded and has had no Exit().
+  bool open() const;
   void CheckInitialised() const;
 
   std::shared_ptr<Connection> Connect();
 
-  // T is Model, ModelTask or MatMul.
+  // T has a static Kind called kKind.
   template <typename T>
-  Handle Keep(std::shared_ptr<T> item);
+  Handle Keep(std::shared_ptr<T> item) {
+    return Keep(T::kKind, std::move(item));
+  }
   template <typename T>
-  std::shared_ptr<T> Find(Handle handle) const;
+  std::shared_ptr<T> Find(Handle handle) const {
+    return std::static_pointer_cast<T>(Find(T::kKind, handle));
+  }
   template <typename T>
-  void Release(Handle handle);
+  std::shared_ptr<T> Release(Handle handle) {
+    return std::static_pointer_cast<T>(Release(T::kKind, handle));
+  }
+
+  // The one T of this library, which is made on first use and goes with the handles.
+  template <typename T>
+  std::shared_ptr<T> State() {
+    CheckInitialised();
+    const Lock lock(mutex_);
+    std::shared_ptr<void>& state = held_.states[T::kKind.name];
+    if (!state) state = std::make_shared<T>();
+    return std::static_pointer_cast<T>(state);
+  }
 
   // Keeps a job for Query(). Null stands for one that has succeeded.
   Handle KeepJob(std::unique_ptr<Job> job);
@@ -44,22 +56,29 @@ class Library {
   // until kMaxOpenJobs later jobs have been collected.
   bool Query(Handle job, uint32_t device, bool wait);
 
-  // The task that converts this library's images.
-  std::shared_ptr<Task> ImageTask();
+  // This library's task of a kind that takes no settings.
+  std::shared_ptr<Task> TaskOf(v1::CreateTaskRequest::KindCase kind);
 
  private:
   friend class Core;
   struct KeptJob;
 
-  using Item = std::variant<std::shared_ptr<Model>, std::shared_ptr<ModelTask>,
-                            std::shared_ptr<MatMul>, std::shared_ptr<KeptJob>>;
+  struct Item {
+    std::string_view kind;
+    std::shared_ptr<void> object;
+  };
 
   struct Holdings {
     std::shared_ptr<Connection> connection;
-    std::shared_ptr<Task> image_task;
+    std::map<v1::CreateTaskRequest::KindCase, std::shared_ptr<Task>> tasks;
+    std::map<std::string_view, std::shared_ptr<void>> states;
     std::unordered_map<Handle, Item> items;
     std::deque<Handle> collected;  // oldest first
   };
+
+  Handle Keep(const Kind& kind, std::shared_ptr<void> object);
+  std::shared_ptr<void> Find(const Kind& kind, Handle handle) const;
+  std::shared_ptr<void> Release(const Kind& kind, Handle handle);
 
   Core& core_;
   std::atomic<bool> initialised_ = false;

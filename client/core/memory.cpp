@@ -37,15 +37,13 @@ bool IsMapped(const std::byte* pointer, size_t size) {
                                               std::max<size_t>(size + skew, 1), MS_ASYNC) == 0;
 }
 
+}  // namespace
+
 std::string Hex(uint64_t address) {
   std::array<char, 16> digits{};
   return "0x" +
          std::string(digits.data(), std::to_chars(digits.begin(), digits.end(), address, 16).ptr);
 }
-
-std::string Hex(const std::byte* pointer) { return Hex(reinterpret_cast<uintptr_t>(pointer)); }
-
-}  // namespace
 
 std::unique_ptr<Block> Block::Allocate(const std::shared_ptr<Connection>& connection,
                                        const v1::session::Allocate& wish) {

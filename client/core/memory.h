@@ -15,6 +15,9 @@ struct Buffer {
   size_t size = 0;
 };
 
+std::string Hex(uint64_t address);
+inline std::string Hex(const void* pointer) { return Hex(reinterpret_cast<uintptr_t>(pointer)); }
+
 // Of a remote connection, it is ordinary memory with a physical address of our own making.
 class Block {
  public:
@@ -29,6 +32,9 @@ class Block {
   const Held& held() const { return held_; }
   uint64_t physical() const { return physical_; }
   std::span<std::byte> bytes() const { return mapping_.bytes(); }
+
+  // What the program last said when it mapped the block. It changes nothing.
+  mutable std::atomic<bool> called_cached = false;
 
  private:
   Held held_;

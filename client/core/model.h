@@ -8,9 +8,18 @@
 
 namespace npud::client {
 
+// What a vendor API's handle stands for, for its errors.
+struct Kind {
+  std::string_view name;
+  Code unknown = Code::kUnknownHandle;
+  std::string_view ended = "released";
+};
+
 // Thread-safe.
 class Model {
  public:
+  static constexpr Kind kKind{"model", Code::kUnknownModel};
+
   // Blocks while the daemon loads it. `bytes` is not used afterwards.
   Model(const std::shared_ptr<Connection>& connection, Buffer bytes);
 
@@ -46,6 +55,8 @@ struct DumpPlan {
 // Thread-safe.
 class ModelTask {
  public:
+  static constexpr Kind kKind{"task", Code::kUnknownTask};
+
   // All inputs and outputs must have item shapes. `batch` counts only as CreateTaskRequest says.
   ModelTask(std::shared_ptr<Model> model, int64_t batch);
 

@@ -53,12 +53,12 @@ struct NetworkJob : Job {
 
   bool ended() const override { return connection->channel().Await(id, Time{}); }
   void Wait() const override { connection->channel().Await(id, kNever); }
-  void Collect() override;
+  Time Collect() override;
 
   std::shared_ptr<Connection> connection;
   std::weak_ptr<Courier> courier;
   uint64_t id = 0;
-  std::vector<CopyBack> copy_backs;
+  std::vector<std::pair<int, CopyBack>> copy_backs;  // by output
   std::vector<std::shared_ptr<const Block>> pinned;  // the program may free them meanwhile
 };
 
@@ -81,7 +81,9 @@ class NetworkCourier : public Courier {
       Describe(submission, *forward.mutable_job());
       Measure(memory, submission, *job);
       forward.set_caller(traffic.unanswered == 0 ? Forward::WAITS_ALONE : Forward::WAITS);
-      if (submission.options.asynchronous) {
+      if (submission.options.place.stream != 0) {
+        forward.set_caller(Forward::CARRIES_ON);
+      } else if (submission.options.asynchronous) {
         // To hear of every admission would cost a round trip each. A job like one that was
         // admitted before, into a queue that had room, is sent on trust, and waits if it must.
         form = forward.job().SerializeAsString();
@@ -108,21 +110,23 @@ class NetworkCourier : public Courier {
   void Measure(const Memory& memory, const Submission& submission, NetworkJob& job)
       NPUD_REQUIRES(mutex_) {
     uint64_t input_bytes = 0;
-    for (size_t i = 0; Argument & argument : submission.arguments) {
+    for (size_t i = 0; i < submission.arguments.size(); ++i) {
+      Argument& argument = submission.arguments[i];
+      if (argument.device_block != 0) continue;
       Buffer& buffer = argument.buffer;
       memory.Locate(buffer, *job.connection);
       TensorAt(*request_.mutable_forward()->mutable_job(), i).set_size(buffer.size);
-      if (i++ < submission.input_count) {
+      if (i < submission.input_count) {
         input_bytes += buffer.size;
         continue;
       }
       const CopyBack output(argument);
-      for (const CopyBack& other : job.copy_backs) {
-        if (!Overlap(output.to, other.to)) continue;
-        throw Error(Code::kOutputMismatch, "output ", job.copy_backs.size(),
-                    " overlaps another output");
+      const auto index = static_cast<int>(i - submission.input_count);
+      for (const auto& other : job.copy_backs) {
+        if (Overlap(output.to, other.second.to))
+          throw Error(Code::kOutputMismatch, "output ", index, " overlaps another output");
       }
-      job.copy_backs.push_back(output);
+      job.copy_backs.emplace_back(index, output);
       job.pinned.push_back(memory.Pin(buffer.pointer));
     }
     if (input_bytes > kMaxResultBytes)
@@ -134,6 +138,7 @@ class NetworkCourier : public Courier {
     for (size_t i = 0;
          const Argument& argument : submission.arguments.first(submission.input_count)) {
       v1::Tensor& tensor = TensorAt(*request_.mutable_forward()->mutable_job(), i++);
+      if (argument.device_block != 0) continue;
       const std::string_view contents(reinterpret_cast<const char*>(argument.buffer.pointer),
                                       argument.buffer.size);
       if (keeps_inputs_ && contents.size() >= kWorthKeeping) {
@@ -159,18 +164,19 @@ class NetworkCourier : public Courier {
   std::set<std::string> admitted_ NPUD_GUARDED_BY(mutex_);  // requests without their data
 };
 
-void NetworkJob::Collect() {
+Time NetworkJob::Collect() {
   const auto sender = std::static_pointer_cast<NetworkCourier>(courier.lock());
   const auto blocks = std::move(pinned);
   try {
     const Reply reply = connection->channel().Take(id);
     const Repeated<v1::Tensor>& outputs = reply.response.finished().outputs();
-    if (static_cast<size_t>(outputs.size()) != copy_backs.size())
-      throw Error(Code::kInternal, "the reply lacks an output");
-    for (int i = 0; const CopyBack& copy : copy_backs)
-      copy.From(std::as_bytes(std::span(outputs[i++].data())));
+    for (const auto& [index, copy] : copy_backs) {
+      if (index >= outputs.size()) throw Error(Code::kInternal, "the reply lacks an output");
+      copy.From(std::as_bytes(std::span(outputs[index].data())));
+    }
     if (sender && !outputs.empty() && outputs[0].type() != v1::DATA_TYPE_UNSPECIFIED)
       sender->SetOutputShapes(outputs);
+    return Time(std::chrono::nanoseconds(reply.response.finished().time_ns()));
   } catch (const Error&) {
     if (sender) sender->Failed();
     throw;

@@ -21,7 +21,7 @@ struct RingJob : Job {
   }
 
   void Wait() const override { connection->ring().Await(ticket, ring::Phase::kRefused, is_short); }
-  void Collect() override;
+  Time Collect() override;
 
   std::shared_ptr<Connection> connection;
   std::weak_ptr<Courier> courier;
@@ -46,6 +46,7 @@ class RingCourier : public Courier {
       const Lock lock(mutex_);
       Describe(submission, request_);
       Place(memory, submission, *job);
+      SpillIfLong(*job);
       job->ticket = ring.Submit(request_);
       job->holds_slot = true;
     }
@@ -72,6 +73,7 @@ class RingCourier : public Courier {
     const std::span<Argument> arguments = submission.arguments;
     uint64_t staging_size = 0;
     for (size_t i = 0; i < arguments.size(); ++i) {
+      if (arguments[i].device_block != 0) continue;
       Buffer& buffer = arguments[i].buffer;
       Memory::Place place = memory.Locate(buffer, *job.connection);
       if (place.block == 0) {
@@ -82,14 +84,7 @@ class RingCourier : public Courier {
     }
     if (staging_size == 0) return;
 
-    if (!spare_staging_.empty()) {
-      job.staging = std::move(spare_staging_.back());
-      spare_staging_.pop_back();
-    }
-    if (!job.staging || job.staging->bytes().size() < staging_size) {
-      job.staging.reset();
-      job.staging = Block::Allocate(job.connection, staging_size);
-    }
+    TakeStaging(staging_size, job);
     for (size_t i = 0; i < arguments.size(); ++i) {
       v1::Tensor& tensor = TensorAt(request_, i);
       if (tensor.block() != 0) continue;
@@ -103,6 +98,27 @@ class RingCourier : public Courier {
     }
   }
 
+  // A long list of tensors may not fit a slot. Such a job has no operands, and so no staging yet.
+  void SpillIfLong(RingJob& job) NPUD_REQUIRES(mutex_) {
+    const size_t size = request_.has_elementwise() ? request_.ByteSizeLong() : 0;
+    if (size <= sizeof(ring::Slot::bytes)) return;
+    TakeStaging(size, job);
+    request_.SerializeWithCachedSizesToArray(
+        reinterpret_cast<uint8_t*>(job.staging->bytes().data()));
+    request_.clear_elementwise();
+    Memory::Place{job.staging->held().handle(), 0, size}.CopyTo(*request_.mutable_spilled());
+  }
+
+  void TakeStaging(uint64_t size, RingJob& job) NPUD_REQUIRES(mutex_) {
+    if (!spare_staging_.empty()) {
+      job.staging = std::move(spare_staging_.back());
+      spare_staging_.pop_back();
+    }
+    if (job.staging && job.staging->bytes().size() >= size) return;
+    job.staging.reset();
+    job.staging = Block::Allocate(job.connection, size);
+  }
+
   std::atomic<bool> short_ = false;
 
   Mutex mutex_;
@@ -110,7 +126,7 @@ class RingCourier : public Courier {
   std::vector<std::unique_ptr<Block>> spare_staging_ NPUD_GUARDED_BY(mutex_);
 };
 
-void RingJob::Collect() {
+Time RingJob::Collect() {
   Wait();
   holds_slot = false;
   std::unique_ptr<Block> used = std::move(staging);
@@ -118,6 +134,7 @@ void RingJob::Collect() {
   for (const auto& [staged, copy] : copy_backs) copy.From(staged);
   if (const auto sender = courier.lock())
     static_cast<RingCourier&>(*sender).Ended(ending, std::move(used));
+  return ending.time;
 }
 
 }  // namespace

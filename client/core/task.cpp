@@ -41,8 +41,11 @@ std::unique_ptr<Job> Task::Start(const Submission& submission) {
 
 void Task::Run(const Submission& submission) {
   const Memory& memory = Core::Get().memory();
-  if (local_) return local_->Start(memory, submission)->Collect();
-  OnceMoreIfGone([&] { LiveCourier()->Start(memory, submission)->Collect(); });
+  if (local_) {
+    local_->Start(memory, submission)->Collect();
+  } else {
+    OnceMoreIfGone([&] { LiveCourier()->Start(memory, submission)->Collect(); });
+  }
 }
 
 v1::ProfileResponse Task::Profile() const {

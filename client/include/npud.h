@@ -1,7 +1,7 @@
 /* What npud adds to the vendor APIs. Valid C11 and C++11.
  *
  * Every function is thread-safe. Those that return int32_t return 0 or an error code: one of the
- * NPUD_ERR_ codes here, or one of the vendor's where that fits. */
+ * NPUD_ERR_ codes here, or one of TY_NPU's where that fits. */
 #ifndef NPUD_H_
 #define NPUD_H_
 

@@ -40,6 +40,7 @@ struct PackOptions {
   std::optional<std::string> resize;
   std::optional<float> pad;
   std::optional<std::string> yuv;
+  std::optional<std::string> private_data;  // a file
 };
 
 std::string Pack(const PackOptions& options);

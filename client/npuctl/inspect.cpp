@@ -2,11 +2,14 @@
 
 #include <set>
 
+#include "client/ascendcl/describe.h"
 #include "client/npuctl/commands.h"
 #include "client/npuctl/edit.h"
 #include "client/tynpu/describe.h"
+#include "client/xmedia/describe.h"
 #include "proto/core/checks.h"
 #include "proto/core/files.h"
+#include "proto/core/packed_file.h"
 
 namespace npud::npuctl {
 namespace {
@@ -43,7 +46,21 @@ std::set<std::string> SizedByData(const onnx::Graph& graph) {
   return names;
 }
 
-std::string TyNpuVerdict(const onnx::Model& model, ModelInfo info) {
+struct Api {
+  std::string_view name;
+  void (*check)(const ModelInfo&);  // throws if it cannot carry the model; null if it carries any
+};
+
+constexpr std::array<Api, 4> kApis = {{
+    {"TY_NPU",
+     [](const ModelInfo& info) { tynpu::Describe(info, *std::make_unique<T_TY_ModelDesc>()); }},
+    {"xmedia_cl", xmedia::CheckModel},
+    {"AscendCL", ascendcl::CheckModel},
+    {"gRPC", nullptr},
+}};
+
+std::string Verdict(const Api& api, const onnx::Model& model, ModelInfo info) {
+  if (api.check == nullptr) return "yes";
   // The daemon's engine can work out more shapes than the file declares.
   const std::set<std::string> sized_by_data = SizedByData(model.graph());
   std::string unsure;
@@ -53,7 +70,7 @@ std::string TyNpuVerdict(const onnx::Model& model, ModelInfo info) {
     output.item_shape = Shape(output.shape.value_or(Shape{}).size(), 1);
   }
   try {
-    tynpu::Describe(info, *std::make_unique<T_TY_ModelDesc>());
+    api.check(info);
   } catch (const Error& error) {
     return Text("no: ", error.what());
   }
@@ -77,13 +94,19 @@ std::string Inspect(const std::string& path) {
   text += "\n";
   for (const TensorInfo& input : info.inputs) text += Row("input", input);
   for (const TensorInfo& output : info.outputs) text += Row("output", output);
+  if (const size_t size = onnx::PrivateData(MapFile(path).bytes()).size(); size > 0)
+    text += fmt::format("private data of {} bytes\n", size);
+  std::string refusal;
   try {
     onnx::RefuseFiles(model);
     CheckEdges(info);
   } catch (const Error& error) {
-    return text + fmt::format("TY_NPU  no: {0}\ngRPC    no: {0}\n", error.what());
+    refusal = Text("no: ", error.what());
   }
-  return text + fmt::format("TY_NPU  {}\ngRPC    yes\n", TyNpuVerdict(model, info));
+  for (const Api& api : kApis)
+    text +=
+        fmt::format("{:<10} {}\n", api.name, refusal.empty() ? Verdict(api, model, info) : refusal);
+  return text;
 }
 
 }  // namespace npud::npuctl

@@ -31,6 +31,7 @@ void AddPack(CLI::App& app, PackOptions& options) {
   add("--resize", options.resize, "HOW", "stretch (default), letterbox or letterbox-top-left");
   add("--pad", options.pad, "V", "The pixel value around a letterbox (default 128)");
   add("--yuv", options.yuv, "MATRIX", "bt601 (default), bt709, bt601-full or bt709-full");
+  add("--private-data", options.private_data, "FILE", "A blob for xmedia_cl programs to read back");
 }
 
 struct ModelsOptions {

@@ -5,6 +5,7 @@
 #include "proto/core/checks.h"
 #include "proto/core/external_weights.h"
 #include "proto/core/files.h"
+#include "proto/core/packed_file.h"
 
 namespace npud::npuctl {
 namespace {
@@ -126,6 +127,15 @@ std::string Pack(const PackOptions& options) {
   SetImages(options, info, packing);
   Apply(packing, info);
 
+  if (options.private_data) {
+    if (fs::is_regular_file(*options.private_data) &&
+        fs::file_size(*options.private_data) > onnx::kMaxPrivateBytes) {
+      throw Error(Code::kLimit, "the private data may have at most ", onnx::kMaxPrivateBytes,
+                  " bytes");
+    }
+    onnx::SetMetadata(model, onnx::kPrivateKey,
+                      onnx::EncodePrivateData(ReadFile(*options.private_data)));
+  }
   onnx::InlineWeights(model, fs::path(options.input).parent_path());
   Replace(options.output, onnx::Pack(std::move(model), packing));
   return Inspect(options.output);

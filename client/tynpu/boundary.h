@@ -1,44 +1,20 @@
-// Where the C API meets the client core: errors, pointers, handles and buffers.
+// Where TY_NPU meets the client core: its codes, buffers and jobs.
 #pragma once
 
-#include <cstring>
-
-#include "client/core/core.h"
+#include "client/core/boundary.h"
+#include "client/tynpu/codes.h"
 #include "fhhcp/npu.h"
 
 namespace npud::tynpu {
 
-// The codes of fhhcp/npu.h and of fhhcp/cv.h.
-int32_t NpuCode(Code code);
-int32_t CvCode(Code code);
+using client::Required;
+using client::Store;
+using client::ToHandle;
+using client::ToPointer;
 
-// Keeps the sentence for npud_last_error(), prints it if that is on, and returns its code.
-Code Report(const char* function, const std::exception& exception);
-
-// The body of a C function. No exception passes.
 template <typename Body>
-int32_t Guarded(const char* function, const Body& body, int32_t (*translate)(Code) = NpuCode) try {
-  body();
-  return TY_NPU_SUCCESS;
-} catch (const std::exception& exception) {
-  return translate(Report(function, exception));
-}
-
-template <typename T>
-T* Required(T* pointer, std::string_view name) {
-  if (pointer == nullptr) throw Error(Code::kNullPointer, name, " is null");
-  return pointer;
-}
-
-// For results whose place may lie in a packed struct.
-template <typename T>
-void Store(T* place, T value) {
-  std::memcpy(static_cast<void*>(place), &value, sizeof value);
-}
-
-inline Handle ToHandle(const void* handle) { return Handle{reinterpret_cast<uintptr_t>(handle)}; }
-inline void* ToPointer(Handle handle) {
-  return reinterpret_cast<void*>(static_cast<uintptr_t>(Raw(handle)));
+int32_t Guarded(const char* function, const Body& body, client::Translate translate = NpuCode) {
+  return client::Guarded(function, translate, body);
 }
 
 // A 32-bit program may leave garbage in the upper half of virAddr, which the cast drops.

@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "proto/core/error.h"
-#include "proto/core/types.h"
+#include "proto/core/checks.h"
 
 namespace npud::tynpu {
 namespace {
@@ -26,13 +25,9 @@ constexpr std::array<std::pair<DataType, E_TY_DataType>, 14> kTypes = {{
     {DataType::kBool, E_TY_BOOL},
 }};
 
-// ONNX records no layout. Its convention is channels first, unless the shape plainly is not.
 E_TY_LayoutFormat LayoutOf(const Shape& shape) {
-  constexpr int64_t kMostImageChannels = 4;
   if (shape.size() != 4) return E_TY_FORMAT_ND;
-  const bool channels_last =
-      shape[3] <= kMostImageChannels && shape[3] < shape[2] && shape[1] > kMostImageChannels;
-  return channels_last ? E_TY_FORMAT_NHWC : E_TY_FORMAT_NCHW;
+  return ChannelsLookLast(shape) ? E_TY_FORMAT_NHWC : E_TY_FORMAT_NCHW;
 }
 
 constexpr std::array<std::pair<PixelFormat, E_TY_PixelFormat>, 9> kFormats = {{
@@ -47,20 +42,8 @@ constexpr std::array<std::pair<PixelFormat, E_TY_PixelFormat>, 9> kFormats = {{
     {PixelFormat::kBgrPlanar, E_TY_PIXEL_FORMAT_BGR_888_PLANAR},
 }};
 
-void CheckFixed(const TensorInfo& info, std::string_view kind) {
-  if (!info.item_shape) {
-    throw Error(Code::kUnsupported, kind, " \"", info.name, "\" has a free dimension (",
-                info.shape ? ShapeText(*info.shape) : "any rank",
-                "), and this API needs fixed sizes; give it one with `npuctl pack --shape`");
-  }
-  if (ByteSize(info.type, *info.item_shape).value_or(SIZE_MAX) >= UINT32_MAX) {
-    throw Error(Code::kUnsupported, kind, " \"", info.name, "\" (", ShapeText(*info.item_shape),
-                ") is too large for this API, whose buffers end at 4 GiB");
-  }
-}
-
 T_TY_BlobDesc ToBlob(const TensorInfo& info, std::string_view kind) {
-  CheckFixed(info, kind);
+  CheckFixed(info, kind, /*below_4_gib=*/true);
   T_TY_BlobDesc blob{info.takes_image ? E_TY_BLOB_IMAGE_WITH_PRE_PROC : E_TY_BLOB_DATA};
   blob.tensor = DescribeInner({info.name, info.type, info.item_shape});
   blob.tensor.format = LayoutOf(*info.item_shape);

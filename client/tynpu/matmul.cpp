@@ -9,8 +9,14 @@ using npud::Code;
 using npud::Error;
 using npud::client::Argument;
 using npud::client::Core;
-using npud::client::MatMul;
 using namespace npud::tynpu;
+
+struct MatMul {
+  static constexpr npud::client::Kind kKind{"MatMul"};
+
+  std::shared_ptr<npud::client::Task> task;
+  npud::Priority priority;
+};
 
 npud::Priority Check(const T_TY_MatMulCfg* config) {
   Required(config, "matMulCfg");

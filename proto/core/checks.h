@@ -52,6 +52,20 @@ inline void CheckEdges(const ModelInfo& model) {
   }
 }
 
+// For the C APIs. `kind` is "input" or "output".
+inline void CheckFixed(const TensorInfo& info, std::string_view kind, bool below_4_gib) {
+  if (!info.item_shape) {
+    throw Error(Code::kUnsupported, kind, " \"", info.name, "\" has a free dimension (",
+                info.shape ? ShapeText(*info.shape) : "any rank",
+                "), and this API needs fixed sizes; give it one with `npuctl pack --shape`");
+  }
+  if (ByteSize(info.type, *info.item_shape).value_or(SIZE_MAX) >=
+      (below_4_gib ? UINT32_MAX : SIZE_MAX)) {
+    throw Error(Code::kUnsupported, kind, " \"", info.name, "\" (", ShapeText(*info.item_shape),
+                ") is too large for this API", below_4_gib ? ", whose buffers end at 4 GiB" : "");
+  }
+}
+
 inline void CheckMatrixLimits(int64_t m, int64_t n, int64_t k) {
   constexpr int64_t kMostK = INT32_MAX / (128 * 128);
   if (std::min({m, n, k}) < 1 || k > kMostK) {

@@ -36,6 +36,8 @@ enum class Code : uint32_t {
   kUnknownFormat,  // of pixels
   kUnauthenticated,
   kForbidden,
+  kNoFile,
+  kUnreadableFile,
 };
 
 class Error : public std::runtime_error {

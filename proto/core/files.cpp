@@ -13,10 +13,13 @@ namespace npud {
 namespace fs = std::filesystem;
 
 Mapping MapFile(const fs::path& path) {
-  const Descriptor file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC),
-                        Text("read ", path.native()));
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  if (!file) {
+    const Code code = errno == ENOENT ? Code::kNoFile : Code::kUnreadableFile;
+    throw Error(code, SystemError(Text("read ", path.native())).what());
+  }
   if (!fs::is_regular_file(path))
-    throw Error(Code::kInvalidArgument, path.native(), " is not a file");
+    throw Error(Code::kUnreadableFile, path.native(), " is not a file");
   const size_t size = fs::file_size(path);
   return size == 0 ? Mapping() : Mapping(file.get(), size, PROT_READ);
 }

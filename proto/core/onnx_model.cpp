@@ -1,35 +1,21 @@
 #include "proto/core/onnx_model.h"
 
 #include <algorithm>
-#include <charconv>
 #include <set>
 
 #include "proto/core/checks.h"
+#include "proto/core/packed_file.h"
 
 namespace npud::onnx {
 namespace {
 
 constexpr std::string_view kPackingKey = "npud.packing";
-constexpr std::string_view kLengthKey = "npud.length";
-constexpr size_t kLengthDigits = 12;
-
-// A packed file's first bytes: a metadata entry that holds its length. Protobuf allows any order.
-std::string LengthEntry(size_t length) {
-  const std::string digits = Text(length);
-  Model start;
-  Entry& entry = *start.add_metadata_props();
-  entry.set_key(std::string(kLengthKey));
-  entry.set_value(std::string(kLengthDigits - digits.size(), '0') + digits);
-  return start.SerializeAsString();
-}
 
 // Without whatever follows a packed model in its buffer.
 std::string_view Trimmed(std::string_view file) {
-  const std::string entry = LengthEntry(0);
-  const size_t digits_at = entry.size() - kLengthDigits;
-  if (file.size() < entry.size() || !file.starts_with(entry.substr(0, digits_at))) return file;
-  uint64_t length = 0;
-  std::from_chars(&file[digits_at], &file[digits_at] + kLengthDigits, length);
+  if (file.size() < kLengthEntryBytes) return file;
+  const uint64_t length =
+      PackedLength(reinterpret_cast<const std::byte*>(file.data())).value_or(file.size());
   if (length > file.size()) {
     throw Error(Code::kModelMalformed, "the packed model is truncated: it has ", file.size(),
                 " of its ", length, " bytes");
@@ -134,16 +120,21 @@ std::optional<Packing> ReadPacking(const Model& model) {
   return {};
 }
 
-std::string Pack(Model model, const Packing& packing) {
+void SetMetadata(Model& model, std::string_view key, const std::string& value) {
   auto& entries = *model.mutable_metadata_props();
-  entries.erase(std::remove_if(
-                    entries.begin(), entries.end(),
-                    [](const Entry& e) { return e.key() == kPackingKey || e.key() == kLengthKey; }),
+  entries.erase(std::remove_if(entries.begin(), entries.end(),
+                               [&](const Entry& e) { return e.key() == key; }),
                 entries.end());
+  if (value.empty()) return;
   Entry& entry = *entries.Add();
-  entry.set_key(std::string(kPackingKey));
-  entry.set_value(ToJson(packing));
-  const size_t length = LengthEntry(0).size() + model.ByteSizeLong();
+  entry.set_key(std::string(key));
+  entry.set_value(value);
+}
+
+std::string Pack(Model model, const Packing& packing) {
+  SetMetadata(model, kLengthKey, "");
+  SetMetadata(model, kPackingKey, ToJson(packing));
+  const size_t length = kLengthEntryBytes + model.ByteSizeLong();
   CheckModelSize(static_cast<int64_t>(length));
   std::string file = LengthEntry(length);
   model.AppendToString(&file);

@@ -15,6 +15,8 @@ Model ParseModel(std::span<const std::byte> bytes);
 
 // Nothing if the model is not packed.
 std::optional<Packing> ReadPacking(const Model& model);
+// An empty value removes the entry.
+void SetMetadata(Model& model, std::string_view key, const std::string& value);
 // A packed model's file, which is still ONNX. Equal arguments give equal bytes.
 std::string Pack(Model model, const Packing& packing);
 

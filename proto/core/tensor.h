@@ -61,6 +61,13 @@ bool Fits(std::span<const int64_t> shape, std::span<const int64_t> declared);
 
 bool IsFixed(const std::optional<Shape>& shape);
 
+// Of four dimensions. ONNX records no layout; its convention is channels first, unless the shape
+// plainly is not.
+inline bool ChannelsLookLast(const Shape& shape) {
+  constexpr int64_t kMostImageChannels = 4;
+  return shape[3] <= kMostImageChannels && shape[3] < shape[2] && shape[1] > kMostImageChannels;
+}
+
 struct ImageInput;
 
 struct TensorInfo {
@@ -73,6 +80,8 @@ struct TensorInfo {
   bool bounded = false;  // an output whose item shape is only a maximum
   bool takes_image = false;
   std::shared_ptr<const ImageInput> image;  // how; clients are not told
+  float scale = 1;                          // of a quantised input or output
+  int32_t zero_point = 0;
 
   // Whether the first dimension grows with the number of items.
   bool batched() const { return shape && !shape->empty() && shape->front() == kFreeDimension; }

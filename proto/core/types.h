@@ -48,6 +48,12 @@ constexpr uint64_t RoundUp(uint64_t value, uint64_t step) {
   return (value + step - 1) / step * step;
 }
 
+// Where a job stands in a stream, whose jobs run one after another. Stream 0 is none.
+struct StreamPlace {
+  uint64_t stream = 0;
+  uint64_t position = 0;
+};
+
 // How busy one device is.
 struct Load {
   uint32_t depth = 0;       // the configured queue depth

@@ -45,6 +45,14 @@ ModelInfo Describe(const Ort::Session& session, const Report& report) {
     }
     ++i;
   }
+  for (const Report::Quantisation& each : report.quantisations()) {
+    for (auto* infos : {&info.inputs, &info.outputs}) {
+      const auto found = std::find_if(infos->begin(), infos->end(),
+                                      [&](auto& i) { return i.name == each.name(); });
+      if (found != infos->end())
+        std::tie(found->scale, found->zero_point) = std::pair(each.scale(), each.zero_point());
+    }
+  }
   if (report.has_packing()) Apply(ParsePacking(report.packing()), info);
   return info;
 }

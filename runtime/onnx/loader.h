@@ -17,7 +17,7 @@ inline constexpr const char* kWeightsFile = "weights";   // laid out to be mappe
 inline constexpr const char* kReportFile = "report";     // a Report
 
 // Part of the cache's key: raise it when the loader's output changes.
-inline constexpr int kLoaderRevision = 2;
+inline constexpr int kLoaderRevision = 3;
 
 struct Loader {
   std::filesystem::path program;

@@ -14,7 +14,7 @@
 #include "runtime/onnx/engine.h"
 #include "runtime/onnx/graph.h"
 #include "runtime/onnx/loader.h"
-#include "runtime/onnx/report.pb.h"
+#include "runtime/onnx/quantisation.h"
 
 namespace npud::onnx {
 namespace {
@@ -101,6 +101,7 @@ Report Prepare(const fs::path& library, const fs::path& folder) {
     RefuseFiles(model);
     if (const auto packing = ReadPacking(model)) report.set_packing(ToJson(*packing));
     DropWeightsFromInputs(model);
+    ReportQuantisation(model.graph(), report);
     StateZeroPoints(model);
     report.set_name(model.graph().name());
     report.set_producer(model.producer_name());

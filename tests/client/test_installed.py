@@ -9,6 +9,8 @@ import sys
 
 import pytest
 
+COSINES = "1.0000 0.5403 -0.4161\n"
+
 
 @pytest.fixture
 def sdk(paths, run, monkeypatch):
@@ -49,11 +51,17 @@ def test_cmake_package(sdk, run, works, tmp_path):
         project(program C)
         find_package(npud REQUIRED)
         add_executable(program {sdk.source})
-        target_link_libraries(program npud::tynpu)"""
+        target_link_libraries(program npud::tynpu)
+        add_executable(cosine {sdk.root}/client/examples/cosine.c)
+        target_link_libraries(cosine npud::ascendcl)
+        add_executable(graph_once {sdk.root}/client/examples/graph_once.c)
+        target_link_libraries(graph_once npud::xmedia_cl)"""
     )
     run("cmake", "-GNinja", "-S", tmp_path, "-B", tmp_path, f"-DCMAKE_PREFIX_PATH={sdk.stage}")
     run("ninja", "-C", tmp_path)
     assert works(tmp_path / "program")
+    assert run("npud", "--", tmp_path / "cosine").stdout == COSINES
+    assert run("npud", "--", tmp_path / "graph_once", sdk.models / "negate.onnx").stdout == "-1\n"
 
 
 def test_the_vendors_static_link_lines(sdk, run, works, tmp_path):
@@ -79,19 +87,69 @@ def test_the_vendors_static_link_lines(sdk, run, works, tmp_path):
     assert works(sys.executable, "-c", call, tmp_path / "own.so")
 
 
+@pytest.mark.parametrize("compiler", ["cc -std=c99", "c++ -std=c++11 -xc++"])
+def test_the_other_vendors_apis_by_pkg_config(sdk, run, tmp_path, compiler):
+    def output(package, example, *arguments):
+        flags = shlex.split(run("pkg-config", "--cflags", "--libs", package).stdout)
+        source = sdk.root / "client/examples" / example
+        run(*compiler.split(), "-Wall", "-Werror", source, "-o", tmp_path / "program", *flags)
+        return run("npud", "--", tmp_path / "program", *arguments).stdout
+
+    assert output("ascendcl", "cosine.c") == COSINES
+    assert output("xmedia_cl", "graph_once.c", sdk.models / "negate.onnx") == "-1\n"
+
+
+def test_xmedias_static_link_line(sdk, run, tmp_path):
+    source = sdk.root / "client/examples/graph_once.c"
+    folders = f"-I{sdk.stage}/include/npud/xmedia", f"-L{sdk.stage}/lib/npud/xmedia/static"
+    libraries = "-lxmedia_cl", "-lxmedia_npu", "-lxmedia_common", "-lpthread"
+    run("cc", source, *folders, *libraries, "-o", tmp_path / "program")
+    assert run("npud", "--", tmp_path / "program", sdk.models / "negate.onnx").stdout == "-1\n"
+
+
+def test_ascendcls_folder_stands_for_the_toolkit(sdk, run, tmp_path):
+    home = sdk.stage / "lib/npud/ascendcl"
+    folders = f"-I{home}/include", f"-L{home}/lib64", f"-Wl,-rpath,{home}/lib64"
+    libraries = "-lascendcl", "-lnnopbase", "-lopapi"
+    run(
+        "cc",
+        sdk.root / "client/examples/cosine.c",
+        *folders,
+        *libraries,
+        "-o",
+        tmp_path / "program",
+    )
+    assert run("npud", "--", tmp_path / "program").stdout == COSINES
+
+
 def test_the_libraries_export_the_api_and_nothing_else(sdk, run):
-    headers = "".join(path.read_text() for path in (sdk.stage / "include").rglob("*.h"))
-    declared = set(re.findall(r"\b((?:TY|FH|npud)_\w+)\(", headers))
+    def exported(flag, libraries):
+        return set(run("nm", flag, "--defined-only", "-j", *libraries).stdout.split())
+
+    def declared(prefix):
+        headers = (sdk.stage / "include").rglob("*.h")
+        code = re.sub(r"(?s)/\*.*?\*/", "", "".join(path.read_text() for path in headers))
+        operators = re.findall(r"ACLNN_DECLARE\((?!name)(\w+)", code)
+        code += "".join(f" aclnn{name}( aclnn{name}GetWorkspaceSize(" for name in operators)
+        return set(re.findall(rf"\b((?:{prefix})\w+)\(", code))
+
+    for folder, prefix in {"tynpu": "TY_|FH_", "xmedia": "xmedia_", "ascendcl": "acl"}.items():
+        assert exported("-D", (sdk.stage / "lib/npud" / folder).glob("*.so")) == declared(prefix)
+    assert exported("-D", [sdk.stage / "lib/libnpud.so"]) > declared("npud_")
     archives = [sdk.static / name for name in ("npu/libhcp_npu.a", "npu/libhcp_sys.a", "libmpi.a")]
-    for flag, libraries in (("-D", sdk.shared.glob("*.so")), ("-g", archives)):
-        symbols = run("nm", flag, "--defined-only", "--format=just-symbols", *libraries).stdout
-        assert set(symbols.split()) == declared
+    assert exported("-g", archives) == declared("TY_|FH_|npud_")
+    archive = sdk.stage / "lib/npud/xmedia/static/libxmedia_cl.a"
+    assert exported("-g", [archive]) == declared("xmedia_|npud_")
 
 
-def test_the_library_is_thin(sdk, run):
-    needed = set(re.findall(r"lib([\w+-]+)\.so", run("ldd", sdk.shared / "libhcp_npu.so").stdout))
-    assert "protobuf-lite" in needed
-    assert needed <= {"protobuf-lite", "stdc++", "gcc_s", "c", "m"}
+@pytest.mark.parametrize(
+    "library", ["tynpu/libhcp_npu", "xmedia/libxmedia_cl", "ascendcl/libascendcl"]
+)
+def test_the_library_is_thin(sdk, run, library):
+    listed = run("ldd", sdk.stage / f"lib/npud/{library}.so").stdout
+    needed = set(re.findall(r"lib([\w+-]+)\.so", listed))
+    assert "npud" in needed
+    assert needed <= {"npud", "protobuf-lite", "stdc++", "gcc_s", "c", "m"}
 
 
 def test_npud_returns_its_commands_status(run):

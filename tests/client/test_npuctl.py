@@ -155,21 +155,22 @@ def test_refuses_settings_that_contradict_the_model(pack, tmp_path, model, flags
 def test_inspect_says_which_apis_can_carry_a_model(run, paths, pack):
     def verdicts(model):
         lines = run("npuctl", "inspect", paths.models / f"{model}.onnx").stdout.splitlines()
-        return [line.split(maxsplit=1)[1] for line in lines[-2:]]
+        return dict(line.split(maxsplit=1) for line in lines[-4:])
 
-    assert verdicts("mobilenet_v2") == verdicts("weights_as_inputs") == ["yes", "yes"]
-    assert verdicts("renamed_batch")[0].startswith("yes, if")
-    for model, words in {
-        "detector": '"kept" has a free',
-        "rank_six": "6 dim",
-        "bfloat16": "--input-type",
+    everywhere = dict.fromkeys(["TY_NPU", "xmedia_cl", "AscendCL", "gRPC"], "yes")
+    assert verdicts("mobilenet_v2") == verdicts("weights_as_inputs") == everywhere
+    assert verdicts("renamed_batch")["TY_NPU"].startswith("yes, if")
+    for model, (words, refusing) in {
+        "detector": ('"kept" has a free', {"TY_NPU", "xmedia_cl", "AscendCL"}),
+        "rank_six": ("6 dim", {"TY_NPU"}),
+        "bfloat16": ("--input-type", {"TY_NPU", "xmedia_cl"}),
     }.items():
-        tynpu, grpc = verdicts(model)
-        assert tynpu.startswith("no:") and words in tynpu and grpc == "yes"
-    assert all(
-        verdict.startswith("no:") for verdict in verdicts("strings") + verdicts("file_in_weight")
-    )
-    assert "TY_NPU  yes\n" in pack("detector", "--shape", "kept=3x4").stdout
+        found = verdicts(model)
+        assert {api for api, verdict in found.items() if verdict != "yes"} == refusing
+        assert found["TY_NPU"].startswith("no:") and words in found["TY_NPU"]
+    for model in ("strings", "file_in_weight"):
+        assert all(verdict.startswith("no:") for verdict in verdicts(model).values())
+    assert "TY_NPU     yes\n" in pack("detector", "--shape", "kept=3x4").stdout
 
 
 def test_runs_arrays_however_numpy_stored_them(run, paths, outputs, tmp_path):

@@ -1,0 +1,16 @@
+// Between AscendCL's types and ours.
+#pragma once
+
+#include "acl/acl_base.h"
+#include "proto/core/tensor.h"
+
+namespace npud::ascendcl {
+
+// Each gives the undefined type for one that the other side lacks.
+DataType ToType(aclDataType type);
+aclDataType FromType(DataType type);
+
+// Throws for a size or a type that the API cannot describe.
+void CheckModel(const ModelInfo& model);
+
+}  // namespace npud::ascendcl

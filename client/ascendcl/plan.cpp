@@ -1,0 +1,289 @@
+#include "client/ascendcl/plan.h"
+
+#include <cmath>
+
+#include "client/ascendcl/describe.h"
+
+namespace npud::ascendcl {
+namespace {
+
+using namespace elementwise;
+
+// A result may go into a type of its own category or a later one.
+enum class Category { kBool, kInteger, kFloat, kComplex };
+
+Category CategoryOf(DataType type) {
+  switch (type) {
+    // clang-format off
+    case DataType::kBool:       return Category::kBool;
+    case DataType::kFloat16:
+    case DataType::kBfloat16:
+    case DataType::kFloat32:
+    case DataType::kFloat64:    return Category::kFloat;
+    case DataType::kComplex64:
+    case DataType::kComplex128: return Category::kComplex;
+    default:                    return Category::kInteger;
+      // clang-format on
+  }
+}
+
+template <typename... Parts>
+Error Invalid(const Parts&... parts) {
+  return Error(Code::kInvalidArgument, parts...);
+}
+
+const aclTensor& Checked(const aclTensor& tensor, std::string_view name, bool any_integer = false) {
+  const bool wide_unsigned = tensor.type == DataType::kUint16 || tensor.type == DataType::kUint32 ||
+                             tensor.type == DataType::kUint64;
+  if (TraitsOf(tensor.type).bits < 8 || (wide_unsigned && !any_integer)) {
+    throw Error(Code::kUnsupportedType, name, " is ", TraitsOf(tensor.type).name,
+                ", a type that this operator does not take");
+  }
+  if (tensor.shape.size() > kMaxViewRank)
+    throw Invalid(name, " has ", tensor.shape.size(), " dimensions, and may have ", kMaxViewRank);
+  if (!ByteSize(tensor.type, tensor.shape))
+    throw Invalid(name, " cannot have shape ", ShapeText(tensor.shape));
+  if (tensor.format == ACL_FORMAT_NC1HWC0 || tensor.format == ACL_FORMAT_FRACTAL_Z ||
+      tensor.format == ACL_FORMAT_FRACTAL_NZ || tensor.format == ACL_FORMAT_NDC1HWC0) {
+    throw Invalid(name, " is in a tiled format; use ACL_FORMAT_ND");
+  }
+  return tensor;
+}
+
+void CheckShape(const aclTensor& out, const Shape& shape) {
+  if (out.shape != shape)
+    throw Invalid("out has shape ", ShapeText(out.shape), ", but must have ", ShapeText(shape));
+}
+
+// The type to compute in, for operands of this highest category and these tensors.
+DataType ArithmeticFor(Operator op, Category category, std::initializer_list<DataType> inputs,
+                       const aclTensor& out) {
+  if (category == Category::kComplex && !Has(op, kComplex))
+    throw Error(Code::kUnsupportedType, "this operator does not take complex numbers");
+  if (!Has(op, kIntegers)) category = std::max(category, Category::kFloat);
+  if (CategoryOf(out.type) < category) {
+    constexpr std::array kNames = {"boolean", "an integer", "a float", "complex"};
+    throw Error(Code::kUnsupportedType, "the result is ", kNames.at(static_cast<size_t>(category)),
+                ", which its tensor of ", TraitsOf(out.type).name, " cannot hold");
+  }
+  const auto any = [&](DataType type) {
+    return std::find(inputs.begin(), inputs.end(), type) != inputs.end();
+  };
+  if (category == Category::kComplex) return DataType::kComplex128;
+  if (category == Category::kFloat)
+    return any(DataType::kFloat64) ? DataType::kFloat64 : DataType::kFloat32;
+  return any(DataType::kInt64) || TraitsOf(out.type).bits > 32 ? DataType::kInt64
+                                                               : DataType::kInt32;
+}
+
+Shape Broadcast(const Shape& a, const Shape& b) {
+  if (a.size() < b.size()) return Broadcast(b, a);
+  Shape shape = a;
+  for (size_t d = 0; d < b.size(); ++d) {
+    int64_t& extent = shape[a.size() - b.size() + d];
+    if (extent != b[d] && extent != 1 && b[d] != 1)
+      throw Invalid("the shapes ", ShapeText(a), " and ", ShapeText(b), " do not broadcast");
+    if (extent == 1) extent = b[d];
+  }
+  return shape;
+}
+
+// Of a view that lies within its allocation.
+bool OverlapsItself(const aclTensor& view) {
+  std::array<std::pair<int64_t, int64_t>, kMaxViewRank> steps{};  // strides and extents
+  size_t rank = 0;
+  for (size_t d = 0; d < view.shape.size(); ++d) {
+    if (view.shape[d] > 1) steps[rank++] = {std::abs(view.strides[d]), view.shape[d]};
+  }
+  const std::span used(steps.data(), rank);
+  std::partial_sort(used.begin(), used.end(), used.end());
+  int64_t reach = 0;
+  bool nested = true;
+  for (const auto& [stride, extent] : used) {
+    if (stride == 0) return true;
+    nested = nested && stride > reach;
+    reach += stride * (extent - 1);
+  }
+  if (nested) return false;
+  // Dimensions may interleave without meeting. Each pass repeats what is taken along one more.
+  std::vector<bool> taken(static_cast<size_t>(reach) + 1);
+  taken[0] = true;
+  reach = 0;
+  for (const auto& [stride, extent] : used) {
+    for (int64_t from = reach; from >= 0; --from) {
+      for (int64_t i = 1; taken[from] && i < extent; ++i) {
+        if (taken[from + i * stride]) return true;
+        taken[from + i * stride] = true;
+      }
+    }
+    reach += stride * (extent - 1);
+  }
+  return false;
+}
+
+void Set(const aclScalar& scalar, v1::Elementwise::Scalar& message) {
+  message.set_real(scalar.value.real);
+  message.set_imaginary(scalar.value.imaginary);
+  message.set_integer(scalar.value.integer);
+}
+
+// Programs pass a float 1 as the alpha of integers.
+Category CategoryOfAlpha(const aclScalar& alpha) {
+  if (alpha.value.imaginary != 0) return Category::kComplex;
+  return alpha.value.real == std::trunc(alpha.value.real) && std::isfinite(alpha.value.real)
+             ? Category::kBool
+             : Category::kFloat;
+}
+
+}  // namespace
+
+Plan::Plan(Operator op, DataType arithmetic) {
+  job_.set_op(static_cast<uint32_t>(op));
+  job_.set_arithmetic(static_cast<v1::DataType>(arithmetic));
+}
+
+Plan Plan::Unary(Operator op, const aclTensor* self, const aclTensor* out, const aclScalar* alpha) {
+  Required(self, "self");
+  Required(out, "out");
+  const DataType type = Checked(*self, "self").type;
+  Plan plan(op, ArithmeticFor(op, CategoryOf(type), {type}, Checked(*out, "out")));
+  CheckShape(*out, self->shape);
+  if (alpha != nullptr) Set(*alpha, *plan.job_.mutable_alpha());
+  plan.Add(*out, {self});
+  return plan;
+}
+
+Plan Plan::Foreach(Operator op, const aclTensorList* x, const aclTensorList* out) {
+  const std::vector<const aclTensor*>& inputs = Required(x, "x")->members;
+  const std::vector<const aclTensor*>& outputs = Required(out, "out")->members;
+  if (inputs.size() != outputs.size())
+    throw Invalid("the lists have ", inputs.size(), " and ", outputs.size(), " tensors");
+  if (inputs.size() > kMaxListLength)
+    throw Invalid("a list may have at most ", kMaxListLength, " tensors");
+  for (const auto* list : {&inputs, &outputs}) {
+    for (const aclTensor* tensor : *list) {
+      const DataType type = Required(tensor, "a member of the list")->type;
+      if (type != DataType::kFloat32 && type != DataType::kFloat16 && type != DataType::kBfloat16) {
+        throw Error(Code::kUnsupportedType,
+                    "a list must be of float32, float16 or bfloat16, and not ",
+                    TraitsOf(type).name);
+      }
+    }
+  }
+  Plan plan(op, DataType::kFloat32);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    for (const aclTensor* tensor : {inputs[i], outputs[i]}) {
+      if (tensor->type != inputs[0]->type)
+        throw Refusal(ACLNN_ERR_INNER_TILING_ERROR, "tensor ", i,
+                      " of the list is of another type than the first");
+      if (tensor->shape.size() > kMaxViewRank)
+        throw Refusal(ACLNN_ERR_INNER_TILING_ERROR, "tensor ", i, " of the list has more than ",
+                      kMaxViewRank, " dimensions");
+      Checked(*tensor, "a member of the list");
+    }
+    CheckShape(*outputs[i], inputs[i]->shape);
+    plan.Add(*outputs[i], {inputs[i]});
+  }
+  return plan;
+}
+
+Plan Plan::Binary(Operator op, const aclTensor* self, Operand other, const aclScalar* alpha,
+                  const aclTensor* out) {
+  Required(self, "self");
+  if (other.tensor == nullptr) Required(other.scalar, "other");
+  Required(out, "out");
+  const DataType first = Checked(*self, "self").type;
+  const DataType second = other.tensor != nullptr ? Checked(*other.tensor, "other").type : first;
+  Category category = std::max(CategoryOf(first),
+                               CategoryOf(other.tensor != nullptr ? second : other.scalar->type));
+  if (alpha != nullptr) category = std::max(category, CategoryOfAlpha(*alpha));
+  Plan plan(op, ArithmeticFor(op, category, {first, second}, Checked(*out, "out")));
+  CheckShape(*out,
+             other.tensor != nullptr ? Broadcast(self->shape, other.tensor->shape) : self->shape);
+  if (alpha != nullptr) Set(*alpha, *plan.job_.mutable_alpha());
+  if (other.tensor == nullptr) Set(*other.scalar, *plan.job_.mutable_operand());
+  plan.Add(*out, {self, other.tensor});
+  return plan;
+}
+
+Plan Plan::Cast(const aclTensor* self, aclDataType type, const aclTensor* out) {
+  Required(self, "self");
+  Required(out, "out");
+  const DataType from = Checked(*self, "self", /*any_integer=*/true).type;
+  const DataType to = Checked(*out, "out", /*any_integer=*/true).type;
+  if (ToType(type) != to)
+    throw Invalid("out is ", TraitsOf(to).name, ", which is not the type to cast to");
+  CheckShape(*out, self->shape);
+  // By way of a type that holds the source exactly, or else that rounds it as the result would.
+  DataType way =
+      TraitsOf(from).bits <= 32 && from != DataType::kUint32 ? DataType::kInt32 : DataType::kInt64;
+  if (CategoryOf(from) == Category::kFloat)
+    way = from == DataType::kFloat64 ? from : DataType::kFloat32;
+  if (CategoryOf(from) == Category::kComplex) way = DataType::kComplex128;
+  if (from == DataType::kUint64 && CategoryOf(to) >= Category::kFloat) way = DataType::kFloat64;
+  Plan plan(Operator::kCast, way);
+  plan.Add(*out, {self});
+  return plan;
+}
+
+void Plan::Launch(client::Stream& stream) const {
+  if (job_.views().empty()) return;
+  for (const auto& buffer : buffers_) {
+    if (buffer.expired())
+      throw Invalid("a tensor's device memory has been freed since the first phase");
+  }
+  client::JobOptions options = client::OptionsFor(0);
+  options.bound = options_.bound;
+  options.elementwise = &job_;
+  const auto task = Acl().TaskOf(v1::CreateTaskRequest::kApplyElementwise);
+  stream.Launch(options, {}, 0, [&](const client::JobOptions& placed) {
+    return task->Start({{}, 0, placed});
+  });
+}
+
+void Plan::Add(const aclTensor& out, std::initializer_list<const aclTensor*> inputs) {
+  if (std::find(out.shape.begin(), out.shape.end(), 0) != out.shape.end()) return;
+  job_.add_views(std::ssize(out.shape));
+  for (const int64_t extent : out.shape) job_.add_views(extent);
+  const int start = job_.views_size();
+  AddView(out, out.shape, "the output");
+  const int end = job_.views_size();
+  if (OverlapsItself(out))
+    throw Invalid("the output's view overlaps itself: its strides give two elements one place");
+  for (const aclTensor* input : inputs) {
+    if (input == nullptr) {
+      job_.add_views(0);
+    } else if (input == &out) {
+      for (int i = start; i < end; ++i) job_.add_views(job_.views(i));
+    } else {
+      AddView(*input, out.shape, "an input");
+    }
+  }
+}
+
+void Plan::AddView(const aclTensor& tensor, const Shape& shape, std::string_view name) {
+  const client::DevicePointer place = Core::Get().device_memory().Find(tensor.data);
+  if (!place.buffer)
+    throw Invalid("the address ", client::Hex(tensor.data), " of ", name,
+                  " is no device memory: never allocated, or freed");
+  int64_t offset = 0;
+  const bool overflows =
+      __builtin_mul_overflow(tensor.offset, TraitsOf(tensor.type).bits / 8, &offset) ||
+      __builtin_add_overflow(offset, place.offset, &offset);
+  const std::optional<Extent> extent =
+      overflows ? std::nullopt : ExtentOf(offset, tensor.shape, tensor.strides, tensor.type);
+  const int64_t size = std::ssize(place.buffer->addresses.bytes());
+  if (!extent || extent->begin < 0 || extent->end > size)
+    throw Invalid("the view of ", name, " reaches outside its allocation of ", size, " bytes");
+
+  client::Bind(options_, *place.buffer->held.connection());
+  buffers_.push_back(place.buffer);
+  job_.add_views(static_cast<int64_t>(place.buffer->held.handle()));
+  job_.add_views(offset);
+  job_.add_views(static_cast<int64_t>(tensor.type));
+  const size_t missing = shape.size() - tensor.shape.size();
+  for (size_t d = 0; d < shape.size(); ++d)
+    job_.add_views(d < missing || tensor.shape[d - missing] == 1 ? 0 : tensor.strides[d - missing]);
+}
+
+}  // namespace npud::ascendcl

@@ -1,0 +1,38 @@
+// Where xmedia_cl meets the client core: its codes and its handles.
+#pragma once
+
+#include "client/core/boundary.h"
+#include "xmedia_cl.h"
+
+namespace npud::xmedia {
+
+using client::Refusal;
+using client::Required;
+using client::ToHandle;
+using client::ToPointer;
+
+int32_t ClCode(Code code);
+
+template <typename Body>
+int32_t Guarded(const char* function, const Body& body) {
+  return client::Guarded(function, ClCode, body);
+}
+
+inline client::Library& Cl() { return client::Core::Get().xmedia(); }
+
+struct Context {
+  static constexpr client::Kind kKind{"context"};
+
+  uint32_t device = 0;
+};
+
+// Throws with `unknown` as the vendor's code.
+template <typename T>
+std::shared_ptr<T> Find(const void* handle, int32_t unknown) try {
+  return Cl().Find<T>(ToHandle(handle));
+} catch (const Error& error) {
+  if (error.code() == Code::kNotInitialised) throw;
+  throw Refusal(unknown, error.what());
+}
+
+}  // namespace npud::xmedia

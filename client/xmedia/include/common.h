@@ -1,0 +1,9 @@
+/* Of the video pipeline, only what xmedia_sys.h needs. */
+#ifndef XMEDIA_COMMON_H_
+#define XMEDIA_COMMON_H_
+
+#include "xmedia_errcode.h"
+
+#define VI_MAX_PIPE_NUM 6
+
+#endif

@@ -1,0 +1,16 @@
+// xmedia_npu.h on the client core.
+
+#include "client/xmedia/errcodes.h"
+#include "xmedia_npu.h"
+
+using namespace npud::client;
+using npud::xmedia::NeedsTheChip;
+
+xmedia_s32 xmedia_npu_get_usage_rate(xmedia_float* rate) {
+  return Guarded(__func__, npud::xmedia::ErrCode,
+                 [&] { *Required(rate, "rate") = Core::Get().Connect()->load(0).rate(); });
+}
+
+xmedia_s32 xmedia_npu_set_quick_start_flag(xmedia_u32 /*flag*/) { return NeedsTheChip(__func__); }
+xmedia_s32 xmedia_npu_get_quick_start_flag(xmedia_u32* /*flag*/) { return NeedsTheChip(__func__); }
+xmedia_s32 xmedia_npu_get_proc_info(xmedia_npu_proc_t* /*info*/) { return NeedsTheChip(__func__); }

@@ -1,0 +1,172 @@
+#include <numeric>
+
+#include "proto/core/checks.h"
+#include "runtime/kernels/elementwise.h"
+#include "runtime/task.h"
+
+namespace npud {
+namespace {
+
+using namespace elementwise;
+
+// Hands out the numbers of a description in turn.
+class Numbers {
+ public:
+  explicit Numbers(std::span<const int64_t> numbers) : rest_(numbers) {}
+
+  bool empty() const { return rest_.empty(); }
+  int64_t Next() { return Next(1)[0]; }
+  std::span<const int64_t> Next(size_t count) {
+    if (count > rest_.size())
+      throw Error(Code::kInvalidArgument, "the views' description ends early");
+    return std::exchange(rest_, rest_.subspan(count)).first(count);
+  }
+
+ private:
+  std::span<const int64_t> rest_;
+};
+
+class ElementwiseWork : public Work {
+ public:
+  explicit ElementwiseWork(const ElementwiseCall& call)
+      : operation_{call.op, call.arithmetic, call.alpha}, operand_(call.operand) {
+    if (KernelFor(call.op, call.arithmetic) == nullptr) {
+      throw Error(Code::kUnsupportedType, "there is no operator ", call.op, " on ",
+                  TraitsOf(call.arithmetic).name);
+    }
+    int64_t elements = 0;
+    for (Numbers numbers(call.views); !numbers.empty();) {
+      if (applications_.size() == kMaxListLength)
+        throw Error(Code::kLimit, "a job may have at most ", kMaxListLength, " tensors");
+      elements += Add(numbers, call);
+    }
+    cost_ = std::chrono::nanoseconds(1000 + elements / 2);
+  }
+
+  std::vector<Tensor> Run(const Lease& lease) override {
+    if (Independent()) {
+      Apply(operation_, applications_, lease);
+      return {};
+    }
+    // Each sees what those before it wrote, and its own inputs as they were before it.
+    for (size_t i = 0; i < applications_.size(); ++i) {
+      std::array<std::vector<std::byte>, 3> copies;
+      for (size_t v = 1; v < operation_.view_count(); ++v) {
+        const std::span<const std::byte> range = ranges_[i][v];
+        if (!Overlap(range, ranges_[i][0])) continue;
+        copies[v].assign(range.begin(), range.end());
+        std::byte*& first = applications_[i].views[v].first;
+        first = copies[v].data() + (first - range.data());
+      }
+      Apply(operation_, {&applications_[i], 1}, lease);
+    }
+    return {};
+  }
+
+  std::atomic<Duration>& cost() override { return cost_; }
+
+ private:
+  // Returns its number of elements.
+  int64_t Add(Numbers& numbers, const ElementwiseCall& call) {
+    const auto rank = static_cast<uint64_t>(numbers.Next());
+    if (rank > kMaxViewRank)
+      throw Error(Code::kInvalidArgument, "a view may have at most ", kMaxViewRank, " dimensions");
+    const std::span<const int64_t> shape = numbers.Next(rank);
+    const auto count = static_cast<int64_t>(ByteSize(DataType::kUint8, shape).value_or(0));
+    if (count == 0)
+      throw Error(Code::kInvalidArgument, "a view cannot have shape ", ShapeText(shape));
+    Application& application = applications_.emplace_back(Application{rank});
+    std::copy(shape.begin(), shape.end(), application.shape.begin());
+    auto& ranges = ranges_.emplace_back();
+    for (size_t v = 0; v < operation_.view_count(); ++v) {
+      const auto block = static_cast<uint64_t>(numbers.Next());
+      View& view = application.views[v];
+      if (block == 0 && v > 0) {
+        view = OperandView();
+        continue;
+      }
+      ranges[v] = ReadView(numbers, shape, Pin(Handle{block}, call), view);
+      const View& out = application.views[0];
+      if (v > 0 && view.first == out.first && view.type == out.type && view.strides == out.strides)
+        ranges[v] = {};
+    }
+    // Else a few bytes could stand for endless work.
+    if (count > std::ssize(ranges[0]))
+      throw Error(Code::kInvalidArgument, "an output view overlaps itself");
+    return count;
+  }
+
+  // Returns the memory that it touches.
+  std::span<const std::byte> ReadView(Numbers& numbers, std::span<const int64_t> shape,
+                                      const Block& block, View& view) const {
+    const int64_t offset = numbers.Next();
+    view.type = static_cast<DataType>(numbers.Next());
+    const std::span<const int64_t> strides = numbers.Next(shape.size());
+    if (ConversionFor(view.type, operation_.arithmetic) == nullptr) {
+      throw Error(Code::kUnsupportedType, "a view cannot be ", TraitsOf(view.type).name);
+    }
+    const Extent extent = ExtentOf(offset, shape, strides, view.type).value_or(Extent{-1, 0});
+    if (extent.begin < 0)
+      throw Error(Code::kInvalidArgument, "a view reaches outside its allocation");
+    const std::span<std::byte> range = block.Slice(extent.begin, extent.end - extent.begin);
+    view.first = range.data() + (offset - extent.begin);
+    for (size_t d = 0; d < shape.size(); ++d) view.strides[d] = shape[d] > 1 ? strides[d] : 0;
+    return range;
+  }
+
+  View OperandView() {
+    if (operation_.arithmetic == DataType::kInt32 || operation_.arithmetic == DataType::kInt64) {
+      return {reinterpret_cast<std::byte*>(&operand_.integer), DataType::kInt64};
+    }
+    return {reinterpret_cast<std::byte*>(&operand_.real), DataType::kComplex128};
+  }
+
+  const Block& Pin(Handle handle, const ElementwiseCall& call) {
+    if (blocks_.empty() || handle != latest_) blocks_.push_back(call.find_block(handle));
+    latest_ = handle;
+    return *blocks_.back();
+  }
+
+  // Whether nothing that one view writes lies among what another touches.
+  bool Independent() const {
+    std::vector<std::pair<std::span<const std::byte>, bool>> all;
+    for (const auto& ranges : ranges_) {
+      for (size_t v = 0; v < ranges.size(); ++v) {
+        if (!ranges[v].empty()) all.emplace_back(ranges[v], v == 0);
+      }
+    }
+    std::sort(all.begin(), all.end(),
+              [](auto& a, auto& b) { return a.first.data() < b.first.data(); });
+    const std::byte* touched = nullptr;
+    const std::byte* written = nullptr;
+    for (const auto& [range, writes] : all) {
+      if (range.data() < (writes ? touched : written)) return false;
+      touched = std::max(touched, range.data() + range.size());
+      if (writes) written = range.data() + range.size();
+    }
+    return true;
+  }
+
+  const Operation operation_;
+  Scalar operand_;
+  std::vector<Application> applications_;
+  // For each of their views; empty for the scalar, and for an input that is the output.
+  std::vector<std::array<std::span<const std::byte>, 3>> ranges_;
+  std::vector<std::shared_ptr<Block>> blocks_;
+  Handle latest_{};
+  std::atomic<Duration> cost_{};
+};
+
+class ElementwiseTask : public Task {
+ public:
+  std::unique_ptr<Work> Check(Call& call) override {
+    CheckOperandCounts({call.inputs.size(), call.outputs.size()}, {0, 0});
+    return std::make_unique<ElementwiseWork>(call.elementwise);
+  }
+};
+
+}  // namespace
+
+std::shared_ptr<Task> NewElementwiseTask() { return std::make_shared<ElementwiseTask>(); }
+
+}  // namespace npud

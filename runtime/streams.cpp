@@ -1,0 +1,75 @@
+#include "runtime/streams.h"
+
+#include "proto/core/checks.h"
+#include "runtime/scheduler.h"
+
+namespace npud {
+
+void Streams::Launch(Scheduler& scheduler, const std::shared_ptr<Job>& job) {
+  scheduler.CheckDevice(job->device);
+  {
+    const Lock lock(mutex_);
+    CheckOpenJobs(count_ / 2);  // a client may hear that a job has ended before we count it so
+    ++count_;
+    const StreamPlace place = std::exchange(job->place, {});
+    job->may_wait = true;
+    // The job keeps its account, and so this object.
+    job->done = [this, &scheduler, stream = place.stream,
+                 done = std::move(job->done)](Outcome outcome) {
+      done(std::move(outcome));
+      Submit(scheduler, End(stream));
+    };
+    std::deque<Entry>& stream = streams_[place.stream];
+    Entry& entry = stream.emplace_back(Entry{nullptr, place});
+    if (stream.size() > 1) {
+      stream[stream.size() - 2].followers.push_back(&entry);
+      ++entry.blockers;
+    }
+    if (job->after.stream != place.stream) Follow(entry, job->after);
+    if (entry.blockers > 0) {
+      entry.job = job;
+      return;
+    }
+  }
+  Submit(scheduler, {job});
+}
+
+// Makes the entry wait for all up to `last` in that stream.
+void Streams::Follow(Entry& entry, StreamPlace last) {
+  const auto found = streams_.find(last.stream);
+  if (found == streams_.end()) return;
+  for (auto earlier = found->second.rbegin(); earlier != found->second.rend(); ++earlier) {
+    if (earlier->place.position > last.position) continue;
+    earlier->followers.push_back(&entry);
+    ++entry.blockers;
+    return;
+  }
+}
+
+// Returns the jobs that may start now.
+Streams::Jobs Streams::End(uint64_t stream) {
+  Jobs freed;
+  const Lock lock(mutex_);
+  const auto found = streams_.find(stream);
+  for (Entry* follower : found->second.front().followers) {
+    if (--follower->blockers == 0) freed.push_back(std::move(follower->job));
+  }
+  found->second.pop_front();
+  if (found->second.empty()) streams_.erase(found);
+  --count_;
+  return freed;
+}
+
+// A job that is refused ends at once, and frees the next. The depth is bounded as the jobs are.
+void Streams::Submit(Scheduler& scheduler, const Jobs& jobs) {
+  for (const std::shared_ptr<Job>& job : jobs) {
+    try {
+      scheduler.Submit(job);
+    } catch (const std::exception& exception) {
+      job->work.reset();
+      job->done({AsError(exception)});
+    }
+  }
+}
+
+}  // namespace npud

@@ -1,0 +1,42 @@
+// Holds back each of a client's jobs until those that it must follow have ended.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "proto/core/mutex.h"
+#include "proto/core/types.h"
+
+namespace npud {
+
+struct Job;
+class Scheduler;
+
+// A stream is a number that the client chooses, and exists while it has jobs. A job can follow only
+// jobs that were launched before it, so none waits for ever. Thread-safe.
+class Streams {
+ public:
+  // As Scheduler::Submit(), for a job with a stream.
+  void Launch(Scheduler& scheduler, const std::shared_ptr<Job>& job);
+
+ private:
+  struct Entry {
+    std::shared_ptr<Job> job;  // until it is submitted
+    StreamPlace place;
+    int blockers = 0;
+    std::vector<Entry*> followers;
+  };
+  using Jobs = std::vector<std::shared_ptr<Job>>;
+
+  void Follow(Entry& entry, StreamPlace last) NPUD_REQUIRES(mutex_);
+  Jobs End(uint64_t stream);
+  static void Submit(Scheduler& scheduler, const Jobs& jobs);
+
+  Mutex mutex_;
+  std::map<uint64_t, std::deque<Entry>> streams_ NPUD_GUARDED_BY(mutex_);
+  size_t count_ NPUD_GUARDED_BY(mutex_) = 0;
+};
+
+}  // namespace npud
