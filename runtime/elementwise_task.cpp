@@ -34,6 +34,9 @@ class ElementwiseWork : public Work {
       throw Error(Code::kUnsupportedType, "there is no operator ", call.op, " on ",
                   TraitsOf(call.arithmetic).name);
     }
+    constexpr size_t kUsualNumbers = 10;  // of one application
+    applications_.reserve(std::min(call.views.size() / kUsualNumbers, kMaxListLength));
+    ranges_.reserve(applications_.capacity());
     int64_t elements = 0;
     for (Numbers numbers(call.views); !numbers.empty();) {
       if (applications_.size() == kMaxListLength)

@@ -13,7 +13,7 @@ enum class Operator : uint32_t {
 #include "proto/core/operators.def"
 };
 
-enum Domain : uint32_t { kReal = 0, kComplex = 1, kIntegers = 2, kBinary = 4 };
+enum Domain : uint32_t { kReal = 0, kComplex = 1, kIntegers = 2, kBinary = 4, kQuick = 8 };
 
 inline constexpr std::array kDomains = {
 #define NPUD_OPERATOR(name, domain, result) uint32_t{domain},
@@ -23,6 +23,10 @@ inline constexpr std::array kDomains = {
 
 constexpr bool Has(Operator op, Domain domain) {
   return (kDomains.at(static_cast<size_t>(op)) & domain) != 0;
+}
+
+constexpr bool IsQuick(Operator op) {
+  return Has(op, kIntegers) || Has(op, kBinary) || Has(op, kQuick);
 }
 
 inline constexpr size_t kMaxViewRank = 8;

@@ -64,6 +64,47 @@ Mover MoverFor(size_t width) {
   return kMovers.at(std::countr_zero(width));
 }
 
+// A 16-bit float has so few values that to look its result up is quicker than most arithmetic.
+using Table = std::array<uint16_t, 1U << 16U>;
+
+void LookUp(const void* keys, const void* table, void* results, size_t count, const Scalar&) {
+#pragma GCC unroll 8
+  for (size_t i = 0; i < count; ++i)
+    static_cast<uint16_t*>(results)[i] =
+        (*static_cast<const Table*>(table))[static_cast<const uint16_t*>(keys)[i]];
+}
+
+// It lasts as long as the process.
+const Table* TableFor(Operator op, DataType type) {
+  // No lock, which a preempted job could hold against an urgent one.
+  static std::array<std::array<std::atomic<const Table*>, 2>, kDomains.size()> tables{};
+  std::atomic<const Table*>& place =
+      tables.at(static_cast<size_t>(op))[type == DataType::kFloat16 ? 0 : 1];
+  if (place != nullptr) return place;
+  auto table = std::make_unique<Table>();
+  std::iota(table->begin(), table->end(), 0);
+  std::vector<float> values(table->size());
+  ConversionFor(type, DataType::kFloat32)(table->data(), values.data(), values.size());
+  KernelFor(op, DataType::kFloat32)(values.data(), nullptr, values.data(), values.size(), {});
+  ConversionFor(DataType::kFloat32, type)(values.data(), table->data(), values.size());
+  const Table* none = nullptr;
+  return place.compare_exchange_strong(none, table.get()) ? table.release() : none;
+}
+
+// The 16-bit float that all the views hold, if there is one.
+std::optional<DataType> NarrowTypeOf(const Operation& operation,
+                                     std::span<const Application> applications) {
+  if (applications.empty() || operation.arithmetic != DataType::kFloat32) return {};
+  const DataType type = applications.front().views[0].type;
+  if (type != DataType::kFloat16 && type != DataType::kBfloat16) return {};
+  for (const Application& application : applications) {
+    for (size_t v = 0; v < operation.view_count(); ++v) {
+      if (application.views[v].type != type) return {};
+    }
+  }
+  return type;
+}
+
 // An application with its dimensions merged and ordered for speed, and cut into tiles.
 class Plan {
  public:
@@ -73,6 +114,9 @@ class Plan {
     const bool transposed = BringForwardAnInputsRows();
     tile_.columns = std::min(shape_[0], transposed ? kTransposedSide : kTile);
     tile_.rows = std::min(shape_[1], kTile / tile_.columns);
+    // Whole groups need no copy, so what is left over gets a tile of its own.
+    if (const int64_t groups = tile_.columns / int64_t{kGroup}; shape_[1] == 1 && groups > 8)
+      tile_.columns = groups * int64_t{kGroup};
     counts_ = shape_;
     counts_[0] = (shape_[0] - 1) / tile_.columns + 1;
     counts_[1] = (shape_[1] - 1) / tile_.rows + 1;
@@ -90,7 +134,7 @@ class Plan {
     return std::accumulate(counts_.begin(), counts_.begin() + rank_, int64_t{1}, std::multiplies());
   }
 
-  void Run(int64_t index, Kernel kernel, const Operation& operation) const {
+  void Run(int64_t index, Kernel kernel, const Operation& operation, const Table* table) const {
     struct alignas(64) Buffer : std::array<std::byte, (kTile + kGroup) * kWidest> {};
     std::array<Buffer, 4> buffers;  // the views' in the type of arithmetic, and one in their own
     std::array<Patch, 3> patches{};
@@ -111,7 +155,8 @@ class Plan {
                     std::min(filled, padded - filled) * width);
       }
     }
-    kernel(values[1], values[2], values[0], padded, operation.alpha);
+    kernel(values[1], table != nullptr ? static_cast<const void*>(table) : values[2], values[0],
+           padded, operation.alpha);
     if (values[0] != patches[0].first) Store(patches[0], tile, values[0], buffers[3].data());
   }
 
@@ -215,9 +260,16 @@ class Plan {
 
 }  // namespace
 
-void Apply(const Operation& operation, std::span<const Application> applications,
-           const Lease& lease) {
-  const Kernel kernel = KernelFor(operation.op, operation.arithmetic);
+void Apply(Operation operation, std::span<const Application> applications, const Lease& lease) {
+  Kernel kernel = KernelFor(operation.op, operation.arithmetic);
+  const Table* table = nullptr;
+  if (const std::optional<DataType> type = NarrowTypeOf(operation, applications)) {
+    if (!IsQuick(operation.op)) table = TableFor(operation.op, *type);
+    if (const Kernel narrow = table != nullptr ? LookUp : NarrowKernelFor(operation.op, *type)) {
+      kernel = narrow;
+      operation.arithmetic = *type;
+    }
+  }
   std::vector<Plan> plans;
   std::vector<int64_t> ends;  // of each plan's tiles among all
   plans.reserve(applications.size());
@@ -234,7 +286,7 @@ void Apply(const Operation& operation, std::span<const Application> applications
         static_cast<size_t>(std::upper_bound(ends.begin(), ends.end(), tile) - ends.begin());
     for (; tile < total * (part + 1) / parts; ++tile) {
       if (tile == ends[plan]) ++plan;
-      plans[plan].Run(tile - (plan == 0 ? 0 : ends[plan - 1]), kernel, operation);
+      plans[plan].Run(tile - (plan == 0 ? 0 : ends[plan - 1]), kernel, operation, table);
     }
   });
 }

@@ -31,7 +31,6 @@ struct Operation {
 };
 
 // The applications run side by side. The kernel, and the views' conversions, must exist.
-void Apply(const Operation& operation, std::span<const Application> applications,
-           const Lease& lease);
+void Apply(Operation operation, std::span<const Application> applications, const Lease& lease);
 
 }  // namespace npud::elementwise

@@ -283,6 +283,50 @@ Conversion ConversionOf() {
   return Builds<Convert<From, To>>::template Best<false>();
 }
 
+// ---- Quick operators on 16-bit floats ----
+
+#ifdef __x86_64__
+// A group at a time, which stays in registers from widening to narrowing.
+template <Operator kOperator, typename Narrow>
+[[gnu::target("avx2,fma,f16c"), gnu::flatten]] void NarrowLoop(const void* first,
+                                                               const void* second, void* results,
+                                                               size_t count, const Scalar& scalar) {
+  constexpr bool kByF16c = std::is_same_v<Narrow, Float16>;
+  constexpr Conversion kWiden = kByF16c ? ConvertByF16c<Float16, float> : Convert<Bfloat16, float>;
+  constexpr Conversion kNarrow = kByF16c ? ConvertByF16c<float, Float16> : Convert<float, Bfloat16>;
+  constexpr unsigned kSign = 0x8000;
+  const Scalar alpha = scalar;
+  for (size_t i = 0; i < count; i += kGroup) {
+    const uint16_t* x = static_cast<const uint16_t*>(first) + i;
+    uint16_t* out = static_cast<uint16_t*>(results) + i;
+    if constexpr (kOperator == Operator::kAbs || kOperator == Operator::kNeg) {
+#pragma omp simd
+      for (size_t j = 0; j < kGroup; ++j)
+        out[j] = kOperator == Operator::kAbs ? x[j] & ~kSign : x[j] ^ kSign;
+    } else {
+      std::array<std::array<float, kGroup>, 2> wide;
+      kWiden(x, wide[0].data(), kGroup);
+      if constexpr (Has(kOperator, kBinary))
+        kWiden(static_cast<const uint16_t*>(second) + i, wide[1].data(), kGroup);
+      Loop<kOperator, float>(wide[0].data(), wide[1].data(), wide[0].data(), kGroup, alpha);
+      kNarrow(wide[0].data(), out, kGroup);
+    }
+  }
+}
+#endif
+
+template <Operator kOperator>
+Kernel NarrowKernelOf([[maybe_unused]] DataType type) {
+#ifdef __x86_64__
+  if constexpr (IsQuick(kOperator)) {
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+      return type == DataType::kFloat16 ? NarrowLoop<kOperator, Float16>
+                                        : NarrowLoop<kOperator, Bfloat16>;
+  }
+#endif
+  return nullptr;
+}
+
 // Calls `use` with a value of the type, if it is one of arithmetic.
 template <typename Use>
 Conversion WithArithmetic(DataType type, const Use& use) {
@@ -327,6 +371,15 @@ Kernel KernelFor(Operator op, DataType arithmetic) {
   };
   const auto index = static_cast<size_t>(op);
   return index < kKernels.size() ? kKernels.at(index)(arithmetic) : nullptr;
+}
+
+Kernel NarrowKernelFor(Operator op, DataType type) {
+  constexpr std::array kKernels = {
+#define NPUD_OPERATOR(name, domain, result) &NarrowKernelOf<Operator::k##name>,
+#define NPUD_UNARY NPUD_OPERATOR
+#include "proto/core/operators.def"
+  };
+  return kKernels.at(static_cast<size_t>(op))(type);
 }
 
 Conversion ConversionFor(DataType from, DataType to) {

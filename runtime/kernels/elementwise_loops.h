@@ -17,6 +17,9 @@ using Conversion = void (*)(const void* from, void* to, size_t count);
 // Arithmetic is in float32, float64, complex128, int32 or int64. Null if the operator lacks the
 // type.
 Kernel KernelFor(Operator op, DataType arithmetic);
+// For operands and results that are all float16 or all bfloat16, with the results of float32
+// arithmetic. Null unless the operator is quick and the processor suits.
+Kernel NarrowKernelFor(Operator op, DataType type);
 // Between a type of arithmetic and any type of whole bytes. Null for others.
 Conversion ConversionFor(DataType from, DataType to);
 

@@ -59,6 +59,7 @@ class Crew {
       for (hired_ += helpers; threads_ < hired_; ++threads_)
         std::thread([this, lane] { Help(lane); }).detach();
       calls_.insert(calls_.end(), helpers, loop);
+      wanted_ = true;
     }
     for (uint32_t i = 0; i < helpers; ++i) called_.notify_one();
   }
@@ -67,12 +68,18 @@ class Crew {
     const Lock lock(mutex_);
     hired_ -= helpers;
     std::erase(calls_, loop);
+    wanted_ = !calls_.empty();
   }
 
  private:
   [[noreturn]] void Help(Priority lane) {
     JoinLane(lane);
-    for (;;) NextCall()->Work();
+    for (;;) {
+      NextCall()->Work();
+      // Loops come in runs, and a core that has gone idle is slow to wake.
+      const Time end = Clock::now() + std::chrono::microseconds(200);
+      while (lane == Priority::kNormal && !wanted_ && Clock::now() < end) std::this_thread::yield();
+    }
   }
 
   std::shared_ptr<Loop> NextCall() {
@@ -80,6 +87,7 @@ class Crew {
     while (calls_.empty()) called_.wait(mutex_);
     std::shared_ptr<Loop> loop = std::move(calls_.front());
     calls_.pop_front();
+    wanted_ = !calls_.empty();
     return loop;
   }
 
@@ -88,6 +96,7 @@ class Crew {
   uint32_t hired_ NPUD_GUARDED_BY(mutex_) = 0;
   uint32_t threads_ NPUD_GUARDED_BY(mutex_) = 0;
   std::condition_variable_any called_;
+  std::atomic<bool> wanted_ = false;  // there are calls
 };
 
 }  // namespace
