@@ -19,6 +19,16 @@ set_target_properties(npud_shared PROPERTIES OUTPUT_NAME npud EXPORT_NAME npud S
 install(TARGETS npud_shared EXPORT npud DESTINATION lib)
 install(FILES include/npud.h DESTINATION include/npud)
 
+include(../deploy/cmake/vendor_api.cmake)
+add_subdirectory(ascendcl)
+add_subdirectory(tynpu)
+add_subdirectory(xmedia)
+install(EXPORT npud NAMESPACE npud:: FILE npudConfig.cmake DESTINATION lib/cmake/npud)
+
+if(NOT NPUD_DAEMON)
+  return()
+endif()
+
 # The core opens this for a network address, by way of its own run path.
 add_library(npud_remote MODULE remote/credentials.cpp remote/grpc_link.cpp)
 target_link_libraries(npud_remote PRIVATE npud_sha256 npud_wire OpenSSL::SSL PkgConfig::GRPC_CORE)
@@ -26,12 +36,6 @@ target_link_options(npud_remote PRIVATE "LINKER:-z,defs,-z,nodelete,--as-needed"
 set_target_properties(npud_remote PROPERTIES
   SUFFIX .so.${PROJECT_VERSION} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 install(TARGETS npud_remote DESTINATION lib)
-
-include(../deploy/cmake/vendor_api.cmake)
-add_subdirectory(ascendcl)
-add_subdirectory(tynpu)
-add_subdirectory(xmedia)
-install(EXPORT npud NAMESPACE npud:: FILE npudConfig.cmake DESTINATION lib/cmake/npud)
 
 find_path(STB_HEADERS stb_image.h PATH_SUFFIXES stb REQUIRED)
 find_library(STB_LIBRARY stb REQUIRED)

@@ -61,6 +61,31 @@ need_stock_clients() {
   fi
 }
 
+# Puts a maker's wheel, without what it asks for, into the folder $1 under $deps.
+need_wheel() {
+  is_recorded "$deps/$1/wheel" "${*:2}" && return
+  step "Fetching ${*:2}"
+  rm -rf "${deps:?}/$1"
+  "$venv/bin/pip" install --quiet --disable-pip-version-check --no-deps --target "$deps/$1" "${@:2}"
+  echo "${*:2}" >"$deps/$1/wheel"
+}
+
+# The compiler and the emulator for 32-bit Arm, and its Protobuf unpacked in $deps/armhf.
+need_arm() {
+  need_packages g++-arm-linux-gnueabihf qemu-user
+  [[ ! -f $deps/armhf/complete ]] || return 0
+  step "Fetching Protobuf for 32-bit Arm"
+  mkdir -p "$deps/armhf/lists/partial"
+  local apt=(apt-get -q -oAPT::Architecture=armhf -oAPT::Architectures=armhf -oDir::Cache=.
+    "-oDir::State::Lists=$deps/armhf/lists" -oDir::State::Status=/dev/null)
+  (cd "$deps/armhf" && "${apt[@]}" update && "${apt[@]}" download libprotobuf-dev &&
+    dpkg -x libprotobuf-dev_*.deb . && rm usr/lib/*/*.so)
+  touch "$deps/armhf/complete"
+}
+
+need_openvino() { [[ $(uname -m) != x86_64 ]] || need_wheel openvino onnxruntime-ep-openvino==1.8.1; }
+need_gpu_engine() { need_wheel onnxruntime-gpu onnxruntime-gpu==1.32.0; }
+
 # PyTorch's build for the CPU alone, which PyPI lacks.
 need_torch() {
   local conda
@@ -94,6 +119,7 @@ need_python() {
     [tests]="grpcio==1.86.1 grpcio-tools==1.86.1 pillow==13.0.0 pytest==9.2.0
       tritonclient[grpc,http]==2.76.0"
     [lint]="mypy==2.5.0 ruff==0.17.8 types-protobuf==7.37.0.20261227"
+    [provider]="onnxruntime==$onnxruntime_version"
     [bench]="matplotlib==3.11.2"
   )
   local name packages

@@ -1,7 +1,7 @@
 add_library(npud_runtime STATIC
   client.cpp copy_task.cpp elementwise_task.cpp image_task.cpp machine.cpp matmul_task.cpp
-  model_cache.cpp model_store.cpp model_task.cpp operands.cpp policy.cpp pool.cpp receipt.cpp
-  runtime.cpp scheduler.cpp streams.cpp kernels/elementwise.cpp kernels/image.cpp
+  merge.cpp model_cache.cpp model_store.cpp model_task.cpp operands.cpp policy.cpp pool.cpp
+  receipt.cpp runtime.cpp scheduler.cpp streams.cpp kernels/elementwise.cpp kernels/image.cpp
   kernels/image_rows.cpp kernels/matmul.cpp kernels/parallel.cpp)
 target_link_libraries(npud_runtime
   PUBLIC npud_core npud_sha256 PRIVATE Boost::headers PkgConfig::HIGHWAY spdlog::spdlog)
@@ -17,10 +17,18 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   npud_add_kernel(matmul_avx512_vnni -mavx512f -mavx512vnni)
 endif()
 
+add_library(npud_vendor STATIC vendor/device.cpp vendor/executable.cpp vendor/library.cpp)
+target_link_libraries(npud_vendor PUBLIC npud_runtime PRIVATE tynpu_describe ${CMAKE_DL_LIBS})
+
+if(NOT NPUD_ONNXRUNTIME)
+  return()
+endif()
 npud_add_protos(npud_report LITE ROOT ${PROJECT_SOURCE_DIR} PROTOS runtime/onnx/report.proto)
 add_library(npud_onnx STATIC
   onnx/cpu_device.cpp onnx/engine.cpp onnx/executable.cpp onnx/graph.cpp onnx/inspector.cpp
-  onnx/loader.cpp onnx/quantisation.cpp onnx/sessions.cpp)
+  onnx/loader.cpp onnx/onnx_device.cpp onnx/provider_device.cpp onnx/quantisation.cpp
+  onnx/sessions.cpp cuda/api.cpp cuda/cuda_device.cpp cuda/cuda_runner.cpp cuda/matmul.cpp
+  cuda/memory.cpp)
 target_link_libraries(npud_onnx
   PUBLIC npud_runtime npud_onnx_model npud_report onnxruntime_headers
   PRIVATE Boost::headers nlohmann_json::nlohmann_json spdlog::spdlog ${CMAKE_DL_LIBS})

@@ -12,11 +12,16 @@
 
 namespace npud {
 
+struct Image;
+struct Product;
+
 // Borrowed, aligned for its type, and exactly as large as its shape says.
 struct TensorView {
   DataType type = DataType::kUndefined;
   std::span<const int64_t> shape;
   std::span<std::byte> bytes;
+  const Image* frame =
+      nullptr;  // what the bytes are instead, for a device that takes frames itself
 };
 
 struct Tensor {
@@ -54,6 +59,9 @@ class Executable {
                                   std::span<const TensorView> outputs, const Lease& lease,
                                   std::vector<OperatorTime>* profile) = 0;
 
+  // The types of the operators that run on the host, because the device has no way to.
+  virtual std::vector<std::string> Fallbacks() const { return {}; }
+
   virtual const std::vector<OperatorInfo>& Operators() = 0;
   // What the named tensors of those operators hold in a run on `inputs`.
   virtual std::vector<Tensor> Dump(std::span<const TensorView> inputs,
@@ -66,6 +74,10 @@ struct DeviceInfo {
   uint32_t cores = 1;        // how many jobs can run side by side at one priority
   uint32_t current_mhz = 0;  // zero if unknown
   uint32_t max_mhz = 0;
+  // Its "cores" are only places for jobs in flight: each job takes one, and its thread just waits.
+  bool offloads = false;
+  uint64_t memory_budget = 0;  // of its own memory; zero if npud keeps none
+  uint64_t memory_used = 0;
 };
 
 class Device {
@@ -80,6 +92,15 @@ class Device {
   virtual std::unique_ptr<Executable> Load(std::span<const std::byte> model,
                                            const std::string& sha256,
                                            const std::stop_token& abandon) = 0;
+
+  // Says whether it has done the product; if not, the host must. Thread-safe.
+  virtual bool Multiply(const Product& /*product*/, const Lease& /*lease*/) { return false; }
+
+  // Readies a pool block for quick copies, for as long as the result lives. Thread-safe.
+  virtual std::shared_ptr<void> Pin(std::span<std::byte> /*block*/) { return nullptr; }
 };
+
+// All of a daemon's, by id.
+using Devices = std::span<const std::unique_ptr<Device>>;
 
 }  // namespace npud

@@ -24,12 +24,25 @@ struct Account {
   Streams streams;
 };
 
+// Works with the same key can run as one, while their items fit.
+struct Mergeable {
+  const void* key = nullptr;  // null if it runs only alone
+  int64_t items = 0;
+  int64_t most_items = 0;
+};
+
 // One kind of job, already checked, with all that it needs pinned.
 class Work {
  public:
   virtual ~Work() = default;
   // Returns the results that are not in the client's own memory. Throws Error.
   virtual std::vector<Tensor> Run(const Lease& lease) = 0;
+  virtual Mergeable mergeable() const { return {}; }
+  // As Run() for each of `all`, which have its key. If it throws, each can still be run alone.
+  virtual std::vector<std::vector<Tensor>> RunMerged(std::span<Work* const> /*all*/,
+                                                     const Lease& /*lease*/) {
+    throw Error(Code::kInternal, "this work runs only alone");
+  }
   // What such work has cost lately, in cores times duration. The scheduler keeps it up to date.
   virtual std::atomic<Duration>& cost() = 0;
 };
@@ -60,6 +73,7 @@ struct Job : Ticket {
  private:
   friend class Scheduler;
   std::shared_ptr<Job> self;  // while the policy has the job and has not started it
+  std::vector<std::shared_ptr<Job>> followers;  // that have started as parts of its run
 };
 
 // A queue that the scheduler's own threads empty, so that the thread that takes a job can run it.

@@ -17,7 +17,7 @@ void CheckMatrix(const Operand& matrix, std::string_view name, DataType type) {
 
 class MatMul : public Work {
  public:
-  MatMul(Call& call, const MatrixSizes& most) {
+  MatMul(Call& call, const MatrixSizes& most, Devices devices) : devices_(devices) {
     CheckOperandCounts({call.inputs.size(), call.outputs.size()},
                        {2, std::min<size_t>(call.outputs.size(), 1)});
     Operand& a = call.inputs[0];
@@ -48,10 +48,14 @@ class MatMul : public Work {
   std::vector<Tensor> Run(const Lease& lease) override {
     const auto size = [](int64_t extent) { return static_cast<size_t>(extent); };
     operands_.Open();
-    Multiply({reinterpret_cast<const int8_t*>(operands_[0].data()),
-              reinterpret_cast<const int8_t*>(operands_[1].data()), operands_[2].data(),
-              size(sizes_.m), size(sizes_.n), size(sizes_.k), size(sizes_.n) * sizeof(int32_t)},
-             lease);
+    const Product product{reinterpret_cast<const int8_t*>(operands_[0].data()),
+                          reinterpret_cast<const int8_t*>(operands_[1].data()),
+                          operands_[2].data(),
+                          size(sizes_.m),
+                          size(sizes_.n),
+                          size(sizes_.k),
+                          size(sizes_.n) * sizeof(int32_t)};
+    if (!devices_[lease.device]->Multiply(product, lease)) Multiply(product, lease);
     operands_.Close();
     std::vector<Tensor> results;
     if (auto bytes = operands_.TakeResult(2))
@@ -62,6 +66,7 @@ class MatMul : public Work {
   std::atomic<Duration>& cost() override { return cost_; }
 
  private:
+  const Devices devices_;
   MatrixSizes sizes_;
   Operands operands_{3};
   std::atomic<Duration> cost_{};
@@ -69,18 +74,21 @@ class MatMul : public Work {
 
 class MatMulTask : public Task {
  public:
-  explicit MatMulTask(const MatrixSizes& most) : most_(most) {}
-  std::unique_ptr<Work> Check(Call& call) override { return std::make_unique<MatMul>(call, most_); }
+  MatMulTask(const MatrixSizes& most, Devices devices) : most_(most), devices_(devices) {}
+  std::unique_ptr<Work> Check(Call& call) override {
+    return std::make_unique<MatMul>(call, most_, devices_);
+  }
 
  private:
   const MatrixSizes most_;
+  const Devices devices_;
 };
 
 }  // namespace
 
-std::shared_ptr<Task> NewMatMulTask(const MatrixSizes& most) {
+std::shared_ptr<Task> NewMatMulTask(const MatrixSizes& most, Devices devices) {
   CheckMatrixLimits(most.m, most.n, most.k);
-  return std::make_shared<MatMulTask>(most);
+  return std::make_shared<MatMulTask>(most, devices);
 }
 
 }  // namespace npud

@@ -52,8 +52,11 @@ std::shared_ptr<const Model> ModelStore::Obtain(const std::string& sha256, uint6
   spdlog::info("loaded model {:.12} \"{}\", {} bytes, in {:.2f} s", sha256, model->info().name,
                size, std::chrono::duration<double>(Clock::now() - start).count());
 
+  Entry entry{sha256, model->info().name, model->size};
+  for (const auto& executable : model->executables)
+    entry.fallbacks.push_back(executable->Fallbacks());
   const Lock lock(mutex_);
-  models_[sha256] = {{sha256, model->info().name, model->size}, model};
+  models_[sha256] = {std::move(entry), model};
   return model;
 }
 

@@ -22,7 +22,7 @@ struct Model {
 // Thread-safe. Outlives its models.
 class ModelStore {
  public:
-  explicit ModelStore(std::span<const std::unique_ptr<Device>> devices) : devices_(devices) {}
+  explicit ModelStore(Devices devices) : devices_(devices) {}
 
   // Blocks, unless `abandon` fires, but holds up no load of another model. `bytes` may lie in a
   // client's memory, and is not used afterwards.
@@ -38,6 +38,7 @@ class ModelStore {
     std::string sha256;
     std::string name;
     uint64_t size = 0;
+    std::vector<std::vector<std::string>> fallbacks;  // by device
   };
   std::vector<Entry> List() const;
 
@@ -51,7 +52,7 @@ class ModelStore {
                                       std::span<const std::byte> bytes,
                                       const std::stop_token& abandon);
 
-  const std::span<const std::unique_ptr<Device>> devices_;
+  const Devices devices_;
 
   mutable Mutex mutex_;
   std::map<std::string, Loaded> models_ NPUD_GUARDED_BY(mutex_);

@@ -5,9 +5,12 @@
 
 #include "proto/core/checks.h"
 #include "runtime/kernels/image.h"
+#include "runtime/merge.h"
 
 namespace npud {
 namespace {
+
+using Views = boost::container::small_vector<TensorView, 4>;
 
 // Moves named inputs to their places in the model's order.
 void PutInOrder(std::span<Operand> inputs, const std::vector<TensorInfo>& infos) {
@@ -97,15 +100,8 @@ class ModelTask::Forward : public Work {
   }
 
   std::vector<Tensor> Run(const Lease& lease) override {
-    operands_.Open();
-    boost::container::small_vector<TensorView, 4> views;
-    for (size_t i = 0; i < ports_.size(); ++i) {
-      Port& port = ports_[i];
-      const std::span<std::byte> bytes =
-          port.frame ? Draw(port, operands_[i].data(), lease) : operands_[i];
-      views.push_back(port.info->bounded ? TensorView{}
-                                         : TensorView{port.info->type, port.shape(), bytes});
-    }
+    Views views;
+    Open(lease, views);
     const std::span<const TensorView> inputs(views.data(), model_.inputs.size());
     const std::span<const TensorView> outputs(views.data() + inputs.size(),
                                               views.size() - inputs.size());
@@ -113,7 +109,6 @@ class ModelTask::Forward : public Work {
     Executable& executable = *task_->model_->executables[lease.device];
     std::vector<OperatorTime> profile;
     std::vector<Tensor> dump;
-    if (task_->has_diagnostics_.load(std::memory_order_relaxed)) task_->Keep({}, {});
     std::vector<Tensor> results =
         executable.Run(inputs, outputs, lease, profile_ ? &profile : nullptr);
     if (!dump_.empty())
@@ -124,13 +119,35 @@ class ModelTask::Forward : public Work {
       if (ports_[i].info->bounded)
         PlaceBounded(results[i - inputs.size()], ports_[i].shape(), operands_[i]);
     }
-    operands_.Close();
-    for (size_t i = inputs.size(); i < ports_.size(); ++i) {
-      auto bytes = operands_.TakeResult(i);
-      if (!bytes) continue;
-      results.resize(outputs.size());
-      results[i - inputs.size()].bytes = std::move(*bytes);
+    return Close(std::move(results));
+  }
+
+  Mergeable mergeable() const override {
+    if (!model_.merge || profile_ || !dump_.empty()) return {};
+    const int64_t items = ports_[0].shape()[0];
+    const auto holds_them = [items](const Port& port) {
+      const Shape& item = *port.info->item_shape;
+      const Shape& shape = port.shape();
+      return shape.size() == item.size() && shape[0] == items * item[0] &&
+             std::equal(item.begin() + 1, item.end(), shape.begin() + 1);
+    };
+    if (items < 1 || items >= model_.max_batch ||
+        !std::all_of(ports_.begin(), ports_.end(), holds_them))
+      return {};
+    return {&model_, items, model_.max_batch};
+  }
+
+  std::vector<std::vector<Tensor>> RunMerged(std::span<Work* const> all,
+                                             const Lease& lease) override {
+    std::vector<Views> views(all.size());
+    std::vector<std::span<const TensorView>> parts;
+    for (size_t i = 0; i < all.size(); ++i) {
+      static_cast<Forward*>(all[i])->Open(lease, views[i]);
+      parts.emplace_back(views[i].data(), views[i].size());
     }
+    auto results = RunAsOne(*task_->model_->executables[lease.device], parts, lease);
+    for (size_t i = 0; i < all.size(); ++i)
+      results[i] = static_cast<Forward*>(all[i])->Close(std::move(results[i]));
     return results;
   }
 
@@ -147,16 +164,44 @@ class ModelTask::Forward : public Work {
     const Shape& shape() const { return own_shape ? *own_shape : *info->item_shape; }
   };
 
+  void Open(const Lease& lease, Views& views) {
+    if (task_->has_diagnostics_.load(std::memory_order_relaxed)) task_->Keep({}, {});
+    operands_.Open();
+    for (size_t i = 0; i < ports_.size(); ++i) {
+      Port& port = ports_[i];
+      TensorView view{port.info->type, port.shape(), operands_[i], port.frame.get()};
+      if (port.frame && port.info->image)
+        view = {view.type, view.shape, Draw(port, view.bytes.data(), lease)};
+      views.push_back(port.info->bounded ? TensorView{} : view);
+    }
+  }
+
+  // Adds the outputs whose buffers came with the request.
+  std::vector<Tensor> Close(std::vector<Tensor> results) {
+    operands_.Close();
+    const size_t first = model_.inputs.size();
+    for (size_t i = first; i < ports_.size(); ++i) {
+      auto bytes = operands_.TakeResult(i);
+      if (!bytes) continue;
+      results.resize(ports_.size() - first);
+      results[i - first].bytes = std::move(*bytes);
+    }
+    return results;
+  }
+
   void Bind(Operand& operand, const TensorInfo& info, Use::Role role) {
     Use use{role, info.name};
     if (role == Use::kOutput && !operand.buffer) throw use.Mismatch("has no buffer");
-    if (operand.image && !info.image)
+    if (operand.image && !info.takes_image)
       throw use.Mismatch("is no image; make it one with `npuctl pack --image`");
     if (!operand.image && operand.type != DataType::kUndefined && operand.type != info.type) {
       throw use.Mismatch("is ", TraitsOf(info.type).name, ", not ", TraitsOf(operand.type).name);
     }
     Port& port = ports_.emplace_back(Port{&info, OwnShape(operand, info, use)});
-    if (operand.image) {
+    if (operand.image && !info.image) {
+      port.frame = std::make_unique<ImageLayout>(*operand.image);
+      use.image_bytes = port.frame->bytes;
+    } else if (operand.image) {
       if (port.shape()[0] < 1 || port.shape()[0] > kMostBatch)
         throw use.Mismatch("takes from 1 to ", kMostBatch, " images");
       if (ByteSize(info.type, port.shape()).value_or(SIZE_MAX) > kMaxResultBytes) {

@@ -62,11 +62,31 @@ Ticket* Policy::Start(Priority priority, Time now) {
   Prune(lane);
   if (priority == Priority::kHigh && UrgentHeldBack()) return nullptr;
   const Choice choice = Choose(lane);
-  if (choice.cores == 0) return nullptr;
+  return choice.cores == 0 ? nullptr : &Begin(lane, *choice.flow, choice.cores);
+}
 
-  Flow& flow = *choice.flow;
+std::vector<Ticket*> Policy::StartWith(Ticket& leader, const std::function<bool(Ticket&)>& takes) {
+  Lane& lane = lanes_[leader.priority];
+  std::vector<Ticket*> joined;
+  for (std::vector<Flow*> offered = lane.active; Flow* flow = FirstInLine(offered, kHasQueued);) {
+    if (takes(*flow->jobs.front())) {
+      const Duration clock = lane.clock;  // which a job that goes out of its turn must not move
+      joined.push_back(&Begin(lane, *flow, 0));
+      lane.clock = clock;
+    } else {
+      std::erase(offered, flow);
+    }
+  }
+  leader.billed_cores /= static_cast<float>(joined.size() + 1);
+  for (Ticket* ticket : joined) ticket->billed_cores = leader.billed_cores;
+  return joined;
+}
+
+// Starts the flow's next job.
+Ticket& Policy::Begin(Lane& lane, Flow& flow, uint32_t cores) {
   Ticket& ticket = *flow.jobs.front();
-  ticket.cores = choice.cores;
+  ticket.cores = cores;
+  ticket.billed_cores = static_cast<float>(cores);
   ticket.client_busy = flow.busy;
   ticket.started = now_;
   ticket.urgent_time_at_start = urgent_time_;
@@ -84,7 +104,7 @@ Ticket* Policy::Start(Priority priority, Time now) {
   flow.running_cores += ticket.cores;
   lane.running_cores += ticket.cores;
   flow.brief = ticket.brief();
-  return &ticket;
+  return ticket;
 }
 
 Duration Policy::Finish(Ticket& ticket, Time now, Duration longest) {
@@ -95,7 +115,8 @@ Duration Policy::Finish(Ticket& ticket, Time now, Duration longest) {
   if (ticket.priority == Priority::kNormal) {
     duration -= (urgent_time_ - ticket.urgent_time_at_start) / cores_;
   }
-  const Duration used = std::min(duration, longest) * ticket.cores;
+  const auto used = std::chrono::duration_cast<Duration>(std::min(duration, longest) *
+                                                         double{ticket.billed_cores});
 
   Unreserve(lane, flow);
   flow.served += used / flow.weight - ticket.expected / flow.weight;
@@ -258,7 +279,7 @@ uint32_t Policy::SideBySide(const Flow& flow) const {
 // All cores, halved until they fit. Few widths mean few instances of each model.
 uint32_t Policy::Width(uint64_t limit) const {
   uint32_t width = cores_;
-  while (width > 1 && width > limit) width /= 2;
+  while (width > 1 && width > std::min<uint64_t>(limit, widest_)) width /= 2;
   return width;
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <map>
 #include <unordered_map>
 #include <vector>
@@ -23,7 +24,8 @@ struct Ticket {
   Duration expected{};     // cores times duration; zero if unknown
 
   // Set when it starts.
-  uint32_t cores = 0;
+  uint32_t cores = 0;        // zero if it runs as part of another
+  float billed_cores = 0;    // its part of those of its run
   bool client_busy = false;  // another job is likely to follow at once
   Time started;
   Duration urgent_time_at_start{};
@@ -50,13 +52,18 @@ class Policy {
   static constexpr Duration kDebtLimit = std::chrono::milliseconds(5);
 
   // Each priority has a lane of `cores` cores; the high lane's take precedence when both run.
-  Policy(uint32_t cores, uint32_t depth) : cores_(cores), depth_(depth) {}
+  // No job gets more than `widest` of them.
+  Policy(uint32_t cores, uint32_t depth, uint32_t widest = UINT32_MAX)
+      : cores_(cores), depth_(depth), widest_(widest) {}
 
   // Keeps the ticket unless it is refused.
   Admission Submit(Ticket& ticket, Time now);
 
   // The job to start now, with `cores` set; null if there is none.
   Ticket* Start(Priority priority, Time now);
+  // Straight after Start(): also starts the jobs of `leader`'s priority that `takes` accepts, as
+  // parts of its run. It offers each client's next job, in their turns. They share the bill.
+  std::vector<Ticket*> StartWith(Ticket& leader, const std::function<bool(Ticket&)>& takes);
   // Hands back a started job, and returns the device time that it used. `longest` is the most
   // that it can really have run, where other processes have taken its cores for the rest.
   Duration Finish(Ticket& ticket, Time now, Duration longest = Duration::max());
@@ -114,6 +121,7 @@ class Policy {
     uint32_t cores = 0;  // zero if it cannot start
   };
 
+  Ticket& Begin(Lane& lane, Flow& flow, uint32_t cores);
   void Advance(Time now);
   int64_t DebtRate() const;
   bool UrgentHeldBack() const;
@@ -128,6 +136,7 @@ class Policy {
 
   const uint32_t cores_;
   const uint32_t depth_;
+  const uint32_t widest_;
   PerPriority<Lane> lanes_;
   std::multimap<Time, Ticket*> deadlines_;
 

@@ -9,6 +9,7 @@
 namespace npud {
 
 Block::~Block() {
+  pins_.clear();
   // A client that kept its mapping must not keep the memory with it.
   if (file_) {
     fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
@@ -42,6 +43,7 @@ std::shared_ptr<Block> Pool::Allocate(const Request& request,
   block->mapping_ = Mapping(file.get(), request.size, PROT_READ | PROT_WRITE, MAP_POPULATE);
   block->bytes_ = block->mapping_.bytes();
   block->file_ = std::move(file);
+  for (const auto& device : devices_) block->pins_.push_back(device->Pin(block->bytes_));
 
   const Lock lock(mutex_);
   ranges_.at(address).block = block;

@@ -7,6 +7,7 @@
 
 #include "proto/core/mutex.h"
 #include "proto/core/posix.h"
+#include "runtime/device.h"
 #include "runtime/identity.h"
 
 namespace npud {
@@ -38,6 +39,7 @@ class Block {
   Mapping mapping_;
   std::string adopted_;
   std::span<std::byte> bytes_;  // in one of those two
+  std::vector<std::shared_ptr<void>> pins_;
 };
 
 // Thread-safe. Outlives its blocks.
@@ -56,7 +58,8 @@ class Pool {
     uint64_t blocks = 0;
   };
 
-  explicit Pool(uint64_t size) : size_(size) {}
+  // Shared blocks are pinned for the `devices`.
+  explicit Pool(uint64_t size, Devices devices = {}) : size_(size), devices_(devices) {}
 
   // These four throw kOutOfMemory past the pool's size or a quota.
   // A shared block: zeroed, backed by real pages, and never reused. Takes time in proportion.
@@ -85,6 +88,7 @@ class Pool {
       NPUD_REQUIRES(mutex_);
 
   const uint64_t size_;
+  const Devices devices_;
 
   mutable Mutex mutex_;
   std::map<uint64_t, Range> ranges_ NPUD_GUARDED_BY(mutex_);

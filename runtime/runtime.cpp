@@ -5,11 +5,11 @@
 namespace npud {
 namespace {
 
-std::vector<uint32_t> CoresOf(const std::vector<std::unique_ptr<Device>>& devices) {
-  std::vector<uint32_t> cores;
-  cores.reserve(devices.size());
-  for (const auto& device : devices) cores.push_back(device->info().cores);
-  return cores;
+std::vector<DeviceInfo> InfosOf(const std::vector<std::unique_ptr<Device>>& devices) {
+  std::vector<DeviceInfo> infos;
+  infos.reserve(devices.size());
+  for (const auto& device : devices) infos.push_back(device->info());
+  return infos;
 }
 
 }  // namespace
@@ -17,9 +17,9 @@ std::vector<uint32_t> CoresOf(const std::vector<std::unique_ptr<Device>>& device
 Runtime::Runtime(std::vector<std::unique_ptr<Device>> devices, uint64_t pool_size,
                  uint32_t queue_depth)
     : devices_(std::move(devices)),
-      pool_(pool_size),
+      pool_(pool_size, devices_),
       models_(devices_),
-      scheduler_(CoresOf(devices_), queue_depth) {}
+      scheduler_(InfosOf(devices_), queue_depth) {}
 
 std::shared_ptr<Client> Runtime::Connect(std::shared_ptr<const Identity> identity,
                                          std::string_view name, uint32_t pid) {

@@ -4,7 +4,6 @@
 #include <sys/eventfd.h>
 #include <sys/timerfd.h>
 
-#include <numeric>
 #include <optional>
 
 #include "proto/core/checks.h"
@@ -36,6 +35,13 @@ void SetTimer(const Descriptor& timer, Time time) {
   setting.it_value.tv_sec = static_cast<time_t>(nanoseconds / 1'000'000'000);
   setting.it_value.tv_nsec = static_cast<long>(nanoseconds % 1'000'000'000);
   timerfd_settime(timer.get(), TFD_TIMER_ABSTIME, &setting, nullptr);
+}
+
+Outcome RunAlone(const Job& job, uint32_t cores) try {
+  return {.results =
+              job.work->Run({job.device, job.priority, cores, job.account->closed.get_token()})};
+} catch (const std::exception& exception) {
+  return {AsError(exception)};
 }
 
 }  // namespace
@@ -142,10 +148,13 @@ class Scheduler::Worker {
   ThreadMeter meter_;
 };
 
-Scheduler::Scheduler(const std::vector<uint32_t>& device_cores, uint32_t queue_depth)
-    : device_count_(device_cores.size()), last_source_(kTimerKey) {
-  for (const uint32_t cores : device_cores) {
-    published_.push_back(policies_.emplace_back(cores, queue_depth).load());
+Scheduler::Scheduler(std::vector<DeviceInfo> devices, uint32_t queue_depth)
+    : devices_(std::move(devices)), last_source_(kTimerKey) {
+  uint32_t lane_size = 1;
+  for (const DeviceInfo& device : devices_) {
+    policies_.emplace_back(device.cores, queue_depth, device.offloads ? 1 : device.cores);
+    published_.push_back(policies_.back().load());
+    lane_size += device.cores;
   }
   for (Lane& lane : lanes_) {
     lane.epoll = {epoll_create1(EPOLL_CLOEXEC), "create an epoll set"};
@@ -155,7 +164,6 @@ Scheduler::Scheduler(const std::vector<uint32_t>& device_cores, uint32_t queue_d
     AddToEpoll(lane.epoll, lane.timer.get(), kTimerKey);
   }
   MayRaiseThreads();  // settled while no thread has changed rank
-  const uint32_t lane_size = std::accumulate(device_cores.begin(), device_cores.end(), 1U);
   for (const Priority priority : kPriorities) {
     for (uint32_t i = 0; i < lane_size; ++i) {
       threads_.emplace_back([this, priority] { Worker(*this, priority).Loop(); });
@@ -239,7 +247,7 @@ Scheduler::Registration Scheduler::Listen(Priority lane, int doorbell,
           }};
 }
 
-void Scheduler::CheckDevice(size_t device) const { npud::CheckDevice(device, device_count_); }
+void Scheduler::CheckDevice(size_t device) const { npud::CheckDevice(device, devices_.size()); }
 
 Load Scheduler::load(size_t device) const {
   CheckDevice(device);
@@ -249,7 +257,7 @@ Load Scheduler::load(size_t device) const {
 
 Scheduler::Registration Scheduler::Watch(LoadWatcher watcher) {
   const Lock lock(mutex_);
-  for (size_t device = 0; device < device_count_; ++device) watcher(device, published_[device]);
+  for (size_t device = 0; device < devices_.size(); ++device) watcher(device, published_[device]);
   const auto place = watchers_.insert(watchers_.end(), std::move(watcher));
   return {this, [this, place](void*) {
             std::list<LoadWatcher> ended;  // destroyed outside the lock
@@ -268,7 +276,9 @@ std::shared_ptr<Job> Scheduler::Take(Priority priority) {
     for (Policy& policy : policies_) {
       Reclaim(policy.Expire(now), expired);
       Ticket* ticket = job ? nullptr : policy.Start(priority, now);
-      if (ticket != nullptr) job = std::move(static_cast<Job*>(ticket)->self);
+      if (ticket == nullptr) continue;
+      job = std::move(static_cast<Job*>(ticket)->self);
+      Gather(*job);
     }
     Changed(now);
   }
@@ -293,22 +303,66 @@ void Scheduler::Enter(const std::shared_ptr<Job>& job, Time now) {
   job->self = job;
 }
 
+// Adds what waits now to a job that has just started, as far as it can be merged.
+void Scheduler::Gather(Job& leader) {
+  Mergeable merged = leader.work->mergeable();
+  if (merged.key == nullptr) return;
+  const auto takes = [&merged](Ticket& ticket) {
+    const Mergeable other = static_cast<Job&>(ticket).work->mergeable();
+    if (other.key != merged.key || merged.items + other.items > merged.most_items) return false;
+    merged.items += other.items;
+    return true;
+  };
+  Reclaim(policies_[leader.device].StartWith(leader, takes), leader.followers);
+}
+
 // Runs a job that has started, and settles it. Only a lane's thread has a meter.
 Outcome Scheduler::Run(Job& job, ThreadMeter* meter) {
-  Outcome outcome;
   if (meter != nullptr) meter->Start(job.started);
-  try {
-    outcome.results =
-        job.work->Run({job.device, job.priority, job.cores, job.account->closed.get_token()});
-  } catch (const std::exception& exception) {
-    outcome.error = AsError(exception);
+  std::vector<Outcome> merged;
+  if (!job.followers.empty()) merged = RunMerged(job);
+  Outcome outcome = merged.empty() ? RunAlone(job, job.cores) : std::move(merged.back());
+  const bool metered = meter != nullptr && !devices_[job.device].offloads;
+  const Duration longest = metered ? meter->Longest() : Duration::max();
+  for (size_t i = 0; i < job.followers.size(); ++i) {
+    Settle(*job.followers[i], merged[i], longest, {});
+    job.followers[i]->done(std::move(merged[i]));
   }
-  const Duration longest = meter != nullptr ? meter->Longest() : Duration::max();
+  job.followers.clear();
+  Settle(job, outcome, longest, meter != nullptr ? std::optional(job.priority) : std::nullopt);
+  return outcome;
+}
+
+// The followers' outcomes, then the leader's.
+std::vector<Outcome> Scheduler::RunMerged(const Job& leader) {
+  std::vector<Work*> works;
+  works.reserve(leader.followers.size() + 1);
+  for (const auto& follower : leader.followers) works.push_back(follower->work.get());
+  works.push_back(leader.work.get());
+  std::vector<Outcome> outcomes;
+  try {
+    // No client's leaving may end the others' jobs.
+    for (auto& results :
+         leader.work->RunMerged(works, {leader.device, leader.priority, leader.cores}))
+      outcomes.push_back({.results = std::move(results)});
+  } catch (const std::exception&) {
+    // One job's bad data must fail only that job.
+    outcomes.clear();
+    for (const auto& follower : leader.followers)
+      outcomes.push_back(RunAlone(*follower, leader.cores));
+    outcomes.push_back(RunAlone(leader, leader.cores));
+  }
+  return outcomes;
+}
+
+void Scheduler::Settle(Job& job, Outcome& outcome, Duration longest,
+                       std::optional<Priority> served) {
   outcome.finished = Clock::now();
   outcome.run_time = outcome.finished - job.started;
   if (!outcome.error) {
     // Falls at once and rises slowly, since a run is far more often delayed than hastened.
-    const Duration cost = std::min(outcome.run_time, longest) * job.cores;
+    const auto cost = std::chrono::duration_cast<Duration>(std::min(outcome.run_time, longest) *
+                                                           double{job.billed_cores});
     const bool known = job.expected > Duration::zero();
     const Duration risen = known ? job.expected + std::min(cost, job.expected * 4) / 4 : cost;
     job.work->cost().store(std::min(cost, risen), std::memory_order_relaxed);
@@ -320,8 +374,7 @@ Outcome Scheduler::Run(Job& job, ThreadMeter* meter) {
   const Duration used = policies_[job.device].Finish(job, now, longest);
   job.account->jobs.fetch_add(1, std::memory_order_relaxed);
   job.account->device_time.fetch_add(used.count(), std::memory_order_relaxed);
-  Changed(now, /*served=*/meter != nullptr ? std::optional(job.priority) : std::nullopt);
-  return outcome;
+  Changed(now, served);
 }
 
 // Waits for a reason to look for work, and returns the source that rang, if one did.
@@ -344,7 +397,7 @@ std::shared_ptr<JobSource> Scheduler::Sleep(Priority priority) {
 // Publishes the load, and sees to it that each lane wakes when its policies have something. The
 // calling thread is about to look at lane `served` itself.
 void Scheduler::Changed(Time now, std::optional<Priority> served) {
-  for (size_t device = 0; device < device_count_; ++device) {
+  for (size_t device = 0; device < devices_.size(); ++device) {
     const Load load = policies_[device].load();
     if (std::exchange(published_[device], load) == load) continue;
     for (const LoadWatcher& watcher : watchers_) watcher(device, load);

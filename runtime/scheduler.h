@@ -29,8 +29,7 @@ class Scheduler {
 
   static constexpr Duration kWorthRunningHere = std::chrono::milliseconds(1);
 
-  // `device_cores` has one entry for each device.
-  Scheduler(const std::vector<uint32_t>& device_cores, uint32_t queue_depth);
+  Scheduler(std::vector<DeviceInfo> devices, uint32_t queue_depth);
   ~Scheduler() { Stop(); }
 
   // Takes the job and never blocks. If it throws, `done` is not called; kQueueFull may be retried.
@@ -74,13 +73,16 @@ class Scheduler {
 
   std::shared_ptr<Job> Take(Priority priority);
   void Enter(const std::shared_ptr<Job>& job, Time now) NPUD_REQUIRES(mutex_);
+  void Gather(Job& leader) NPUD_REQUIRES(mutex_);
   Outcome Run(Job& job, ThreadMeter* meter);
+  static std::vector<Outcome> RunMerged(const Job& leader);
+  void Settle(Job& job, Outcome& outcome, Duration longest, std::optional<Priority> served);
   std::shared_ptr<JobSource> Sleep(Priority priority);
   void Changed(Time now, std::optional<Priority> served = {}) NPUD_REQUIRES(mutex_);
   static void Reclaim(const std::vector<Ticket*>& tickets, Jobs& jobs);
   static void Fail(const Jobs& jobs, const Error& error);
 
-  const size_t device_count_;
+  const std::vector<DeviceInfo> devices_;
   PerPriority<Lane> lanes_;
   std::atomic<bool> stopping_ = false;
 

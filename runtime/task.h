@@ -67,7 +67,7 @@ struct MatrixSizes {
 
 // Takes int8 matrices of m x k and n x k, and gives the first times the transpose of the second as
 // int32. Throws if the sums of `most` could overflow.
-std::shared_ptr<Task> NewMatMulTask(const MatrixSizes& most);
+std::shared_ptr<Task> NewMatMulTask(const MatrixSizes& most, Devices devices);
 
 // Takes images, and gives each in the size and the format that its output describes.
 std::shared_ptr<Task> NewImageTask();

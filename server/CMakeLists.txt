@@ -8,7 +8,12 @@ add_executable(npud
   grpc_session.cpp guests.cpp handlers.cpp http_bodies.cpp http_door.cpp http_routes.cpp
   inference.cpp job_ring.cpp listener.cpp local_door.cpp main.cpp model_folder.cpp)
 target_link_libraries(npud PRIVATE
-  npud_setup npud_full_messages npud_onnx Boost::headers nlohmann_json::nlohmann_json OpenSSL::SSL
-  PkgConfig::GRPC ${GRPC_REFLECTION} simdjson::simdjson spdlog::spdlog)
-npud_hosts_engine(npud bin)
+  npud_setup npud_full_messages npud_onnx_model npud_vendor Boost::headers
+  nlohmann_json::nlohmann_json OpenSSL::SSL PkgConfig::GRPC ${GRPC_REFLECTION} simdjson::simdjson spdlog::spdlog)
+set_source_files_properties(daemon.cpp PROPERTIES
+  COMPILE_DEFINITIONS NPUD_ONNXRUNTIME=$<IF:$<BOOL:${NPUD_ONNXRUNTIME}>,true,false>)
+if(NPUD_ONNXRUNTIME)
+  target_link_libraries(npud PRIVATE npud_onnx)
+  npud_hosts_engine(npud bin)
+endif()
 install(TARGETS npud DESTINATION bin)

@@ -90,13 +90,78 @@ std::chrono::seconds ParseSeconds(const std::string& text, uint32_t least) {
   return std::chrono::seconds(*number);
 }
 
-DeviceSpec ParseDevice(const std::string& text) {
-  constexpr std::string_view kWithCores = "cpu,cores=";
+using Options = std::map<std::string, std::string>;
+
+// Parts the text at its commas, but not at those within braces, since a value may be JSON.
+std::vector<std::string> SplitAtCommas(const std::string& text) {
+  std::vector<std::string> parts(1);
+  int depth = 0;
+  for (const char letter : text) {
+    depth += static_cast<int>(letter == '{') - static_cast<int>(letter == '}');
+    if (letter == ',' && depth == 0) {
+      parts.emplace_back();
+    } else {
+      parts.back() += letter;
+    }
+  }
+  return parts;
+}
+
+// Takes the options that it knows.
+DeviceSpec ParseKind(const std::string& kind, Options& options) {
   constexpr uint32_t kMostCores = 1024;
-  if (text == "cpu") return {};
-  if (text.starts_with(kWithCores))
-    return {ParseNumber(text.substr(kWithCores.size()), kMostCores)};
-  throw Expected(text, "a device: write cpu or cpu,cores=N");
+  constexpr uint32_t kMostJobs = 64;
+  const auto take = [&](const char* key, auto& field, const auto& parse) {
+    if (const auto option = options.extract(key)) field = parse(option.mapped());
+  };
+  const auto jobs = [](const std::string& text) { return ParseNumber(text, kMostJobs); };
+  const std::string argument = kind.substr(kind.find(':') + 1);
+  if (kind == "cpu") {
+    CpuSpec spec;
+    take("cores", spec.cores,
+         [](const std::string& text) { return ParseNumber(text, kMostCores); });
+    return spec;
+  }
+  if (kind == "cuda" ||
+      (kind.starts_with("cuda:") && AsNumber(argument) < INT_MAX && AsNumber(argument))) {
+    CudaSpec spec{static_cast<int>(AsNumber(argument).value_or(0))};
+    take("jobs", spec.jobs, jobs);
+    take("memory", spec.memory, ParseSize);
+    take("tf32", spec.tf32, ParseBool);
+    return spec;
+  }
+  if (kind.starts_with("provider:") && !argument.empty()) {
+    ProviderSpec spec{argument};
+    take("jobs", spec.jobs, jobs);
+    take("hardware", spec.hardware, CLI::detail::to_lower);
+    spec.options = std::exchange(options, {});
+    return spec;
+  }
+  if (kind.starts_with("vendor:") && !argument.empty()) {
+    VendorSpec spec{argument};
+    take("jobs", spec.jobs, jobs);
+    take("npu", spec.npu, [](const std::string& text) {
+      return text == "0" ? 0 : ParseNumber(text, kMaxDevices - 1);
+    });
+    return spec;
+  }
+  throw Expected(kind, "a device: write cpu, cuda, cuda:N, provider:NAME or vendor:LIBRARY");
+}
+
+DeviceSpec ParseDevice(const std::string& text) {
+  const std::vector<std::string> parts = SplitAtCommas(text);
+  Options options;
+  for (const std::string& part : std::span(parts).subspan(1)) {
+    const size_t equals = part.find('=');
+    if (equals == std::string::npos) throw Expected(part, "an option: write KEY=VALUE");
+    const std::string key = CLI::detail::trim_copy(part.substr(0, equals));
+    if (!options.emplace(key, CLI::detail::trim_copy(part.substr(equals + 1))).second)
+      throw Error(Code::kInvalidArgument, "the option \"", Printable(key), "\" is given twice");
+  }
+  DeviceSpec spec = ParseKind(CLI::detail::trim_copy(parts[0]), options);
+  if (!options.empty())
+    throw Expected(options.begin()->first, "an option of ", parts[0], "; see `npud --help`");
+  return spec;
 }
 
 std::string ParseLogLevel(const std::string& text) {
@@ -144,7 +209,11 @@ std::vector<Setting<Config>> Settings() {
       {"socket-group", [](Config& c, Value v) { c.socket_group = ParseGroup(v); }, "GROUP",
        "Open the sockets to this group, and not only to the daemon's user"},
       {"device", [](Config& c, Value v) { c.devices.push_back(ParseDevice(v)); }, "SPEC",
-       "cpu (default) or cpu,cores=N; repeatable, and the order gives the ids", true},
+       "cpu[,cores=N] (default), cuda[:N][,jobs=N][,memory=SIZE][,tf32=true], "
+       "vendor:LIBRARY[,npu=N][,jobs=N] or "
+       "provider:NAME|FILE[,jobs=N][,hardware=npu|gpu|cpu][,KEY=VALUE]; repeatable, and the order "
+       "gives the ids",
+       true},
       {"pool-size", [](Config& c, Value v) { c.pool_size = ParseSize(v); }, "SIZE",
        "Shared memory for all clients (default 2G, or half the memory if less)"},
       {"queue-depth", [](Config& c, Value v) { c.queue_depth = ParseNumber(v, kMostDepth); }, "N",

@@ -6,14 +6,11 @@
 #include <string>
 #include <vector>
 
+#include "runtime/device_spec.h"
 #include "server/access.h"
 #include "server/credentials.h"
 
 namespace npud {
-
-struct DeviceSpec {
-  uint32_t cores = 0;  // of the `cpu` device; zero for all that may be used
-};
 
 struct Config {
   std::vector<std::string> listen;  // empty for the default

@@ -17,7 +17,8 @@
 #include "proto/frame.h"
 #include "runtime/client.h"
 #include "runtime/machine.h"
-#include "runtime/onnx/cpu_device.h"
+#include "runtime/onnx/devices.h"
+#include "runtime/vendor/device.h"
 #include "server/command.h"
 #include "server/grpc_door.h"
 #include "server/http_door.h"
@@ -44,11 +45,19 @@ std::vector<std::unique_ptr<Device>> OpenDevices(const Config& config) {
                                 ? prefix / "lib/npud/engine/libonnxruntime.so.1"
                                 : config.onnxruntime};
   std::vector<std::unique_ptr<Device>> devices;
-  for (const DeviceSpec& spec : config.devices) {
-    const uint32_t cores = spec.cores != 0 ? spec.cores : UsableCores();
-    devices.push_back(
-        onnx::OpenCpuDevice(cores, loader, fs::absolute(config.state_dir) / "model-cache"));
-  }
+  const onnx::Setup setup{loader, fs::absolute(config.state_dir) / "model-cache"};
+  devices.reserve(config.devices.size());
+  const auto open = [&]<typename Spec>(const Spec& spec) -> std::unique_ptr<Device> {
+    if constexpr (std::is_same_v<Spec, VendorSpec>) {
+      return vendor::OpenDevice(spec);
+    } else if constexpr (NPUD_ONNXRUNTIME) {
+      return onnx::OpenDevice(spec, setup);
+    } else {
+      throw Error(Code::kUnknownDevice,
+                  "this npud is built without ONNX Runtime; give it --device vendor:LIBRARY");
+    }
+  };
+  for (const DeviceSpec& spec : config.devices) devices.push_back(std::visit(open, spec));
   return devices;
 }
 

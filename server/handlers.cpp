@@ -53,7 +53,8 @@ ElementwiseCall ToCall(Client& client, const v1::Elementwise& message) {
 
 std::shared_ptr<Task> NewTask(Client& client, const v1::CreateTaskRequest& request) {
   const auto& most = request.mat_mul();
-  if (request.has_mat_mul()) return NewMatMulTask({most.max_m(), most.max_n(), most.max_k()});
+  if (request.has_mat_mul())
+    return NewMatMulTask({most.max_m(), most.max_n(), most.max_k()}, client.runtime().devices());
   if (request.has_convert_images()) return NewImageTask();
   if (request.has_copy()) return NewCopyTask();
   if (request.has_apply_elementwise()) return NewElementwiseTask();
@@ -229,6 +230,8 @@ void AddDevices(Runtime& runtime, Repeated<v1::Device>& to) {
     message.set_cores(info.cores);
     message.set_current_mhz(info.current_mhz);
     message.set_max_mhz(info.max_mhz);
+    message.set_memory_budget_bytes(info.memory_budget);
+    message.set_memory_used_bytes(info.memory_used);
     *message.mutable_load() = ToMessage(runtime.scheduler().load(id));
   }
 }
@@ -249,6 +252,13 @@ v1::session::Status GetStatus(Services& services, const Identity& asker) {
   for (const ModelStore::Entry& entry : runtime.models().List()) {
     v1::session::Status::Model& model = *status.add_models();
     model.set_size_bytes(entry.size);
+    for (uint32_t device = 0; device < entry.fallbacks.size(); ++device) {
+      const std::vector<std::string>& types = entry.fallbacks[device];
+      if (types.empty()) continue;
+      v1::session::Status::Fallback& fallback = *model.add_fallbacks();
+      fallback.set_device(device);
+      if (sees_all) fallback.mutable_operators()->Add(types.begin(), types.end());
+    }
     if (!sees_all) continue;
     model.set_sha256(entry.sha256);
     model.set_name(entry.name);

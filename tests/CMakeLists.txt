@@ -20,7 +20,6 @@ add_custom_target(benchmarks)
 
 add_library(test_support STATIC support/process.cpp support/program.cpp support/reference.cpp
   support/relay.cpp)
-target_compile_definitions(test_support PRIVATE NPUD_BUILD_DIR="${PROJECT_BINARY_DIR}")
 target_link_libraries(test_support PUBLIC npud_full_messages npud_onnx npud_setup ascendcl tynpu xmedia_cl
   spdlog::spdlog)
 
@@ -40,13 +39,18 @@ npud_add_protos(bench_echo ROOT ${CMAKE_CURRENT_SOURCE_DIR}/bench PROTOS echo.pr
 add_library(bench_grpc STATIC bench/grpc.cpp)
 target_link_libraries(bench_grpc PUBLIC bench_echo test_support)
 npud_test_program(bench_overhead benchmarks bench/overhead.cpp)
-npud_test_program(bench_sharing benchmarks bench/crowd.cpp bench/sharing.cpp)
+add_library(bench_crowd STATIC bench/crowd.cpp)
+target_link_libraries(bench_crowd PUBLIC test_support)
+npud_test_program(bench_sharing benchmarks bench/sharing.cpp)
+npud_test_program(bench_gpu benchmarks bench/gpu.cpp bench/gpu_checks.cpp)
 npud_test_program(bench_image benchmarks bench/image.cpp)
 npud_test_program(bench_matmul benchmarks bench/matmul.cpp)
 npud_test_program(bench_profile benchmarks bench/profile.cpp)
 npud_test_program(bench_ops benchmarks bench/ops.cpp)
 npud_test_program(bench_remote benchmarks bench/remote.cpp)
 target_link_libraries(bench_image PRIVATE test_frames opencv_dnn)
+target_link_libraries(bench_gpu PRIVATE bench_crowd)
+target_link_libraries(bench_sharing PRIVATE bench_crowd)
 target_link_libraries(bench_matmul PRIVATE dnnl)
 target_link_libraries(bench_overhead PRIVATE bench_grpc)
 target_link_libraries(bench_remote PRIVATE bench_grpc)
@@ -56,10 +60,16 @@ npud_test_program(patient_program tests client/patient_program.cpp)
 npud_test_program(npud_tests tests
   client/bad_input_test.cpp client/diagnostics_test.cpp client/forward_test.cpp
   client/image_test.cpp client/lifecycle_test.cpp client/matmul_test.cpp client/sharing_test.cpp
-  client/remote_test.cpp client/xmedia_test.cpp
+  client/merge_test.cpp client/remote_test.cpp client/vendor_device_test.cpp client/xmedia_test.cpp
   proto/core_test.cpp runtime/kernels_test.cpp runtime/models_test.cpp
   runtime/policy_model_test.cpp runtime/policy_test.cpp runtime/pool_test.cpp
   runtime/scheduler_test.cpp server/config_test.cpp server/local_door_test.cpp)
+# Made from our archives as docs/devices.md makes one from the vendor's.
+add_library(stand_in_vendor MODULE $<TARGET_OBJECTS:mpi_code>)
+target_link_libraries(stand_in_vendor PRIVATE
+  "$<LINK_LIBRARY:WHOLE_ARCHIVE,hcp_npu_static>" protobuf::libprotobuf-lite)
+set_target_properties(stand_in_vendor PROPERTIES LINKER_LANGUAGE CXX LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+add_dependencies(npud_tests stand_in_vendor)
 target_compile_options(npud_tests PRIVATE -O1)  # which halves the time to compile them
 target_link_libraries(npud_tests PRIVATE test_frames PkgConfig::HIGHWAY GTest::gmock GTest::gtest_main)
 gtest_discover_tests(npud_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 120)

@@ -12,7 +12,8 @@ library = ctypes.CDLL(str(STAGE / "lib/npud/ascendcl/libopapi.so"))
 library.aclGetRecentErrMsg.restype = c_char_p
 
 BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
-NAMES = "float32 float16 int8 int32 uint8 - int16 uint16 uint32 int64 uint64 float64 bool - complex64 complex128"
+NAMES = "float32 float16 int8 int32 uint8 - int16 uint16 uint32 int64 uint64"
+NAMES += " float64 bool - complex64 complex128"
 TYPES = {np.dtype(name): code for code, name in enumerate(NAMES.split()) if name != "-"} | {
     BFLOAT16: 16
 }

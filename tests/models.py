@@ -126,6 +126,18 @@ def small_models():
                 rows = Gather<axis = 1>(chosen, two)  all = Squeeze(boxes, first)
                 kept = Gather(all, rows)  doubled = Add(boxes, boxes) }""",
         "gather": "g (float[4] x, int64[1] i) => (float[1] y) { y = Gather(x, i) }",
+        "pick": """g (int64[n] i) => (float[n] y) <float[3] table = {10, 20, 30}> {
+            y = Gather(table, i) }""",
+        # Made-up items are never negative, so only real ones can show the size of their batch.
+        "batch_size": """g (float[n, 1] x) => (float[n, 1] y) <float zero = {0}> {
+            size = Size(x)  real = Cast<to = 1>(size)  asks = Less(x, zero)
+            y = Where(asks, real, x) }""",
+        "dynamic_quantisation": """g (float[n, 64] x) => (float[n, 64] y) {
+            q, scale, zero = DynamicQuantizeLinear(x)  y = DequantizeLinear(q, scale, zero) }""",
+        "determinant": "g (float[1, 2, 2] x) => (float[1] y) { n = Relu(x)  y = Det(n) }",
+        "noise": "g (float[4] x) => (float[4] y) { r = RandomUniformLike(x)  y = Add(x, r) }",
+        "gigabyte": """g (float[1] x) => (float[1] y) <int64[2] s = {16384, 16384}> {
+            big = Expand(x, s)  sum = ReduceSum<keepdims = 0>(big)  y = Add(x, sum) }""",
         "free_width": "g (float[1, width] x) => (float[1, width] y) { y = Neg(x) }",
         "non_zero": """g (float[n] x) => (int64[found, 1] indices) {
             z = NonZero(x)  indices = Transpose(z) }""",

@@ -75,8 +75,8 @@ void Memory::Place::CopyTo(v1::Tensor& tensor) const {
 
 Buffer Memory::Allocate(const std::shared_ptr<Connection>& connection, v1::session::Allocate wish) {
   for (;;) {
-    std::unique_ptr<Block> block =
-        connection->remote() ? nullptr : Block::Allocate(connection, wish);
+    std::unique_ptr<Block> block;
+    if (!connection->remote()) block = Block::Allocate(connection, wish);
     const Lock lock(mutex_);
     if (!block) block = std::make_unique<Block>(connection, FreeAddress(wish), wish.size());
     // A restarted daemon knows nothing of the blocks that we still have from the one before.

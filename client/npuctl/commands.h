@@ -31,6 +31,7 @@ struct PackOptions {
   std::string output;
   std::vector<std::string> shapes;
   std::optional<int64_t> max_batch;
+  std::optional<bool> merge;
   std::vector<std::string> input_types;
   std::vector<std::string> output_types;
   std::vector<std::string> outputs;

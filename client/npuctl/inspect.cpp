@@ -91,6 +91,7 @@ std::string Inspect(const std::string& path) {
   std::string text = fmt::format("{}: {} ONNX model \"{}\"", Printable(path),
                                  packing ? "packed" : "plain", info.name);
   if (info.max_batch > 1) text += fmt::format(", for batches of up to {}", info.max_batch);
+  if (info.merge) text += ", merged across clients";
   text += "\n";
   for (const TensorInfo& input : info.inputs) text += Row("input", input);
   for (const TensorInfo& output : info.outputs) text += Row("output", output);

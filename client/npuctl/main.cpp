@@ -18,6 +18,8 @@ void AddPack(CLI::App& app, PackOptions& options) {
   add("-o,--output", options.output, "OUT", "The file to write")->required();
   add("--shape", options.shapes, "NAME=1x3x224x224", "An input's shape, or an output's largest");
   add("--max-batch", options.max_batch, "N", "The largest batchNum that counts");
+  pack.add_flag("--merge,!--no-merge", options.merge,
+                "Run waiting jobs of different clients as one batch");
   add("--input-type", options.input_types, "NAME=TYPE",
       "The type that programs supply, like uint8");
   add("--output-type", options.output_types, "NAME=TYPE",

@@ -111,6 +111,7 @@ std::string Pack(const PackOptions& options) {
   onnx::Model model = onnx::ParseModel(MapFile(options.input).bytes());
   Packing packing = onnx::ReadPacking(model).value_or(Packing{});
   packing.max_batch = options.max_batch.value_or(packing.max_batch);
+  packing.merge = options.merge.value_or(packing.merge);
   onnx::DropWeightsFromInputs(model);
   if (!options.outputs.empty()) {
     PickOutputs(model, options.outputs);

@@ -41,14 +41,21 @@ std::string AsJson(const Report& status, const std::string& address) {
                                {"name", device.name()},
                                {"engine", device.engine()},
                                {"cores", device.cores()},
+                               {"memory_budget_bytes", device.memory_budget_bytes()},
+                               {"memory_used_bytes", device.memory_used_bytes()},
                                {"queue_depth", load.depth()},
                                {"waiting", load.waiting()},
                                {"unfinished", load.unfinished()},
                                {"rate", load.rate()}});
   }
   for (const auto& model : status.models()) {
-    json["models"].push_back(
-        {{"sha256", model.sha256()}, {"name", model.name()}, {"size_bytes", model.size_bytes()}});
+    Json fallbacks = Json::array();
+    for (const auto& each : model.fallbacks())
+      fallbacks.push_back({{"device", each.device()}, {"operators", each.operators()}});
+    json["models"].push_back({{"sha256", model.sha256()},
+                              {"name", model.name()},
+                              {"size_bytes", model.size_bytes()},
+                              {"cpu_fallbacks", fallbacks}});
   }
   for (const auto& client : status.clients()) {
     json["clients"].push_back({{"name", client.name()},
@@ -82,7 +89,7 @@ std::string AsText(const Report& status, const std::string& address) {
   text += fmt::format("pool: {} of {} used, in {} blocks\n", SizeText(status.pool().used_bytes()),
                       SizeText(status.pool().size_bytes()), status.pool().blocks());
 
-  constexpr std::string_view kDeviceRow = "{:<6}  {:<4}  {:>5}  {:>7}  {:>7}  {:>5}  {:>4}  {}\n";
+  constexpr std::string_view kDeviceRow = "{:<6}  {:<8}  {:>5}  {:>7}  {:>7}  {:>5}  {:>4}  {}\n";
   text += "\n" + fmt::format(kDeviceRow, "DEVICE", "KIND", "CORES", "RUNNING", "WAITING", "DEPTH",
                              "LOAD", "ENGINE");
   for (int id = 0; const auto& device : status.devices()) {
@@ -90,12 +97,18 @@ std::string AsText(const Report& status, const std::string& address) {
     text += fmt::format(kDeviceRow, id++, device.name(), device.cores(),
                         load.unfinished() - load.waiting(), load.waiting(), load.depth(),
                         fmt::format("{:.0f}%", load.rate()), device.engine());
+    if (device.memory_budget_bytes() > 0)
+      text += fmt::format("        memory: {} of {}\n", SizeText(device.memory_used_bytes()),
+                          SizeText(device.memory_budget_bytes()));
   }
 
   constexpr std::string_view kModelRow = "{:<12.12}  {:>10}  {}\n";
   if (!status.models().empty()) text += "\n" + fmt::format(kModelRow, "MODEL", "SIZE", "NAME");
   for (const auto& model : status.models()) {
     text += fmt::format(kModelRow, model.sha256(), SizeText(model.size_bytes()), model.name());
+    for (const auto& each : model.fallbacks())
+      text += fmt::format("  device {} leaves part of it to the CPU: {}\n", each.device(),
+                          fmt::join(each.operators(), ", "));
   }
 
   constexpr std::string_view kClientRow =

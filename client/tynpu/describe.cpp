@@ -102,6 +102,19 @@ Image ToImage(const T_TY_ImgDesc& description) {
               " is none of grey, NV12, NV21, YUYV, UYVY, RGB and BGR");
 }
 
+T_TY_ImgDesc FromImage(const Image& image) {
+  T_TY_ImgDesc description{};
+  for (const auto& [ours, vendors] : kFormats) {
+    if (ours == image.format) description.picFormat = vendors;
+  }
+  description.picWidth = image.width;
+  description.picHeight = image.height;
+  description.picWidthStride = image.width_stride;
+  description.picHeightStride = image.height_stride;
+  description.roi = {image.roi.x, image.roi.y, image.roi.width, image.roi.height};
+  return description;
+}
+
 void Describe(const ModelInfo& model, T_TY_ModelDesc& description) {
   static_assert(kMaxOperands <= TY_NPU_MODLE_BLOB_MAX_INPUT_NUM);
   std::memset(&description, 0, sizeof description);

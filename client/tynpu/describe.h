@@ -25,4 +25,6 @@ std::string TypeNames();
 DataType ToType(E_TY_DataType type);
 Image ToImage(const T_TY_ImgDesc& description);
 
+T_TY_ImgDesc FromImage(const Image& image);
+
 }  // namespace npud::tynpu

@@ -35,6 +35,21 @@ TensorInfo& Named(std::vector<TensorInfo>& infos, const std::string& name) {
   return *found;
 }
 
+void CheckMergeable(const Packing& packing, const ModelInfo& model) {
+  if (packing.max_batch < 2)
+    throw Error(Code::kModelUnusable, "--merge needs a --max-batch above 1");
+  if (!packing.output_limits.empty())
+    throw Error(Code::kModelUnusable,
+                "--merge cannot part an output whose size depends on the data");
+  for (const TensorInfo& input : model.inputs) {
+    if (input.batched() && WithOneItem(input)) continue;
+    throw Error(
+        Code::kModelUnusable,
+        "--merge needs the first dimension of each input free, and the others fixed, but \"",
+        input.name, "\" has shape ", ShapeText(input.shape.value_or(Shape{})));
+  }
+}
+
 }  // namespace
 
 size_t IndexOfName(std::span<const std::string_view> names, std::string_view word) {
@@ -58,6 +73,7 @@ std::string ToJson(const Packing& packing) {
   }
   return Json{{"format", kFormat},
               {"max_batch", packing.max_batch},
+              {"merge", packing.merge},
               {"images", images},
               {"output_limits", packing.output_limits}}
       .dump();
@@ -69,7 +85,8 @@ Packing ParsePacking(std::string_view json) try {
     throw Error(Code::kUnsupported, "the model is packed in format ", format,
                 ", and this npud reads ", kFormat, "; upgrade npud");
   }
-  Packing packing{parsed.at("max_batch"), {}, parsed.at("output_limits")};
+  Packing packing{
+      parsed.at("max_batch"), {}, parsed.at("output_limits"), parsed.value("merge", false)};
   for (const auto& image : parsed.at("images").items())
     packing.images[image.key()] = ParseImage(image.value());
   return packing;
@@ -90,6 +107,8 @@ void Apply(const Packing& packing, ModelInfo& model) {
                 model.inputs[0].name, "\" has shape ",
                 ShapeText(model.inputs[0].shape.value_or(Shape{})));
   }
+  model.merge = packing.merge;
+  if (packing.merge) CheckMergeable(packing, model);
   for (const auto& [name, preprocessing] : packing.images) {
     TensorInfo& input = Named(model.inputs, name);
     input.takes_image = true;

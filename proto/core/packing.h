@@ -13,6 +13,7 @@ struct Packing {
   int64_t max_batch = 1;
   std::map<std::string, Preprocessing> images;  // by input
   std::map<std::string, Shape> output_limits;   // by output
+  bool merge = false;
 };
 
 // The words for these values, in flags and in files.

@@ -96,6 +96,7 @@ struct ModelInfo {
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;
   int64_t max_batch = 1;  // as packed
+  bool merge = false;     // as packed; clients are not told
 };
 
 // One step of a model as the device runs it, after fusing.

@@ -105,7 +105,7 @@ T As(const Scalar& scalar) {
 template <Operator kOperator, typename T>
 void Loop(const void* first, const void* second, void* results, size_t count,
           const Scalar& scalar) {
-  const T alpha = As<T>(scalar);
+  const auto alpha = As<T>(scalar);
   const auto* x = static_cast<const T*>(first);
   const auto* y = static_cast<const T*>(Has(kOperator, kBinary) ? second : first);
   auto* out = static_cast<T*>(results);

@@ -2,6 +2,8 @@
 
 #include <dlfcn.h>
 
+#include <set>
+
 namespace npud::onnx {
 namespace {
 
@@ -67,6 +69,21 @@ TensorInfo DescribeAny(std::string name, const Ort::TypeInfo& type) {
     if (tensor.HasShape()) info.shape = tensor.GetShape();
   }
   return info;
+}
+
+void RecordAssignments(Ort::SessionOptions& options) {
+  options.AddConfigEntry("session.record_ep_graph_assignment_info", "1");
+}
+
+std::vector<std::string> FallbacksOf(const Ort::Session& session) {
+  constexpr size_t kMaxTypeBytes = 64;
+  std::set<std::string> types;
+  for (const auto& part : session.GetEpGraphAssignmentInfo()) {
+    if (part.GetEpName() != "CPUExecutionProvider") continue;
+    for (const auto& node : part.GetNodes())
+      types.insert(Printable(node.GetOperatorType(), kMaxTypeBytes));
+  }
+  return {types.begin(), types.end()};
 }
 
 Error EngineError(Code code, std::string_view context, const Ort::Exception& exception) {

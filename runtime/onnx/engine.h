@@ -27,6 +27,11 @@ std::vector<TensorInfo> DescribeOutputs(const Ort::Session& session);
 // Of any value; the type stays undefined if it is no tensor.
 TensorInfo DescribeAny(std::string name, const Ort::TypeInfo& type);
 
+// Has an instance keep what FallbacksOf() needs.
+void RecordAssignments(Ort::SessionOptions& options);
+// The types of the operators that the instance has left to the CPU.
+std::vector<std::string> FallbacksOf(const Ort::Session& session);
+
 // The engine's message, as an Error that starts with `context`.
 Error EngineError(Code code, std::string_view context, const Ort::Exception& exception);
 

@@ -1,16 +1,14 @@
 #include "runtime/onnx/executable.h"
 
-#include <spdlog/spdlog.h>
-
 #include <boost/container/small_vector.hpp>
 #include <map>
 #include <set>
 
+#include "proto/core/mutex.h"
 #include "proto/core/packing.h"
 #include "runtime/onnx/inspector.h"
 #include "runtime/onnx/loader.h"
 #include "runtime/onnx/report.pb.h"
-#include "runtime/onnx/sessions.h"
 
 namespace npud::onnx {
 namespace {
@@ -81,17 +79,15 @@ Tensor CopyOf(const std::string& name, const Ort::Value& value, bool with_bytes)
   return tensor;
 }
 
-class CpuExecutable : public Executable {
+class OnnxExecutable : public Executable {
  public:
-  CpuExecutable(const Ort::Env& engine, ModelCache::Entry files, uint32_t cores,
-                Background background)
+  OnnxExecutable(const Ort::Env& engine, ModelCache::Entry files, const RunnerFactory& factory)
       : engine_(engine),
         files_(std::move(files)),
         report_(ReadReport(files_.folder)),
-        background_(std::move(background)),
-        sessions_(std::make_shared<Sessions>(engine, files_.folder / kGraphFile,
-                                             report_.optimised(), cores)),
-        info_(Describe(sessions_->narrow(), report_)),
+        runner_(
+            factory({files_.folder / kGraphFile, report_.optimised(), report_.draws_at_random()})),
+        info_(Describe(runner_->any(), report_)),
         input_names_(NamesOf(info_.inputs)),
         output_names_(NamesOf(info_.outputs)) {
     // The engine does not write to a buffer for an output that is an input or another output.
@@ -103,6 +99,9 @@ class CpuExecutable : public Executable {
 
   std::vector<Tensor> Run(std::span<const TensorView> inputs, std::span<const TensorView> outputs,
                           const Lease& lease, std::vector<OperatorTime>* profile) override try {
+    if (profile == nullptr && in_place_) {
+      if (auto results = runner_->Replay(inputs, outputs, lease)) return std::move(*results);
+    }
     const auto has_place = [&](size_t i) {
       return !outputs.empty() && outputs[i].type != DataType::kUndefined;
     };
@@ -117,7 +116,7 @@ class CpuExecutable : public Executable {
     if (profile != nullptr) {
       *profile = Profile(run, lease);
     } else {
-      run(*Acquire(lease));
+      runner_->Use(lease, std::cref(run));
     }
 
     bool all_placed = true;
@@ -138,6 +137,8 @@ class CpuExecutable : public Executable {
   } catch (const Ort::Exception& exception) {
     throw EngineError(Code::kRunFailed, "the model failed to run", exception);
   }
+
+  std::vector<std::string> Fallbacks() const override { return runner_->Fallbacks(); }
 
   const std::vector<OperatorInfo>& Operators() override try {
     if (!report_.optimised())
@@ -202,32 +203,16 @@ class CpuExecutable : public Executable {
     constexpr int kRuns = 3;
     const std::vector<OperatorInfo>& operators = Operators();
     const PrivateFolder folder;
-    Ort::Session session = sessions_->Open(lease.priority, lease.cores, folder.path() / "profile");
+    Ort::Session session = runner_->OpenProfiled(lease, folder.path() / "profile");
     for (int i = 0; i < kRuns; ++i) run(session);
     return ReadProfile(session.EndProfilingAllocated(Ort::AllocatorWithDefaultOptions()).get(),
                        operators);
   }
 
-  std::shared_ptr<Ort::Session> Acquire(const Lease& lease) {
-    bool lacking = false;
-    std::shared_ptr<Ort::Session> session = sessions_->Acquire(lease, lacking);
-    if (lacking) {
-      background_([weak = std::weak_ptr(sessions_), lease] {
-        try {
-          if (const auto sessions = weak.lock()) sessions->Add(lease.priority, lease.cores);
-        } catch (const std::exception& exception) {
-          spdlog::warn("a model will run on fewer cores than it could: {}", exception.what());
-        }
-      });
-    }
-    return session;
-  }
-
   const Ort::Env& engine_;
   const ModelCache::Entry files_;
   const Report report_;
-  const Background background_;
-  const std::shared_ptr<Sessions> sessions_;
+  const std::shared_ptr<Runner> runner_;
   const ModelInfo info_;
   const std::vector<const char*> input_names_;
   const std::vector<const char*> output_names_;
@@ -242,8 +227,10 @@ class CpuExecutable : public Executable {
 void CheckReport(const fs::path& folder) { ReadReport(folder); }
 
 std::unique_ptr<Executable> OpenExecutable(const Ort::Env& engine, ModelCache::Entry files,
-                                           uint32_t cores, Background background) {
-  return std::make_unique<CpuExecutable>(engine, std::move(files), cores, std::move(background));
+                                           const RunnerFactory& factory) try {
+  return std::make_unique<OnnxExecutable>(engine, std::move(files), factory);
+} catch (const Ort::Exception& exception) {
+  throw EngineError(Code::kModelUnusable, "the device cannot open the model", exception);
 }
 
 }  // namespace npud::onnx

@@ -100,6 +100,25 @@ void DropRepeatedWeights(Model& model) {
   });
 }
 
+bool DrawsAtRandom(const Model& model) {
+  const auto any_in = [](const auto& nodes) {
+    return std::any_of(nodes.begin(), nodes.end(), [](const Node& node) {
+      const std::string& type = node.op_type();
+      return type.starts_with("Random") || type == "Multinomial" || type == "Bernoulli" ||
+             (type == "Dropout" && node.input_size() > 2);
+    });
+  };
+  const auto holds_a_graph = [](const Node& node) {
+    return std::any_of(node.attribute().begin(), node.attribute().end(),
+                       [](auto& each) { return each.has_g(); });
+  };
+  // What lies in a subgraph is not looked at.
+  return any_in(model.graph().node()) ||
+         std::any_of(model.graph().node().begin(), model.graph().node().end(), holds_a_graph) ||
+         std::any_of(model.functions().begin(), model.functions().end(),
+                     [&](auto& function) { return any_in(function.node()); });
+}
+
 void FixBatchToOne(Model& model) {
   const auto is_free = [](const Value::Dimension& d) {
     return !d.has_dim_value() || d.dim_value() < 0;

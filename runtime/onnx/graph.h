@@ -15,6 +15,9 @@ void StateZeroPoints(Model& model);
 // When the engine (1.24) saves a model, it lists a subgraph's weights twice, and cannot open that.
 void DropRepeatedWeights(Model& model);
 
+// Whether two runs on the same inputs may differ by design; true if in doubt.
+bool DrawsAtRandom(const Model& model);
+
 // Sets each input's free first dimension to 1, and forgets the free shapes that the model declares
 // further on, so that the engine works them out.
 void FixBatchToOne(Model& model);

@@ -26,7 +26,8 @@ void Loader::Run(const std::filesystem::path& folder, const std::stop_token& aba
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, childs_end.get(), STDOUT_FILENO);
     posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
-    const std::array<const char*, 4> words = {program.c_str(), engine.c_str(), folder.c_str()};
+    const std::array<const char*, 5> words = {program.c_str(), engine.c_str(), folder.c_str(),
+                                              portable ? "portable" : "cpu"};
     const int failure =
         posix_spawn(&child, words[0], &actions, nullptr, const_cast<char**>(words.data()), environ);
     posix_spawn_file_actions_destroy(&actions);

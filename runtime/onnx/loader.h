@@ -1,7 +1,8 @@
 // npud-loader is the child process that first opens a client's model, so that one which crashes
 // the engine, never finishes loading or asks for terabytes fails alone.
 //
-// It is run as `npud-loader ENGINE FOLDER`. It reads kSourceFile there, and writes the others.
+// It is run as `npud-loader ENGINE FOLDER cpu|portable`. It reads kSourceFile there, and writes the
+// others.
 #pragma once
 
 #include <filesystem>
@@ -12,17 +13,18 @@
 namespace npud::onnx {
 
 inline constexpr const char* kSourceFile = "source.onnx";
-inline constexpr const char* kGraphFile = "graph.onnx";  // optimised for this processor
+inline constexpr const char* kGraphFile = "graph.onnx";  // optimised
 inline constexpr const char* kWeightsFile = "weights";   // laid out to be mapped
 inline constexpr const char* kReportFile = "report";     // a Report
 
 // Part of the cache's key: raise it when the loader's output changes.
-inline constexpr int kLoaderRevision = 3;
+inline constexpr int kLoaderRevision = 4;
 
 struct Loader {
   std::filesystem::path program;
   std::filesystem::path engine;
   std::chrono::seconds time_limit{120};
+  bool portable = false;  // keep to standard operators, and not to what suits this processor
 
   // Blocks until the child has written its report; throws if it has not.
   void Run(const std::filesystem::path& folder, const std::stop_token& abandon) const;

@@ -11,10 +11,12 @@
 #include "proto/core/checks.h"
 #include "proto/core/files.h"
 #include "runtime/machine.h"
-#include "runtime/onnx/engine.h"
+#include "runtime/merge.h"
+#include "runtime/onnx/executable.h"
 #include "runtime/onnx/graph.h"
 #include "runtime/onnx/loader.h"
 #include "runtime/onnx/quantisation.h"
+#include "runtime/onnx/sessions.h"
 
 namespace npud::onnx {
 namespace {
@@ -41,11 +43,14 @@ Ort::Session Open(const Ort::Env& engine, const Model& model, const Ort::Session
 }
 
 // Saves the optimised model, and says whether only a fixed batch could settle its output shapes.
-bool Optimise(const Ort::Env& engine, const Model& model, const fs::path& folder) {
+bool Optimise(const Ort::Env& engine, const Model& model, const fs::path& folder, bool portable) {
   Ort::SessionOptions options = BaseOptions();
   options.SetOptimizedModelFilePath((folder / kGraphFile).c_str());
   options.AddConfigEntry("session.optimized_model_external_initializers_file_name", kWeightsFile);
-  options.AddConfigEntry("session.save_external_prepacked_constant_initializers", "1");
+  if (portable) options.SetGraphOptimizationLevel(ORT_ENABLE_BASIC);
+  options.AddConfigEntry(portable ? "session.disable_prepacking"
+                                  : "session.save_external_prepacked_constant_initializers",
+                         "1");
   const Ort::Session session = Open(engine, model, options);
 
   const std::vector<TensorInfo> inputs = DescribeInputs(session);
@@ -93,7 +98,16 @@ void ReportItemShapes(const Ort::Env& engine, Model model, Report& report) {
   }
 }
 
-Report Prepare(const fs::path& library, const fs::path& folder) {
+// Here, since made-up data can crash the engine or keep it for ever.
+void CheckMerges(const Ort::Env& engine, const fs::path& folder, const Report& report) {
+  if (!report.has_packing() || !ParsePacking(report.packing()).merge) return;
+  WriteFile(folder / kReportFile, report.SerializeAsString());
+  CheckMerging(*OpenExecutable(engine, {folder}, [&](const Prepared& model) {
+    return std::make_shared<Sessions>(engine, model, 1, nullptr);
+  }));
+}
+
+Report Prepare(const fs::path& library, const fs::path& folder, bool portable) {
   Report report;
   try {
     LimitSelf(fs::file_size(folder / kSourceFile));
@@ -103,16 +117,18 @@ Report Prepare(const fs::path& library, const fs::path& folder) {
     DropWeightsFromInputs(model);
     ReportQuantisation(model.graph(), report);
     StateZeroPoints(model);
+    report.set_draws_at_random(DrawsAtRandom(model));
     report.set_name(model.graph().name());
     report.set_producer(model.producer_name());
     const Ort::Env& engine = OpenEngine(library);
-    const bool needs_item_shapes = Optimise(engine, model, folder);
+    const bool needs_item_shapes = Optimise(engine, model, folder, portable);
     report.set_optimised(Reopens(engine, folder / kGraphFile));
     if (!report.optimised()) {
       fs::remove(folder / kWeightsFile);
       WriteFile(folder / kGraphFile, model.SerializeAsString());
     }
     if (needs_item_shapes) ReportItemShapes(engine, std::move(model), report);
+    CheckMerges(engine, folder, report);
   } catch (const std::exception& exception) {
     const Error error = AsError(exception);
     report.set_error(static_cast<uint32_t>(error.code()));
@@ -125,9 +141,11 @@ Report Prepare(const fs::path& library, const fs::path& folder) {
 }  // namespace npud::onnx
 
 int main(int argc, char** argv) try {
-  if (argc != 3) throw std::invalid_argument("only npud runs this program");
+  if (argc != 4) throw std::invalid_argument("only npud runs this program");
   const std::filesystem::path folder = argv[2];
-  const std::string report = npud::onnx::Prepare(argv[1], folder).SerializeAsString();
+  const std::string report =
+      npud::onnx::Prepare(argv[1], folder, std::string_view(argv[3]) == "portable")
+          .SerializeAsString();
   npud::WriteFile(folder / npud::onnx::kReportFile, report);
   return 0;
 } catch (const std::exception& exception) {

@@ -1,5 +1,7 @@
 #include "runtime/onnx/sessions.h"
 
+#include <spdlog/spdlog.h>
+
 #include <thread>
 
 #include "runtime/machine.h"
@@ -21,16 +23,34 @@ void JoinThread(OrtCustomThreadHandle thread) {
 
 }  // namespace
 
-Sessions::Sessions(const Ort::Env& engine, std::filesystem::path graph, bool optimised,
-                   uint32_t cores)
+Sessions::Sessions(const Ort::Env& engine, const Prepared& model, uint32_t cores,
+                   Background background)
     : engine_(engine),
-      graph_(std::move(graph)),
-      optimised_(optimised),
+      graph_(model.graph),
+      optimised_(model.optimised),
+      background_(std::move(background)),
       narrow_(Open(Priority::kNormal, 1)) {
   if (cores == 1) return;
   for (const Priority priority : kPriorities) Add(priority, cores);
 }
 
+void Sessions::Use(const Lease& lease, const Run& run) {
+  bool lacking = false;
+  const std::shared_ptr<Ort::Session> session = Acquire(lease, lacking);
+  if (lacking) {
+    background_([weak = weak_from_this(), lease] {
+      try {
+        if (const auto sessions = weak.lock()) sessions->Add(lease.priority, lease.cores);
+      } catch (const std::exception& exception) {
+        spdlog::warn("a model will run on fewer cores than it could: {}", exception.what());
+      }
+    });
+  }
+  run(*session);
+}
+
+// The instance is the caller's while it holds the pointer. Only one caller at a time hears that
+// one is `lacking`.
 std::shared_ptr<Ort::Session> Sessions::Acquire(const Lease& lease, bool& lacking) {
   Wide* best = nullptr;
   if (lease.cores > 1) {

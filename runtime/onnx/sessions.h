@@ -1,4 +1,4 @@
-// The engine's instances of one prepared model.
+// The engine's instances of one prepared model, on this machine's cores.
 //
 // An instance's threads are fixed when it is made. So a model has one without threads, which any
 // number of one-core jobs share, and for each priority as many wider ones as jobs come to need.
@@ -8,30 +8,25 @@
 #include <list>
 
 #include "proto/core/mutex.h"
-#include "runtime/device.h"
-#include "runtime/onnx/engine.h"
+#include "runtime/onnx/runner.h"
 
 namespace npud::onnx {
 
-// Thread-safe.
-class Sessions {
+// Does a chore later, on a thread of the process's own rank.
+using Background = std::function<void(std::function<void()> chore)>;
+
+class Sessions : public Runner, public std::enable_shared_from_this<Sessions> {
  public:
   // Makes the instances for one core and for all `cores`.
-  Sessions(const Ort::Env& engine, std::filesystem::path graph, bool optimised, uint32_t cores);
+  Sessions(const Ort::Env& engine, const Prepared& model, uint32_t cores, Background background);
 
-  // An instance for `lease`, which is the caller's while it holds the pointer. Never blocks: if
-  // none is as wide as the lease, the result is narrower, and `lacking` is set once.
-  std::shared_ptr<Ort::Session> Acquire(const Lease& lease, bool& lacking);
-
-  // Makes the instance that Acquire() found lacking. Takes a while. The calling thread must have
-  // the process's own rank.
-  void Add(Priority priority, uint32_t cores);
-
-  // A new instance, for the caller alone. With `profile`, it writes one to a file that starts so.
-  Ort::Session Open(Priority priority, uint32_t cores,
-                    const std::filesystem::path& profile = {}) const;
-
-  const Ort::Session& narrow() const { return narrow_; }
+  const Ort::Session& any() const override { return narrow_; }
+  // Never waits: if no instance is as wide as the lease, it uses a narrower one and orders another.
+  void Use(const Lease& lease, const Run& run) override;
+  Ort::Session OpenProfiled(const Lease& lease,
+                            const std::filesystem::path& prefix) const override {
+    return Open(lease.priority, lease.cores, prefix);
+  }
 
  private:
   struct Wide {
@@ -41,9 +36,15 @@ class Sessions {
     bool in_use = false;
   };
 
+  std::shared_ptr<Ort::Session> Acquire(const Lease& lease, bool& lacking);
+  void Add(Priority priority, uint32_t cores);
+  Ort::Session Open(Priority priority, uint32_t cores,
+                    const std::filesystem::path& profile = {}) const;
+
   const Ort::Env& engine_;
   const std::filesystem::path graph_;
   const bool optimised_;
+  const Background background_;
   Ort::Session narrow_;
 
   Mutex mutex_;

@@ -23,7 +23,7 @@ struct Board {
   std::atomic<int> finished;
   std::array<std::atomic<double>, 4> jobs;  // for each role
   std::atomic<size_t> sample_count;
-  std::array<double, 4096> samples;
+  std::array<double, 16384> samples;
 };
 
 void Play(const Role& role, std::atomic<double>& jobs, Board& board) {
@@ -59,7 +59,8 @@ double PssInMib(pid_t pid) {
 
 }  // namespace
 
-Tally Measure(const std::vector<Role>& roles, Duration span, const testing::Daemon* daemon) {
+Tally Measure(const std::vector<Role>& roles, Duration span, const testing::Daemon* daemon,
+              const std::function<void()>& at_end) {
   const Mapping memory(-1, sizeof(Board), PROT_READ | PROT_WRITE, MAP_ANONYMOUS);
   auto& board = memory.As<Board>();
   board.start = kNever;
@@ -108,6 +109,7 @@ Tally Measure(const std::vector<Role>& roles, Duration span, const testing::Daem
   for (size_t i = 0; i < board.sample_count; ++i) tally.paced.Add(board.samples.at(i));
   for (const auto& client : clients) tally.memory_mib += PssInMib(client.pid());
   if (daemon != nullptr) tally.memory_mib += PssInMib(daemon->pid());
+  at_end();
   for (const auto& client : clients) client.Signal(SIGKILL);
   return tally;
 }

@@ -27,7 +27,9 @@ struct Tally {
 };
 
 // Starts the processes, lets them settle, measures for `span`, and kills them. `daemon` may be
-// null.
-Tally Measure(const std::vector<Role>& roles, Duration span, const testing::Daemon* daemon);
+// null. `at_end` is called while they still live.
+Tally Measure(
+    const std::vector<Role>& roles, Duration span, const testing::Daemon* daemon,
+    const std::function<void()>& at_end = [] {});
 
 }  // namespace npud::bench

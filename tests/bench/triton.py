@@ -132,7 +132,8 @@ def main():
                         for _ in range(rounds)
                     ]
                     ours, *theirs = map(statistics.median, zip(*turns, strict=True))
-                    label = f"{model}, {protocol}, concurrency {concurrency}: {ours:.0f} over Triton's {max(theirs):.0f}"
+                    label = f"{model}, {protocol}, concurrency {concurrency}: "
+                    label += f"{ours:.0f} over Triton's {max(theirs):.0f}"
                     print(
                         f"> {label:<58} {ours / max(theirs):>13.2f}x    (must: {target})",
                         flush=True,

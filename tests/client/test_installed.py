@@ -87,6 +87,22 @@ def test_the_vendors_static_link_lines(sdk, run, works, tmp_path):
     assert works(sys.executable, "-c", call, tmp_path / "own.so")
 
 
+def test_the_npu_archives_link_beside_the_vendors_own_libmpi(sdk, run, works, tmp_path):
+    """Its blocks have physical addresses that mean nothing to the daemon."""
+    used = set(re.findall(r"FH_SYS_\w+", sdk.source.read_text()))
+    allocate = "(unsigned long long* p, void** v, char* a, char* b, unsigned size)"
+    allocate += """{ static char* next = (char*)0x10000000; *p = 0x1000; next += 1 << 20;
+        *v = mmap(next, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        return 0; }"""
+    bodies = [f"int {name}{allocate if 'Alloc' in name else '() { return 0; }'}" for name in used]
+    (tmp_path / "mpi.c").write_text("\n".join(["#include <sys/mman.h>", *bodies]))
+    run("cc", "-c", tmp_path / "mpi.c", "-o", tmp_path / "mpi.o")
+    run("ar", "rc", tmp_path / "libmpi.a", tmp_path / "mpi.o")
+    archives = *sorted(sdk.static.glob("npu/*.a")), tmp_path / "libmpi.a"
+    run("cc", *sdk.compile, "-o", tmp_path / "program", *group(*archives))
+    assert works(tmp_path / "program")
+
+
 @pytest.mark.parametrize("compiler", ["cc -std=c99", "c++ -std=c++11 -xc++"])
 def test_the_other_vendors_apis_by_pkg_config(sdk, run, tmp_path, compiler):
     def output(package, example, *arguments):

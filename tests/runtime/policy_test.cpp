@@ -32,6 +32,24 @@ class PolicyTest : public ::testing::Test {
   Time now_ = Time() + 1h;
 };
 
+TEST_F(PolicyTest, MergedJobsTakeOnePlaceAndShareItsBill) {
+  Policy policy(2, 8, /*widest=*/1);
+  Ticket& leader = Add(policy, 1);
+  Ticket& follower = Add(policy, 2);
+  Ticket& other = Add(policy, 3);
+  ASSERT_EQ(policy.Start(kNormal, now_), &leader);
+  EXPECT_THAT(policy.StartWith(leader, [&](Ticket& ticket) { return &ticket != &other; }),
+              ElementsAre(&follower));
+  EXPECT_EQ(policy.Start(kNormal, now_), &other);
+  now_ += 10ms;
+  EXPECT_EQ(policy.Finish(follower, now_), 5ms);
+  EXPECT_EQ(policy.Finish(leader, now_), 5ms);
+  EXPECT_EQ(policy.Finish(other, now_), 10ms);
+  now_ += 1s;
+  Add(policy, 4);
+  EXPECT_EQ(policy.Start(kNormal, now_)->cores, 1);
+}
+
 TEST_F(PolicyTest, EachPriorityAdmitsTheDepthAndOneFromEachIdleClient) {
   Policy policy(1, 2);
   for (const Priority priority : kPriorities) {

@@ -54,7 +54,11 @@ TEST(Config, ErrorsNameTheLineAndTheFix) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"\npool_size = '1G'", "npud.toml:2: unknown key \"pool_size\"; the keys here are listen"},
       {"queue-depth = 0", "npud.toml:1: queue-depth: \"0\" is not a whole number from 1"},
-      {"device = 'cuda'", "\"cuda\" is not a device"},
+      {"device = 'tpu'", "\"tpu\" is not a device"},
+      {"device = 'cuda:first'", "is not a device"},
+      {"device = 'cuda,cores=2'", "\"cores\" is not an option of cuda"},
+      {"device = 'cuda,tf32'", "write KEY=VALUE"},
+      {"device = 'cuda,jobs=1,jobs=2'", "given twice"},
       {"listen = '/tmp/socket'", "write unix:PATH"},
       {"pool-size = 2G", "npud.toml:1:"},
       {"[rule]\nweight = 2", "[[rule]]"},

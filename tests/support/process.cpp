@@ -114,7 +114,9 @@ bool Eventually(const std::function<bool()>& condition) {
   return true;
 }
 
-fs::path BuiltFile(const std::string& name) { return fs::path(NPUD_BUILD_DIR) / name; }
+fs::path BuiltFile(const std::string& name) {
+  return fs::canonical("/proc/self/exe").parent_path().parent_path() / name;
+}
 
 fs::path ModelPath(const std::string& name) {
   return BuiltFile(name == "resnet50" ? "../models" : "tests/models") / (name + ".onnx");

@@ -14,15 +14,23 @@ struct Reference::State {
 };
 
 Reference::Reference(const std::string& name, Options options) : state_(std::make_unique<State>()) {
-  const Ort::Env& engine = onnx::OpenEngine(BuiltFile("lib/npud/engine/libonnxruntime.so.1"));
+  const Ort::Env& engine = onnx::OpenEngine(options.cuda_engine != nullptr
+                                                ? options.cuda_engine
+                                                : BuiltFile("lib/npud/engine/libonnxruntime.so.1"));
   Ort::SessionOptions settings;
   settings.SetIntraOpNumThreads(options.threads);
   if (options.stop_spinning) settings.AddConfigEntry("session.force_spinning_stop", "1");
+  if (options.cuda_engine != nullptr) {
+    Ort::CUDAProviderOptions provider;
+    provider.Update({{"use_tf32", "0"}});
+    settings.AppendExecutionProvider_CUDA_V2(*provider);
+  }
   state_->session = Ort::Session(engine, ModelPath(name).c_str(), settings);
 
   const Ort::AllocatorWithDefaultOptions allocator;
   for (const TensorInfo& info : onnx::DescribeInputs(state_->session)) {
-    const Shape shape = WithOneItem(info).value();
+    Shape shape = WithOneItem(info).value();
+    if (info.batched()) shape[0] = options.batch;
     state_->inputs.push_back(Ort::Value::CreateTensor(
         allocator, shape.data(), shape.size(), static_cast<ONNXTensorElementDataType>(info.type)));
     state_->names.push_back(info.name);

@@ -13,10 +13,12 @@ class Reference {
   struct Options {
     int threads = 0;  // the engine's default
     bool stop_spinning = false;
+    int64_t batch = 1;
+    const char* cuda_engine = nullptr;  // to run on a GPU, in full precision
   };
 
-  // From ModelPath(name). A free dimension is 1.
-  explicit Reference(const std::string& name) : Reference(name, Options{0, false}) {}
+  // From ModelPath(name). A free dimension is the batch.
+  explicit Reference(const std::string& name) : Reference(name, Options{0, false, 1, nullptr}) {}
   Reference(const std::string& name, Options options);
   ~Reference();
 

@@ -1,0 +1,92 @@
+// The few calls of the CUDA runtime and cuBLASLt that npud makes itself. They come from the
+// libraries that the engine's CUDA provider has loaded, so the build needs no CUDA.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+
+#include "proto/core/types.h"
+
+namespace npud::cuda {
+
+using Opaque = void*;  // a stream, a graph, one of its nodes, or any of cuBLASLt's objects
+
+enum Direction : int { kToDevice = 1, kToHost = 2, kWithinDevice = 3 };
+
+// Its result throws unless it is success: kOutOfMemory or kRunFailed.
+void Check(const char* name, int result);
+
+template <typename... Arguments>
+struct Function {
+  const char* name;
+  int (*address)(Arguments...) = nullptr;
+
+  void operator()(Arguments... arguments) const { Check(name, address(arguments...)); }
+};
+
+// The function's name, and the types of its parameters.
+#define NPUD_CUDA_FUNCTIONS(F)                                                                \
+  F(cudaGetDeviceCount, int*)                                                                 \
+  F(cudaSetDevice, int)                                                                       \
+  F(cudaSetDeviceFlags, unsigned)                                                             \
+  F(cudaDeviceGetAttribute, int*, int, int)                                                   \
+  F(cudaDeviceGetStreamPriorityRange, int*, int*)                                             \
+  F(cudaMemGetInfo, size_t*, size_t*)                                                         \
+  F(cudaMalloc, void**, size_t)                                                               \
+  F(cudaFree, void*)                                                                          \
+  F(cudaHostRegister, void*, size_t, unsigned)                                                \
+  F(cudaHostUnregister, void*)                                                                \
+  F(cudaMemcpyAsync, void*, const void*, size_t, Direction, Opaque)                           \
+  F(cudaMemcpy2DAsync, void*, size_t, const void*, size_t, size_t, size_t, Direction, Opaque) \
+  F(cudaMemsetAsync, void*, int, size_t, Opaque)                                              \
+  F(cudaStreamCreateWithPriority, Opaque*, unsigned, int)                                     \
+  F(cudaStreamDestroy, Opaque)                                                                \
+  F(cudaStreamSynchronize, Opaque)                                                            \
+  F(cudaStreamBeginCapture, Opaque, int)                                                      \
+  F(cudaStreamEndCapture, Opaque, Opaque*)                                                    \
+  F(cudaGraphGetNodes, Opaque, Opaque*, size_t*)                                              \
+  F(cudaGraphNodeGetType, Opaque, int*)                                                       \
+  F(cudaGraphMemcpyNodeGetParams, Opaque, void*)                                              \
+  F(cudaGraphInstantiateWithFlags, Opaque*, Opaque, uint64_t)                                 \
+  F(cudaGraphLaunch, Opaque, Opaque)                                                          \
+  F(cudaGraphDestroy, Opaque)                                                                 \
+  F(cudaGraphExecDestroy, Opaque)                                                             \
+  F(cublasLtCreate, Opaque*)                                                                  \
+  F(cublasLtDestroy, Opaque)                                                                  \
+  F(cublasLtMatmulDescCreate, Opaque*, int, int)                                              \
+  F(cublasLtMatmulDescSetAttribute, Opaque, int, const void*, size_t)                         \
+  F(cublasLtMatmulDescDestroy, Opaque)                                                        \
+  F(cublasLtMatrixLayoutCreate, Opaque*, int, uint64_t, uint64_t, int64_t)                    \
+  F(cublasLtMatrixLayoutDestroy, Opaque)                                                      \
+  F(cublasLtMatmul, Opaque, Opaque, const void*, const void*, Opaque, const void*, Opaque,    \
+    const void*, const void*, Opaque, void*, Opaque, const void*, void*, size_t, Opaque)
+
+struct Api {
+#define NPUD_DECLARE(name, ...) Function<__VA_ARGS__> name{#name};
+  NPUD_CUDA_FUNCTIONS(NPUD_DECLARE)
+#undef NPUD_DECLARE
+};
+
+// `provider` is the provider's library, which the engine must have loaded.
+void OpenApi(const std::filesystem::path& provider);
+const Api& Cuda();
+
+// Makes an object with `create`, which takes the place for it and then `arguments`.
+using Owned = std::shared_ptr<void>;
+template <typename Create, typename... Arguments>
+Owned Make(const Create& create, const Function<Opaque>& destroy, Arguments... arguments) {
+  Opaque object = nullptr;
+  create(&object, arguments...);
+  return {object, destroy.address};
+}
+
+// On the calling thread's GPU. The kernels of an urgent one overtake those of the others.
+Owned NewStream(Priority priority);
+
+// Waits for a stream as it goes out of scope, so that no copy outlives a failed job's memory.
+inline std::unique_ptr<void, int (*)(Opaque)> DrainOnExit(Opaque stream) {
+  return {stream, Cuda().cudaStreamSynchronize.address};
+}
+
+}  // namespace npud::cuda

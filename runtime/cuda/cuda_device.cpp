@@ -1,0 +1,102 @@
+// The `cuda` device: an NVIDIA GPU, through ONNX Runtime's CUDA provider.
+
+#include <boost/asio/post.hpp>
+#include <boost/asio/thread_pool.hpp>
+
+#include "runtime/cuda/cuda_runner.h"
+#include "runtime/cuda/matmul.h"
+#include "runtime/onnx/onnx_device.h"
+
+namespace npud::onnx {
+namespace {
+
+using cuda::Cuda;
+
+// Makes the GPU the calling thread's, and returns its budget.
+uint64_t Connect(const CudaSpec& spec, const std::filesystem::path& engine) {
+  constexpr unsigned kYieldWhileWaiting = 2;
+  const std::vector<std::string> providers = Ort::GetAvailableProviders();
+  if (std::count(providers.begin(), providers.end(), "CUDAExecutionProvider") == 0) {
+    throw Error(
+        Code::kUnknownDevice, engine.native(),
+        " has no CUDA provider; give --onnxruntime the library of the onnxruntime-gpu build");
+  }
+  Ort::SessionOptions().AppendExecutionProvider_CUDA_V2(*Ort::CUDAProviderOptions());
+  cuda::OpenApi(
+      std::filesystem::canonical(engine).replace_filename("libonnxruntime_providers_cuda.so"));
+  int count = 0;
+  Cuda().cudaGetDeviceCount(&count);
+  if (spec.index >= count)
+    throw Error(Code::kUnknownDevice, "this machine has ", count, " NVIDIA GPUs");
+  Cuda().cudaSetDevice(spec.index);
+  Cuda().cudaSetDeviceFlags(kYieldWhileWaiting);
+  size_t free = 0;
+  size_t total = 0;
+  Cuda().cudaMemGetInfo(&free, &total);
+  if (spec.memory > total)
+    throw Error(Code::kInvalidArgument, "its memory is only ", total, " bytes");
+  return spec.memory != 0 ? spec.memory : free / 5 * 4;
+}
+
+class CudaDevice : public OnnxDevice {
+ public:
+  CudaDevice(const CudaSpec& spec, const Setup& setup)
+      : OnnxDevice(setup, /*portable=*/true),
+        spec_(spec),
+        gpu_(engine(), spec.index, Connect(spec, setup.loader.engine)) {
+    constexpr int kClockRate = 13;
+    Cuda().cudaDeviceGetAttribute(&max_khz_, kClockRate, spec.index);
+    for (const Priority priority : kPriorities) multipliers_[priority].emplace(gpu_, priority);
+  }
+
+  DeviceInfo info() const override {
+    return {
+        .name = Text("cuda:", spec_.index),
+        .engine = Text("ONNX Runtime ", EngineVersion(), ", CUDA", spec_.tf32 ? " with TF32" : ""),
+        .cores = spec_.jobs,
+        .max_mhz = static_cast<uint32_t>(max_khz_ / 1000),
+        .offloads = true,
+        .memory_budget = gpu_.budget(),
+        .memory_used = gpu_.used()};
+  }
+
+  bool Multiply(const Product& product, const Lease& lease) override {
+    multipliers_[lease.priority]->Multiply(product);
+    return true;
+  }
+
+  std::shared_ptr<void> Pin(std::span<std::byte> block) override try {
+    constexpr size_t kWorthPinning = 64U << 10U;
+    constexpr unsigned kForAllGpus = 1;
+    if (block.size() < kWorthPinning) return nullptr;
+    Cuda().cudaSetDevice(spec_.index);
+    Cuda().cudaHostRegister(block.data(), block.size(), kForAllGpus);
+    return {block.data(), Cuda().cudaHostUnregister.address};
+  } catch (const Error&) {
+    return nullptr;  // another device has pinned it, or else its copies are only slower
+  }
+
+ private:
+  std::shared_ptr<Runner> NewRunner(const Prepared& model) override {
+    return cuda::NewRunner(engine(), gpu_, spec_.tf32, model, [this](std::function<void()> chore) {
+      boost::asio::post(background_, std::move(chore));
+    });
+  }
+
+  const CudaSpec spec_;
+  cuda::Gpu gpu_;
+  int max_khz_ = 0;
+  PerPriority<std::optional<cuda::Multiplier>> multipliers_;
+  boost::asio::thread_pool background_{1};
+};
+
+}  // namespace
+
+std::unique_ptr<Device> OpenDevice(const CudaSpec& spec, const Setup& setup) try {
+  return std::make_unique<CudaDevice>(spec, setup);
+} catch (const std::exception& exception) {
+  throw Error(Code::kUnknownDevice, "cannot open cuda:", spec.index, ": ",
+              Printable(exception.what()));
+}
+
+}  // namespace npud::onnx

@@ -1,0 +1,19 @@
+// The devices that run models on ONNX Runtime. Each of these throws if its device is not there.
+#pragma once
+
+#include "runtime/device.h"
+#include "runtime/device_spec.h"
+#include "runtime/onnx/loader.h"
+
+namespace npud::onnx {
+
+struct Setup {
+  Loader loader;
+  std::filesystem::path cache;  // of prepared models
+};
+
+std::unique_ptr<Device> OpenDevice(const CpuSpec& spec, const Setup& setup);
+std::unique_ptr<Device> OpenDevice(const CudaSpec& spec, const Setup& setup);
+std::unique_ptr<Device> OpenDevice(const ProviderSpec& spec, const Setup& setup);
+
+}  // namespace npud::onnx

@@ -1,0 +1,41 @@
+#include "runtime/onnx/onnx_device.h"
+
+#include "proto/core/sha256.h"
+#include "runtime/machine.h"
+
+namespace npud::onnx {
+
+namespace fs = std::filesystem;
+
+constexpr uint64_t kCacheBytes = uint64_t{4} << 30U;
+
+OnnxDevice::OnnxDevice(const Setup& setup, bool portable)
+    : loader_(setup.loader), engine_(OpenEngine(loader_.engine)), cache_(setup.cache, kCacheBytes) {
+  loader_.portable = portable;
+}
+
+std::unique_ptr<Executable> OnnxDevice::Load(std::span<const std::byte> model,
+                                             const std::string& sha256,
+                                             const std::stop_token& abandon) {
+  const CpuFacts cpu = ReadCpuFacts();
+  const std::string key =
+      Text(sha256, " ", kLoaderRevision, loader_.portable ? " portable " : " ", EngineVersion(),
+           " ", Ort::GetApi().GetBuildInfoString(), " ", cpu.name, " ", cpu.features);
+  const auto prepare = [&](const fs::path& folder) {
+    if (model.empty())
+      throw Error(Code::kUnknownModel, "the model has left the cache; send its bytes");
+    WriteFile(folder / kSourceFile, model);
+    if (Sha256(MapFile(folder / kSourceFile).bytes()) != sha256) {
+      throw Error(Code::kModelMalformed, "the model's bytes changed while it was being loaded");
+    }
+    loader_.Run(folder, abandon);
+    CheckReport(folder);
+    fs::remove(folder / kSourceFile);
+  };
+  ModelCache::Entry files;
+  DoAsNormalWork([&] { files = cache_.Get(Sha256(std::as_bytes(std::span(key))), prepare); });
+  return OpenExecutable(engine_, std::move(files),
+                        [this](const Prepared& prepared) { return NewRunner(prepared); });
+}
+
+}  // namespace npud::onnx

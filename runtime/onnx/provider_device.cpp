@@ -1,0 +1,98 @@
+// The `provider` device: any of ONNX Runtime's execution providers, built in or as a plug-in.
+
+#include "runtime/onnx/onnx_device.h"
+
+namespace npud::onnx {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Providers bring their own threads and queues, so one instance serves all jobs.
+class SharedSession : public Runner {
+ public:
+  explicit SharedSession(Ort::Session session) : session_(std::move(session)) {}
+
+  const Ort::Session& any() const override { return session_; }
+  void Use(const Lease& /*lease*/, const Run& run) override { run(session_); }
+  std::vector<std::string> Fallbacks() const override { return FallbacksOf(session_); }
+
+ private:
+  Ort::Session session_;
+};
+
+// The hardware that a plug-in offers. The engine takes each library only once.
+const std::vector<Ort::ConstEpDevice>& Register(Ort::Env& engine, const fs::path& library) {
+  static auto& offers = *new std::map<fs::path, std::vector<Ort::ConstEpDevice>>;
+  if (const auto found = offers.find(library); found != offers.end()) return found->second;
+  const std::vector<Ort::ConstEpDevice> before = engine.GetEpDevices();
+  engine.RegisterExecutionProviderLibrary(Text("plugin", offers.size()).c_str(), library);
+  std::vector<Ort::ConstEpDevice>& added = offers[library] = engine.GetEpDevices();
+  std::erase_if(added, [&](const OrtEpDevice* device) {
+    return std::any_of(before.begin(), before.end(),
+                       [=](const OrtEpDevice* old) { return old == device; });
+  });
+  return added;
+}
+
+Ort::ConstEpDevice Choose(const std::vector<Ort::ConstEpDevice>& offered,
+                          const ProviderSpec& spec) {
+  constexpr std::array kKinds = {"cpu", "gpu", "npu"};
+  std::string others;
+  for (const Ort::ConstEpDevice& device : offered) {
+    const std::string kind = kKinds.at(device.Device().Type());
+    if (kind == spec.hardware) return device;
+    if (others.find(kind) == std::string::npos) others += " hardware=" + kind;
+  }
+  throw Error(Code::kUnknownDevice, spec.name, " finds no ", spec.hardware,
+              " on this machine; it offers", others.empty() ? " nothing" : others);
+}
+
+class ProviderDevice : public OnnxDevice {
+ public:
+  ProviderDevice(const ProviderSpec& spec, const Setup& setup)
+      : OnnxDevice(setup, /*portable=*/true), spec_(spec) {
+    if (spec.name.find_first_of("/.") != std::string::npos)
+      plugged_ = {Choose(Register(engine(), fs::absolute(spec.name)), spec)};
+    Options();  // which fails now if it would for every model
+  }
+
+  DeviceInfo info() const override {
+    const std::string provider =
+        plugged_.empty() ? spec_.name : Text(plugged_[0].EpName(), " on the ", spec_.hardware);
+    return {.name = "provider",
+            .engine = Text("ONNX Runtime ", EngineVersion(), ", ", provider),
+            .cores = spec_.jobs,
+            .offloads = true};
+  }
+
+ private:
+  Ort::SessionOptions Options() const {
+    Ort::SessionOptions options = BaseOptions();
+    RecordAssignments(options);
+    const std::unordered_map<std::string, std::string> own(spec_.options.begin(),
+                                                           spec_.options.end());
+    if (plugged_.empty()) {
+      options.AppendExecutionProvider(spec_.name, own);
+    } else {
+      options.AppendExecutionProvider_V2(engine(), plugged_, own);
+    }
+    return options;
+  }
+
+  std::shared_ptr<Runner> NewRunner(const Prepared& model) override {
+    return std::make_shared<SharedSession>(Ort::Session(engine(), model.graph.c_str(), Options()));
+  }
+
+  const ProviderSpec spec_;
+  std::vector<Ort::ConstEpDevice> plugged_;  // one, unless the provider is built in
+};
+
+}  // namespace
+
+std::unique_ptr<Device> OpenDevice(const ProviderSpec& spec, const Setup& setup) try {
+  return std::make_unique<ProviderDevice>(spec, setup);
+} catch (const Ort::Exception& exception) {
+  throw EngineError(Code::kUnknownDevice, Text("cannot open the provider ", spec.name), exception);
+}
+
+}  // namespace npud::onnx
