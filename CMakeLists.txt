@@ -6,6 +6,7 @@ option(NPUD_DAEMON "Build the daemon, npuctl and remote use, and not only the lo
 cmake_dependent_option(NPUD_ONNXRUNTIME "Build the devices that need ONNX Runtime" ON NPUD_DAEMON OFF)
 cmake_dependent_option(NPUD_TESTS "Build the tests and benchmarks" ON NPUD_ONNXRUNTIME OFF)
 option(NPUD_WERROR "Treat warnings as errors" OFF)
+set(NPUD_SANITIZE "" CACHE STRING "For Clang's -fsanitize=")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -26,6 +27,12 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${NPU
 add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fno-gnu-unique>)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   add_compile_options(-Wno-restrict)  # it takes "text" + std::string for an overlapping copy
+endif()
+if(NPUD_SANITIZE)
+  # The shared runtime serves the libraries too.
+  execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-resource-dir OUTPUT_VARIABLE clang OUTPUT_STRIP_TRAILING_WHITESPACE)
+  add_compile_options(-fsanitize=${NPUD_SANITIZE} -fno-sanitize=vptr,function -O1 -gline-tables-only)
+  add_link_options(-fsanitize=${NPUD_SANITIZE} -shared-libsan "LINKER:-rpath,${clang}/lib/linux")
 endif()
 add_compile_definitions(_FILE_OFFSET_BITS=64 NPUD_VERSION="${PROJECT_VERSION}")
 include_directories(${PROJECT_SOURCE_DIR})

@@ -1,8 +1,8 @@
 add_library(npud_client STATIC
   core/boundary.cpp core/channel.cpp core/connection.cpp core/core.cpp core/courier.cpp
-  core/device_memory.cpp core/job_ring.cpp core/library.cpp core/link.cpp core/memory.cpp
-  core/model.cpp core/network_courier.cpp core/ring_courier.cpp core/stream.cpp core/task.cpp
-  extensions.cpp)
+  core/device_memory.cpp core/job_ring.cpp core/keepsake.cpp core/library.cpp core/link.cpp
+  core/memory.cpp core/model.cpp core/network_courier.cpp core/repeatable_job.cpp
+  core/ring_courier.cpp core/route.cpp core/stream.cpp core/task.cpp extensions.cpp)
 set_target_properties(npud_client PROPERTIES CXX_VISIBILITY_PRESET default)
 target_link_libraries(npud_client PUBLIC npud_wire npud_messages ${CMAKE_DL_LIBS} PRIVATE tynpu_describe)
 

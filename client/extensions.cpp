@@ -13,7 +13,7 @@ int32_t npud_wait_for_load(uint32_t device, float rate, int32_t timeout_ms) {
     }
     const npud::Time end =
         timeout_ms < 0 ? npud::kNever : npud::Clock::now() + std::chrono::milliseconds(timeout_ms);
-    Core::Get().Connect()->WaitForLoad(device, rate, end);
+    npud::client::WaitForLoad(device, rate, end);
   });
 }
 
@@ -75,8 +75,7 @@ int32_t npud_physical_address(const void* pointer, uint64_t* physical) {
 int32_t npud_query_pool(npud_pool_info* info) {
   return Guarded(__func__, [&] {
     Required(info, "info");
-    const npud::v1::session::Status::Pool pool =
-        Core::Get().Connect()->channel().GetStatus().pool();
+    const npud::v1::session::Status::Pool pool = PoolOf(Core::Get().Connect());
     *info = {pool.base(), pool.size_bytes(), pool.used_bytes(), pool.blocks()};
   });
 }

@@ -83,7 +83,13 @@ need_arm() {
   touch "$deps/armhf/complete"
 }
 
-need_openvino() { [[ $(uname -m) != x86_64 ]] || need_wheel openvino onnxruntime-ep-openvino==1.8.1; }
+# Intel's plug-in, and its build of the engine with the same provider inside.
+need_openvino() {
+  [[ $(uname -m) == x86_64 ]] || return 0
+  need_wheel openvino onnxruntime-ep-openvino==1.8.1
+  need_wheel openvino-engine onnxruntime-openvino==1.24.1
+}
+
 need_gpu_engine() { need_wheel onnxruntime-gpu onnxruntime-gpu==1.32.0; }
 
 # PyTorch's build for the CPU alone, which PyPI lacks.

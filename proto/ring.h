@@ -12,12 +12,19 @@
 #include <atomic>
 #include <cstdint>
 
+#include "proto/core/error.h"
 #include "proto/core/types.h"
 
 namespace npud::ring {
 
 // Of this layout, the framing and session.proto together.
-inline constexpr uint32_t kProtocolVersion = 1;
+inline constexpr uint32_t kProtocolVersion = 2;
+
+inline void CheckVersions(uint32_t client, uint32_t daemon) {
+  if (client == daemon) return;
+  throw Error(Code::kUnsupported, "the client library speaks protocol ", client, " and the daemon ",
+              daemon, "; upgrade the ", client < daemon ? "client library" : "daemon");
+}
 
 inline constexpr size_t kCacheLine = 64;
 inline constexpr size_t kMaxSpilledBytes = 4U << 20U;
@@ -37,6 +44,7 @@ struct alignas(kCacheLine) Slot {
   std::atomic<uint32_t> error;                  // a Code, once refused or finished
   std::atomic<uint32_t> size;                   // of `bytes`
   std::atomic<uint32_t> run_us;                 // how long the finished job ran
+  std::atomic<uint32_t> taken;                  // not zero from before the job can start
   alignas(8) std::atomic<int64_t> finished_ns;  // on the daemon's clock
   std::array<char, 16352> bytes;  // the request; then an error's message, or a ForwardResponse
 };

@@ -1,6 +1,7 @@
 add_library(npud_runtime STATIC
-  client.cpp copy_task.cpp elementwise_task.cpp image_task.cpp machine.cpp matmul_task.cpp
-  merge.cpp model_cache.cpp model_store.cpp model_task.cpp operands.cpp policy.cpp pool.cpp
+  address_book.cpp client.cpp copy_task.cpp elementwise_task.cpp image_task.cpp machine.cpp matmul_task.cpp
+  merge.cpp model_cache.cpp model_source.cpp model_store.cpp model_task.cpp operands.cpp
+  overseer.cpp policy.cpp pool.cpp
   receipt.cpp runtime.cpp scheduler.cpp streams.cpp kernels/elementwise.cpp kernels/image.cpp
   kernels/image_rows.cpp kernels/matmul.cpp kernels/parallel.cpp)
 target_link_libraries(npud_runtime
@@ -25,9 +26,10 @@ if(NOT NPUD_ONNXRUNTIME)
 endif()
 npud_add_protos(npud_report LITE ROOT ${PROJECT_SOURCE_DIR} PROTOS runtime/onnx/report.proto)
 add_library(npud_onnx STATIC
-  onnx/cpu_device.cpp onnx/engine.cpp onnx/executable.cpp onnx/graph.cpp onnx/inspector.cpp
+  onnx/cpu_device.cpp onnx/division.cpp onnx/engine.cpp onnx/executable.cpp onnx/graph.cpp onnx/inspector.cpp
   onnx/loader.cpp onnx/onnx_device.cpp onnx/provider_device.cpp onnx/quantisation.cpp
-  onnx/sessions.cpp cuda/api.cpp cuda/cuda_device.cpp cuda/cuda_runner.cpp cuda/matmul.cpp
+  onnx/sessions.cpp onnx/working_memory.cpp
+  cuda/api.cpp cuda/cuda_device.cpp cuda/cuda_runner.cpp cuda/matmul.cpp
   cuda/memory.cpp)
 target_link_libraries(npud_onnx
   PUBLIC npud_runtime npud_onnx_model npud_report onnxruntime_headers

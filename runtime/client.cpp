@@ -6,15 +6,19 @@ namespace {
 struct Kind {
   std::string_view name;
   Code unknown;
-  uint64_t limit;  // for one client
+  std::string_view setting;
+  uint64_t (*limit)(const Limits&);  // for one client
 };
 
 // In the order of Client::Resource.
 constexpr std::array<Kind, std::variant_size_v<Client::Resource>> kKinds = {{
-    {"block", Code::kUnknownHandle, 8192},
-    {"model", Code::kUnknownModel, 1024},
-    {"task", Code::kUnknownTask, 8192},
-    {"uncollected job", Code::kUnknownHandle, kMaxOpenJobs},
+    {"block", Code::kUnknownHandle, "its share of max-blocks",
+     [](const Limits& l) { return ShareOf(l.blocks); }},
+    {"model", Code::kUnknownModel, "its share of max-models",
+     [](const Limits& l) { return ShareOf(l.models); }},
+    {"task", Code::kUnknownTask, "max-tasks", [](const Limits& l) { return uint64_t{l.tasks}; }},
+    {"uncollected job", Code::kUnknownHandle, "max-jobs",
+     [](const Limits& l) { return uint64_t{l.jobs}; }},
 }};
 
 uint64_t BlockBytes(const Client::Resource& resource) {
@@ -50,9 +54,9 @@ Handle Client::Hold(Resource resource) {
   const Lock lock(mutex_);
   if (closed()) throw Error(Code::kCancelled, "the client has gone");
   uint64_t& count = holdings_.counts.at(resource.index());
-  if (count == kind.limit) {
-    throw Error(Code::kLimit, "a client may hold at most ", kind.limit, " ", kind.name,
-                "s; release some");
+  if (count == kind.limit(runtime_.limits())) {
+    throw Error(Code::kLimit, "a client may hold at most ", count, " ", kind.name, "s (",
+                kind.setting, "); release some");
   }
   ++count;
   holdings_.block_bytes += BlockBytes(resource);

@@ -98,6 +98,9 @@ class Device {
 
   // Readies a pool block for quick copies, for as long as the result lives. Thread-safe.
   virtual std::shared_ptr<void> Pin(std::span<std::byte> /*block*/) { return nullptr; }
+
+  // Called now and then, to give back what has lain idle. Thread-safe.
+  virtual void Rest() {}
 };
 
 // All of a daemon's, by id.

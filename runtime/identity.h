@@ -12,6 +12,7 @@ namespace npud {
 struct Quota {
   std::string holder;  // for messages: "user alice"
   uint64_t bytes = 0;
+  std::string setting = "memory-quota";
 };
 
 struct Identity {

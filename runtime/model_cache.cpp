@@ -40,10 +40,12 @@ std::string Checksums(const fs::path& folder) {
   return text;
 }
 
-bool IsWhole(const fs::path& folder) {
+bool IsWhole(const fs::path& folder) try {
   std::string listed;
   return std::getline(std::ifstream(folder / kChecksums), listed, '\0') &&
          listed == Checksums(folder);
+} catch (const std::exception&) {
+  return false;
 }
 
 bool RemoveIfUnused(const fs::path& folder) {
@@ -52,22 +54,60 @@ bool RemoveIfUnused(const fs::path& folder) {
   return lock && fs::remove_all(folder, ignored) > 0;
 }
 
+// A folder that others can enter would let them read clients' models, or plant their own.
+void CreatePrivately(const fs::path& folder) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (error == std::errc::no_space_on_device || error.value() == EDQUOT) return;
+  if (error) throw fs::filesystem_error("cannot create", folder, error);
+  fs::permissions(folder, fs::perms::owner_all);
+}
+
+// Only writing shows a quota.
+bool HasRoom(const fs::path& folder) try {
+  WriteFile(folder / "probe", std::string(size_t{256} << 10U, '\0'));
+  return true;
+} catch (const Error&) {
+  return false;
+}
+
+fs::path FolderInMemory() {
+  fs::path folder = Text("/dev/shm/npud-cache-", geteuid());
+  mkdir(folder.c_str(), 0700);
+  struct stat facts {};
+  if (lstat(folder.c_str(), &facts) != 0 || !S_ISDIR(facts.st_mode) || facts.st_uid != geteuid())
+    throw Error(Code::kOutOfMemory, "the disk of state-dir is full, and ", folder.native(),
+                " is not ours to use");
+  return folder;
+}
+
 }  // namespace
 
 ModelCache::ModelCache(fs::path folder, uint64_t limit)
     : folder_(std::move(folder)), limit_(limit) {
-  fs::create_directories(folder_);
-  fs::permissions(folder_, fs::perms::owner_all);  // it holds clients' models
+  CreatePrivately(folder_);
   Trim();
 }
 
-ModelCache::Entry ModelCache::Get(const std::string& key,
-                                  const std::function<void(const fs::path&)>& fill) {
-  fs::create_directories(folder_);  // anyone may clear a cache at any time
+ModelCache::Entry ModelCache::Get(const std::string& key, const Fill& fill) const {
+  CreatePrivately(folder_);  // anyone may clear a cache at any time
+  if (std::optional<Entry> entry = GetHere(key, fill)) return std::move(*entry);
+  spdlog::warn("there is no room in {}, so a model is prepared in memory", folder_.native());
+  const ModelCache memory(FolderInMemory(), 0);
+  std::optional<Entry> entry = memory.GetHere(key, fill);
+  if (!entry)
+    throw Error(Code::kOutOfMemory, "neither state-dir nor /dev/shm has room to prepare the model");
+  entry->sweep = {nullptr, [folder = entry->folder](void*) { RemoveIfUnused(folder); }};
+  return std::move(*entry);
+}
+
+std::optional<ModelCache::Entry> ModelCache::GetHere(const std::string& key,
+                                                     const Fill& fill) const {
   Entry entry;
-  for (const fs::path& folder : fs::directory_iterator(folder_)) {
+  std::error_code ignored;
+  for (const fs::path& folder : fs::directory_iterator(folder_, ignored)) {
     if (folder.stem() != key) continue;
-    entry = {folder, LockFolder(folder, LOCK_SH)};
+    entry = {.folder = folder, .lock = LockFolder(folder, LOCK_SH)};
     if (entry.lock && IsWhole(folder)) {
       futimens(entry.lock.get(), nullptr);
       return entry;
@@ -79,15 +119,16 @@ ModelCache::Entry ModelCache::Get(const std::string& key,
   {
     const Descriptor no_trimming = LockFolder(folder_, LOCK_SH);
     std::string name = folder_ / (key + ".XXXXXX");
-    if (mkdtemp(name.data()) == nullptr) throw SystemError(Text("write in ", folder_.native()));
-    entry = {name, LockFolder(name, LOCK_SH)};
+    if (mkdtemp(name.data()) == nullptr) return {};
+    entry = {.folder = name, .lock = LockFolder(name, LOCK_SH)};
   }
   try {
     fill(entry.folder);
     WriteFile(entry.folder / kChecksums, Checksums(entry.folder));
   } catch (const std::exception&) {
-    std::error_code ignored;
+    const bool full = !HasRoom(entry.folder);
     fs::remove_all(entry.folder, ignored);
+    if (full) return {};
     throw;
   }
   Trim();
@@ -99,7 +140,7 @@ void ModelCache::Trim() const {
   std::multimap<fs::file_time_type, std::pair<fs::path, uint64_t>> by_age;
   uint64_t total = 0;
   std::error_code gone;  // entries may vanish while we look
-  for (const fs::path& folder : fs::directory_iterator(folder_)) {
+  for (const fs::path& folder : fs::directory_iterator(folder_, gone)) {
     if (folder.extension().native().size() != std::string_view(".XXXXXX").size()) continue;
     if (!fs::exists(folder / kChecksums, gone)) {
       RemoveIfUnused(folder);  // left by a daemon that was killed

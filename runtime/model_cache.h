@@ -16,6 +16,7 @@ class ModelCache {
   // A folder of files. It is not removed while this object lives.
   struct Entry {
     std::filesystem::path folder;
+    std::shared_ptr<void> sweep;  // removes it, if it is not worth keeping
     Descriptor lock;
   };
 
@@ -23,10 +24,14 @@ class ModelCache {
   ModelCache(std::filesystem::path folder, uint64_t limit);
 
   // The entry for `key`. If there is none, or it is damaged, `fill` is given an empty folder to
-  // make one in; what it throws passes through.
-  Entry Get(const std::string& key, const std::function<void(const std::filesystem::path&)>& fill);
+  // make one in; what it throws passes through. If the disk is full, the entry is made in memory,
+  // and lasts only while it is used.
+  using Fill = std::function<void(const std::filesystem::path&)>;
+  Entry Get(const std::string& key, const Fill& fill) const;
 
  private:
+  // Nothing for want of room.
+  std::optional<Entry> GetHere(const std::string& key, const Fill& fill) const;
   void Trim() const;
 
   const std::filesystem::path folder_;

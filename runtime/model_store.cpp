@@ -11,6 +11,9 @@ namespace npud {
 std::shared_ptr<const Model> ModelStore::Load(std::span<const std::byte> bytes,
                                               const std::stop_token& abandon) {
   CheckModelSize(std::ssize(bytes));
+  if (bytes.size() > limits_.model_size)
+    throw Error(Code::kModelSize, "the model is larger than the max-model-size of ",
+                limits_.model_size, " bytes");
   std::string sha256;
   DoAsNormalWork([&] { sha256 = Sha256(bytes); });
   return Obtain(sha256, bytes.size(), bytes, abandon);
@@ -34,6 +37,9 @@ std::shared_ptr<const Model> ModelStore::Obtain(const std::string& sha256, uint6
     if (const auto found = models_.find(sha256); found != models_.end()) {
       if (auto model = found->second.model.lock()) return model;
     }
+    if (models_.size() + loading_.size() >= limits_.models)
+      throw Error(Code::kLimit, "the daemon holds its max-models of ", limits_.models,
+                  "; release some");
     loading_.insert(sha256);
   }
   const std::shared_ptr<void> turn(this, [&](void*) {

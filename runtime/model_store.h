@@ -8,6 +8,8 @@
 
 #include "proto/core/mutex.h"
 #include "runtime/device.h"
+#include "runtime/limits.h"
+#include "runtime/model_source.h"
 
 namespace npud {
 
@@ -15,6 +17,7 @@ struct Model {
   std::string sha256;
   uint64_t size = 0;
   std::vector<std::unique_ptr<Executable>> executables;  // one for each device
+  mutable ModelSource source;
 
   const ModelInfo& info() const { return executables.front()->info(); }
 };
@@ -22,7 +25,8 @@ struct Model {
 // Thread-safe. Outlives its models.
 class ModelStore {
  public:
-  explicit ModelStore(Devices devices) : devices_(devices) {}
+  explicit ModelStore(Devices devices, const Limits& limits = {})
+      : devices_(devices), limits_(limits) {}
 
   // Blocks, unless `abandon` fires, but holds up no load of another model. `bytes` may lie in a
   // client's memory, and is not used afterwards.
@@ -53,6 +57,7 @@ class ModelStore {
                                       const std::stop_token& abandon);
 
   const Devices devices_;
+  const Limits limits_;
 
   mutable Mutex mutex_;
   std::map<std::string, Loaded> models_ NPUD_GUARDED_BY(mutex_);

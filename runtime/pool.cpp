@@ -1,17 +1,49 @@
 #include "runtime/pool.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "proto/core/checks.h"
 
 namespace npud {
+namespace {
+
+constexpr uint64_t kHighLimit = uint64_t{1} << 46U;
+
+uint64_t InodeOf(const Descriptor& file) {
+  struct stat facts {};
+  if (fstat(file.get(), &facts) != 0) throw SystemError("look at a block");
+  return facts.st_ino;
+}
+
+bool IsRange(uint64_t address, uint64_t end) {
+  return address >= kPoolBase && address < end && end <= kHighLimit &&
+         (address | end) % PageSize() == 0;
+}
+
+// Any other kind of file could stall a job, or fault under it.
+void CheckBlockFile(const Descriptor& file, uint64_t extent) {
+  const int seals = fcntl(file.get(), F_GET_SEALS);
+  struct stat facts {};
+  struct statfs system {};
+  if (seals < 0 || (seals & F_SEAL_SHRINK) == 0 || (seals & F_SEAL_GROW) == 0 ||
+      fstatfs(file.get(), &system) != 0 || system.f_type != TMPFS_MAGIC ||
+      fstat(file.get(), &facts) != 0 || static_cast<uint64_t>(facts.st_size) != extent) {
+    throw Error(Code::kInvalidArgument,
+                "the block did not arrive as a sealed memory file of its size");
+  }
+}
+
+}  // namespace
 
 Block::~Block() {
   pins_.clear();
   // A client that kept its mapping must not keep the memory with it.
-  if (file_) {
+  if (file_ && wipe_ != nullptr && *wipe_) {
     fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
               static_cast<off_t>(RoundUp(bytes().size(), PageSize())));
   }
@@ -25,28 +57,69 @@ std::span<std::byte> Block::Slice(uint64_t offset, uint64_t size) const {
   return bytes().subspan(offset, size);
 }
 
+void Pool::Inherit(AddressBook book) {
+  const AddressBook::Contents contents = book.Read();
+  const Lock lock(mutex_);
+  book_ = std::move(book);
+  cursor_ = std::clamp(contents.cursor, kPoolBase, kLowLimit);
+  for (const AddressBook::Entry& entry : contents.entries) {
+    if (IsRange(entry.address, entry.end) && IsFree(entry.address, entry.end)) Enter(entry);
+  }
+  book_.Truncate();
+}
+
 std::shared_ptr<Block> Pool::Allocate(const Request& request,
                                       std::shared_ptr<const Identity> owner) {
   std::shared_ptr<Block> block = NewBlock(request.size, request.alignment, std::move(owner));
-  const uint64_t charge = RoundUp(request.size, PageSize());
-  const uint64_t address = Reserve(request, charge);
-  block->lease_ = {this, [this, address](void*) {
-                     const Lock lock(mutex_);
-                     ranges_.erase(address);
-                   }};
-  block->address_ = address;
-  Descriptor file = CreateMemoryFile("npud-block", charge);
+  block->wipe_ = &wipes_;
+  const uint64_t extent = RoundUp(request.size, PageSize());
+  Descriptor file = CreateMemoryFile("npud-block", extent);
   Seal(file);
-  if (TEMP_FAILURE_RETRY(fallocate(file.get(), 0, 0, static_cast<off_t>(charge))) != 0) {
-    throw SystemError("back a block with memory");
+  const uint64_t inode = InodeOf(file);
+  uint64_t address = 0;
+  {
+    const Lock lock(mutex_);
+    address = Choose(request, extent);
+    ++Enter({address, address + extent, inode}).leases;
+    ++shared_blocks_;
   }
-  block->mapping_ = Mapping(file.get(), request.size, PROT_READ | PROT_WRITE, MAP_POPULATE);
-  block->bytes_ = block->mapping_.bytes();
-  block->file_ = std::move(file);
-  for (const auto& device : devices_) block->pins_.push_back(device->Pin(block->bytes_));
+  Share(block, address, request.size, std::move(file));
+  return block;
+}
 
-  const Lock lock(mutex_);
-  ranges_.at(address).block = block;
+// Such a block is never wiped: a process that is not back yet may share it.
+std::shared_ptr<Block> Pool::Restore(Descriptor file, uint64_t address, uint64_t size,
+                                     std::shared_ptr<const Identity> owner) {
+  const uint64_t end = address + RoundUp(std::min(size, kHighLimit), PageSize());
+  if (!IsRange(address, end))
+    throw Error(Code::kInvalidArgument, "no block had ", size, " bytes at physical address ",
+                address);
+  CheckBlockFile(file, end - address);
+  const uint64_t inode = InodeOf(file);
+  const auto its_range = [&]() NPUD_REQUIRES(mutex_) {
+    const auto found = ranges_.find(address);
+    return found != ranges_.end() && found->second.inode == inode && found->second.end == end
+               ? &found->second
+               : nullptr;
+  };
+
+  const Lock alone(restoring_);
+  std::shared_ptr<Block> block;
+  {
+    const Lock lock(mutex_);
+    if (const Range* range = its_range()) block = range->block.lock();
+  }
+  if (block) return block;
+  block = NewBlock(size, 0, std::move(owner));
+  {
+    const Lock lock(mutex_);
+    Range* range = its_range();
+    if (range == nullptr && !IsFree(address, end))
+      throw Error(Code::kUnknownHandle, "physical address ", address, " is now another block's");
+    ++(range != nullptr ? *range : Enter({address, end, inode})).leases;
+    ++shared_blocks_;
+  }
+  Share(block, address, size, std::move(file));
   return block;
 }
 
@@ -69,10 +142,11 @@ std::shared_ptr<void> Pool::Charge(uint64_t bytes, std::shared_ptr<const Identit
   {
     const Lock lock(mutex_);
     for (const auto& quota : owner->quotas) {
-      const uint64_t held = charged_[quota.get()];
+      const auto found = charged_.find(quota.get());
+      const uint64_t held = found != charged_.end() ? found->second : 0;
       if (bytes > quota->bytes - held) {
-        throw Error(Code::kOutOfMemory, bytes, " more bytes would exceed the memory-quota of ",
-                    quota->holder, ": ", held, " of ", quota->bytes, " bytes are in use");
+        throw Error(Code::kOutOfMemory, bytes, " more bytes would exceed the ", quota->setting,
+                    " of ", quota->holder, ": ", held, " of ", quota->bytes, " bytes are in use");
       }
     }
     if (bytes > size_ - used_) {
@@ -85,7 +159,9 @@ std::shared_ptr<void> Pool::Charge(uint64_t bytes, std::shared_ptr<const Identit
   return {this, [this, bytes, owner = std::move(owner)](void*) {
             const Lock lock(mutex_);
             used_ -= bytes;
-            for (const auto& quota : owner->quotas) charged_[quota.get()] -= bytes;
+            for (const auto& quota : owner->quotas) {
+              if ((charged_[quota.get()] -= bytes) == 0) charged_.erase(quota.get());
+            }
           }};
 }
 
@@ -108,7 +184,7 @@ std::shared_ptr<Block> Pool::Find(uint64_t address, uint64_t size, const Identit
 
 Pool::Usage Pool::usage() const {
   const Lock lock(mutex_);
-  return {size_, used_, ranges_.size()};
+  return {size_, used_, shared_blocks_};
 }
 
 // A block without memory yet, charged for whole pages.
@@ -120,29 +196,65 @@ std::shared_ptr<Block> Pool::NewBlock(uint64_t size, uint64_t alignment,
                 size_, "; raise pool-size");
   }
   auto block = std::make_shared<Block>();
+  block->count_ = {this, [this](void*) { --blocks_; }};
+  if (++blocks_ > most_blocks_)
+    throw Error(Code::kLimit, "the pool holds its max-blocks of ", most_blocks_, "; free some");
   block->charge_ = Charge(RoundUp(size, PageSize()), owner);
   block->owner_ = std::move(owner);
   return block;
 }
 
-uint64_t Pool::Reserve(const Request& request, uint64_t extent) {
-  const Lock lock(mutex_);
-  const uint64_t alignment = std::max<uint64_t>(request.alignment, PageSize());
-  const uint64_t from = request.from != 0 ? request.from : cursor_;
-  uint64_t address = FindGap(std::clamp(from, kPoolBase, kLowLimit), kLowLimit, extent, alignment);
-  if (address == 0 && request.from == 0) address = FindGap(kPoolBase, kLowLimit, extent, alignment);
-  if (address != 0) cursor_ = address + extent;
-  if (address == 0 && !request.low) {
-    constexpr uint64_t kHighLimit = uint64_t{1} << 46U;
-    address = FindGap(std::clamp(from, kLowLimit, kHighLimit), kHighLimit, extent, alignment);
+// Completes a block whose range has been leased.
+void Pool::Share(const std::shared_ptr<Block>& block, uint64_t address, uint64_t size,
+                 Descriptor file) {
+  block->lease_ = {this, [this, address](void*) {
+                     const Lock lock(mutex_);
+                     --shared_blocks_;
+                     const auto range = ranges_.find(address);
+                     if (--range->second.leases > 0) return;
+                     if (wipes_) book_.Erase(range->second.line);
+                     ranges_.erase(range);
+                   }};
+  block->address_ = address;
+  if (TEMP_FAILURE_RETRY(fallocate(file.get(), 0, 0, static_cast<off_t>(size))) != 0) {
+    throw SystemError("back a block with memory");
   }
+  block->mapping_ = Mapping(file.get(), size, PROT_READ | PROT_WRITE, MAP_POPULATE);
+  block->bytes_ = block->mapping_.bytes();
+  block->file_ = std::move(file);
+  for (const auto& device : devices_) block->pins_.push_back(device->Pin(block->bytes_));
+
+  const Lock lock(mutex_);
+  ranges_.at(address).block = block;
+}
+
+uint64_t Pool::Choose(const Request& request, uint64_t extent) {
+  const uint64_t alignment = std::max<uint64_t>(request.alignment, PageSize());
+  uint64_t address = FindGap(cursor_, kLowLimit, extent, alignment);
+  if (address == 0) address = FindGap(kPoolBase, kLowLimit, extent, alignment);
+  if (address == 0) {
+    // The clients of what is still only inherited have most likely gone.
+    std::erase_if(ranges_, [this](const auto& range) NPUD_REQUIRES(mutex_) {
+      if (range.second.leases == 0) book_.Erase(range.second.line);
+      return range.second.leases == 0;
+    });
+    address = FindGap(kPoolBase, kLowLimit, extent, alignment);
+  }
+  if (address != 0) book_.SetCursor(cursor_ = address + extent);
+  if (address == 0 && !request.low) address = FindGap(kLowLimit, kHighLimit, extent, alignment);
   if (address == 0) {
     throw Error(Code::kOutOfMemory, "no range of ", request.size, " bytes is free below 4 GiB; ",
                 "free blocks or ask for a 64-bit address");
   }
-
-  ranges_.emplace(address, Range{address + extent, {}});
   return address;
+}
+
+Pool::Range& Pool::Enter(const AddressBook::Entry& entry) {
+  return ranges_[entry.address] = {entry.end, entry.inode, book_.Add(entry)};
+}
+
+bool Pool::IsFree(uint64_t address, uint64_t end) const {
+  return FindGap(address, end, end - address, PageSize()) == address;
 }
 
 // The first free, aligned range in [from, limit); zero if there is none.

@@ -7,6 +7,7 @@
 
 #include "proto/core/mutex.h"
 #include "proto/core/posix.h"
+#include "runtime/address_book.h"
 #include "runtime/device.h"
 #include "runtime/identity.h"
 
@@ -32,7 +33,9 @@ class Block {
   }
 
   std::shared_ptr<void> charge_;
-  std::shared_ptr<void> lease_;  // of its addresses
+  std::shared_ptr<void> count_;
+  std::shared_ptr<void> lease_;              // of its addresses
+  const std::atomic<bool>* wipe_ = nullptr;  // whether its pages are to go with it
   uint64_t address_ = 0;
   std::shared_ptr<const Identity> owner_;
   Descriptor file_;
@@ -49,7 +52,6 @@ class Pool {
     uint64_t size = 0;
     uint64_t alignment = 0;  // a power of two, or zero; blocks are aligned to a page anyway
     bool low = false;        // must end below kLowLimit
-    uint64_t from = 0;       // where to start looking, if not after the latest block
   };
 
   struct Usage {
@@ -59,11 +61,22 @@ class Pool {
   };
 
   // Shared blocks are pinned for the `devices`.
-  explicit Pool(uint64_t size, Devices devices = {}) : size_(size), devices_(devices) {}
+  explicit Pool(uint64_t size, Devices devices = {}, uint64_t most_blocks = UINT64_MAX)
+      : size_(size), devices_(devices), most_blocks_(most_blocks) {}
 
-  // These four throw kOutOfMemory past the pool's size or a quota.
+  // Keeps clear of the blocks that the book lists, while there are other addresses, and lists its
+  // own there. Call it before any block exists.
+  void Inherit(AddressBook book);
+  // From now on, a block that goes keeps its contents, for its clients to take to the next daemon.
+  void Bequeath() { wipes_ = false; }
+
+  // These five throw kOutOfMemory past the pool's size or a quota, and kLimit past the most blocks.
   // A shared block: zeroed, backed by real pages, and never reused. Takes time in proportion.
   std::shared_ptr<Block> Allocate(const Request& request, std::shared_ptr<const Identity> owner);
+  // A shared block of an earlier daemon's, at the address that it had. Clients that bring the same
+  // file get the same block.
+  std::shared_ptr<Block> Restore(Descriptor file, uint64_t address, uint64_t size,
+                                 std::shared_ptr<const Identity> owner);
   // Blocks that no client can map: of zeros, and of the bytes that came with a request.
   std::shared_ptr<Block> AllocatePrivate(uint64_t size, std::shared_ptr<const Identity> owner);
   std::shared_ptr<Block> Adopt(std::string bytes, std::shared_ptr<const Identity> owner);
@@ -78,20 +91,32 @@ class Pool {
  private:
   struct Range {
     uint64_t end;
+    uint64_t inode;
+    size_t line;                 // in the book
+    uint32_t leases = 0;         // none if it is only inherited
     std::weak_ptr<Block> block;  // empty until it is ready
   };
 
   std::shared_ptr<Block> NewBlock(uint64_t size, uint64_t alignment,
                                   std::shared_ptr<const Identity> owner);
-  uint64_t Reserve(const Request& request, uint64_t extent);
+  void Share(const std::shared_ptr<Block>& block, uint64_t address, uint64_t size, Descriptor file);
+  uint64_t Choose(const Request& request, uint64_t extent) NPUD_REQUIRES(mutex_);
+  Range& Enter(const AddressBook::Entry& entry) NPUD_REQUIRES(mutex_);
+  bool IsFree(uint64_t address, uint64_t end) const NPUD_REQUIRES(mutex_);
   uint64_t FindGap(uint64_t from, uint64_t limit, uint64_t size, uint64_t alignment) const
       NPUD_REQUIRES(mutex_);
 
   const uint64_t size_;
   const Devices devices_;
+  const uint64_t most_blocks_;
+  std::atomic<bool> wipes_ = true;
+  std::atomic<uint64_t> blocks_ = 0;  // shared and private
+  Mutex restoring_;
 
   mutable Mutex mutex_;
   std::map<uint64_t, Range> ranges_ NPUD_GUARDED_BY(mutex_);
+  uint64_t shared_blocks_ NPUD_GUARDED_BY(mutex_) = 0;
+  AddressBook book_ NPUD_GUARDED_BY(mutex_);
   std::map<const Quota*, uint64_t> charged_ NPUD_GUARDED_BY(mutex_);
   uint64_t used_ NPUD_GUARDED_BY(mutex_) = 0;
   // Moving on keeps a stale address from naming a newer block for as long as possible.

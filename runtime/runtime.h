@@ -13,14 +13,16 @@ class Client;
 // Thread-safe. Outlives its clients.
 class Runtime {
  public:
-  Runtime(std::vector<std::unique_ptr<Device>> devices, uint64_t pool_size, uint32_t queue_depth);
+  Runtime(std::vector<std::unique_ptr<Device>> devices, const Limits& limits);
 
-  // `name` and `pid` are only for display.
-  std::shared_ptr<Client> Connect(std::shared_ptr<const Identity> identity, std::string_view name,
-                                  uint32_t pid);
+  // Throws kLimit if there are too many. `name` is only for display; `pid` is zero if it is
+  // unknown.
+  std::shared_ptr<Client> Connect(const std::shared_ptr<const Identity>& identity,
+                                  std::string_view name, uint32_t pid);
   std::vector<std::shared_ptr<Client>> clients() const;
 
   const std::vector<std::unique_ptr<Device>>& devices() const { return devices_; }
+  const Limits& limits() const { return limits_; }
   Pool& pool() { return pool_; }
   ModelStore& models() { return models_; }
   Scheduler& scheduler() { return scheduler_; }
@@ -30,10 +32,12 @@ class Runtime {
 
  private:
   const std::vector<std::unique_ptr<Device>> devices_;
+  const Limits limits_;
   Pool pool_;
   ModelStore models_;
   std::atomic<uint64_t> last_id_ = 0;
 
+  Mutex connecting_;
   mutable Mutex mutex_;
   std::vector<std::weak_ptr<Client>> clients_ NPUD_GUARDED_BY(mutex_);
 

@@ -37,13 +37,6 @@ void SetTimer(const Descriptor& timer, Time time) {
   timerfd_settime(timer.get(), TFD_TIMER_ABSTIME, &setting, nullptr);
 }
 
-Outcome RunAlone(const Job& job, uint32_t cores) try {
-  return {.results =
-              job.work->Run({job.device, job.priority, cores, job.account->closed.get_token()})};
-} catch (const std::exception& exception) {
-  return {AsError(exception)};
-}
-
 }  // namespace
 
 // Bounds how long a job really ran, by its thread's processor time. On a crowded machine that is
@@ -148,11 +141,11 @@ class Scheduler::Worker {
   ThreadMeter meter_;
 };
 
-Scheduler::Scheduler(std::vector<DeviceInfo> devices, uint32_t queue_depth)
-    : devices_(std::move(devices)), last_source_(kTimerKey) {
+Scheduler::Scheduler(std::vector<DeviceInfo> devices, const Limits& limits)
+    : devices_(std::move(devices)), overseer_(limits.run_time), last_source_(kTimerKey) {
   uint32_t lane_size = 1;
   for (const DeviceInfo& device : devices_) {
-    policies_.emplace_back(device.cores, queue_depth, device.offloads ? 1 : device.cores);
+    policies_.emplace_back(device.cores, limits.queue_depth, device.offloads ? 1 : device.cores);
     published_.push_back(policies_.back().load());
     lane_size += device.cores;
   }
@@ -207,6 +200,10 @@ void Scheduler::RunOrSubmit(const std::shared_ptr<Job>& job, Duration limit) {
 void Scheduler::StopAdmitting() {
   const Lock lock(mutex_);
   admitting_ = false;
+}
+
+void Scheduler::CheckAdmitting() const {
+  if (!admitting_) throw Error(Code::kUnavailable, "the daemon is stopping");
 }
 
 void Scheduler::Cancel(Job& job) {
@@ -291,7 +288,7 @@ std::shared_ptr<Job> Scheduler::Take(Priority priority) {
 void Scheduler::Enter(const std::shared_ptr<Job>& job, Time now) {
   CheckDevice(job->device);
   if (job->account->closed.stop_requested()) throw Error(Code::kCancelled, "the client has gone");
-  if (!admitting_) throw Error(Code::kUnavailable, "the daemon is stopping");
+  CheckAdmitting();
   job->client = job->account->id;
   job->weight = job->account->weight;
   job->expected = job->work->cost().load(std::memory_order_relaxed);
@@ -321,7 +318,8 @@ Outcome Scheduler::Run(Job& job, ThreadMeter* meter) {
   if (meter != nullptr) meter->Start(job.started);
   std::vector<Outcome> merged;
   if (!job.followers.empty()) merged = RunMerged(job);
-  Outcome outcome = merged.empty() ? RunAlone(job, job.cores) : std::move(merged.back());
+  Outcome outcome =
+      merged.empty() ? RunAlone(job, job.cores, job.started) : std::move(merged.back());
   const bool metered = meter != nullptr && !devices_[job.device].offloads;
   const Duration longest = metered ? meter->Longest() : Duration::max();
   for (size_t i = 0; i < job.followers.size(); ++i) {
@@ -333,6 +331,15 @@ Outcome Scheduler::Run(Job& job, ThreadMeter* meter) {
   return outcome;
 }
 
+Outcome Scheduler::RunAlone(const Job& job, uint32_t cores, Time started) {
+  const Overseer::Run run(overseer_, started, job.account->closed.get_token());
+  try {
+    return {.results = job.work->Run({job.device, job.priority, cores, run.abandon()})};
+  } catch (const std::exception& exception) {
+    return {run.Explain(exception)};
+  }
+}
+
 // The followers' outcomes, then the leader's.
 std::vector<Outcome> Scheduler::RunMerged(const Job& leader) {
   std::vector<Work*> works;
@@ -342,15 +349,16 @@ std::vector<Outcome> Scheduler::RunMerged(const Job& leader) {
   std::vector<Outcome> outcomes;
   try {
     // No client's leaving may end the others' jobs.
-    for (auto& results :
-         leader.work->RunMerged(works, {leader.device, leader.priority, leader.cores}))
+    const Overseer::Run run(overseer_, leader.started, {});
+    for (auto& results : leader.work->RunMerged(
+             works, {leader.device, leader.priority, leader.cores, run.abandon()}))
       outcomes.push_back({.results = std::move(results)});
   } catch (const std::exception&) {
     // One job's bad data must fail only that job.
     outcomes.clear();
     for (const auto& follower : leader.followers)
-      outcomes.push_back(RunAlone(*follower, leader.cores));
-    outcomes.push_back(RunAlone(leader, leader.cores));
+      outcomes.push_back(RunAlone(*follower, leader.cores, Clock::now()));
+    outcomes.push_back(RunAlone(leader, leader.cores, Clock::now()));
   }
   return outcomes;
 }

@@ -15,6 +15,8 @@
 #include "proto/core/mutex.h"
 #include "proto/core/posix.h"
 #include "runtime/job.h"
+#include "runtime/limits.h"
+#include "runtime/overseer.h"
 
 namespace npud {
 
@@ -29,7 +31,7 @@ class Scheduler {
 
   static constexpr Duration kWorthRunningHere = std::chrono::milliseconds(1);
 
-  Scheduler(std::vector<DeviceInfo> devices, uint32_t queue_depth);
+  Scheduler(std::vector<DeviceInfo> devices, const Limits& limits);
   ~Scheduler() { Stop(); }
 
   // Takes the job and never blocks. If it throws, `done` is not called; kQueueFull may be retried.
@@ -44,6 +46,8 @@ class Scheduler {
 
   // From now on, jobs are refused with kUnavailable.
   void StopAdmitting();
+  // Throws kUnavailable after that.
+  void CheckAdmitting() const;
   // Waits for the running jobs, and ends the threads. Close every account first.
   void Stop();
 
@@ -55,6 +59,8 @@ class Scheduler {
   Load load(size_t device) const;
   // Tells `watcher` the load of every device now, and each change.
   Registration Watch(LoadWatcher watcher);
+
+  Overseer& overseer() { return overseer_; }
 
  private:
   class Worker;
@@ -75,7 +81,8 @@ class Scheduler {
   void Enter(const std::shared_ptr<Job>& job, Time now) NPUD_REQUIRES(mutex_);
   void Gather(Job& leader) NPUD_REQUIRES(mutex_);
   Outcome Run(Job& job, ThreadMeter* meter);
-  static std::vector<Outcome> RunMerged(const Job& leader);
+  Outcome RunAlone(const Job& job, uint32_t cores, Time started);
+  std::vector<Outcome> RunMerged(const Job& leader);
   void Settle(Job& job, Outcome& outcome, Duration longest, std::optional<Priority> served);
   std::shared_ptr<JobSource> Sleep(Priority priority);
   void Changed(Time now, std::optional<Priority> served = {}) NPUD_REQUIRES(mutex_);
@@ -84,6 +91,8 @@ class Scheduler {
 
   const std::vector<DeviceInfo> devices_;
   PerPriority<Lane> lanes_;
+  Overseer overseer_;
+  std::atomic<bool> admitting_ = true;
   std::atomic<bool> stopping_ = false;
 
   mutable Mutex mutex_;
@@ -91,7 +100,6 @@ class Scheduler {
   std::vector<Load> published_ NPUD_GUARDED_BY(mutex_);
   std::list<LoadWatcher> watchers_ NPUD_GUARDED_BY(mutex_);
   std::unordered_map<uint64_t, std::weak_ptr<JobSource>> sources_ NPUD_GUARDED_BY(mutex_);
-  bool admitting_ NPUD_GUARDED_BY(mutex_) = true;
   uint64_t last_source_ NPUD_GUARDED_BY(mutex_);
 
   std::vector<std::jthread> threads_;

@@ -2,6 +2,7 @@
 
 #include <grp.h>
 #include <pwd.h>
+#include <sys/resource.h>
 #include <toml++/toml.h>
 #include <unistd.h>
 
@@ -184,6 +185,7 @@ struct Setting {
 std::vector<Setting<Config>> Settings() {
   using Value = const std::string&;
   constexpr uint32_t kMostDepth = 65536;
+  constexpr uint32_t kMost = 1U << 20U;
   return {
       {"listen", [](Config& c, Value v) { c.listen.push_back(ParseAddress(v)); }, "ADDR",
        "unix:PATH or HOST:PORT, for the client libraries and gRPC; repeatable", true},
@@ -214,10 +216,32 @@ std::vector<Setting<Config>> Settings() {
        "provider:NAME|FILE[,jobs=N][,hardware=npu|gpu|cpu][,KEY=VALUE]; repeatable, and the order "
        "gives the ids",
        true},
-      {"pool-size", [](Config& c, Value v) { c.pool_size = ParseSize(v); }, "SIZE",
+      {"pool-size", [](Config& c, Value v) { c.limits.pool_size = ParseSize(v); }, "SIZE",
        "Shared memory for all clients (default 2G, or half the memory if less)"},
-      {"queue-depth", [](Config& c, Value v) { c.queue_depth = ParseNumber(v, kMostDepth); }, "N",
-       "Unfinished jobs that a device admits at each priority (default 64)"},
+      {"queue-depth", [](Config& c, Value v) { c.limits.queue_depth = ParseNumber(v, kMostDepth); },
+       "N", "Unfinished jobs that a device admits at each priority (default 64)"},
+      {"client-memory", [](Config& c, Value v) { c.limits.client_memory = ParseSize(v); }, "SIZE",
+       "Of the pool, for one client (default three quarters)"},
+      {"job-memory", [](Config& c, Value v) { c.limits.job_memory = ParseSize(v); }, "SIZE",
+       "The engine's working memory for one job (default 4G, or a quarter of the memory if less)"},
+      {"max-clients", [](Config& c, Value v) { c.limits.clients = ParseNumber(v, kMost); }, "N",
+       "In all (default 1024); a user may have three quarters, and a process a sixteenth"},
+      {"max-blocks", [](Config& c, Value v) { c.limits.blocks = ParseNumber(v, kMost); }, "N",
+       "In all (default 32768); a client may hold three quarters"},
+      {"max-models", [](Config& c, Value v) { c.limits.models = ParseNumber(v, kMost); }, "N",
+       "In all (default 1024); a client may hold three quarters"},
+      {"max-tasks", [](Config& c, Value v) { c.limits.tasks = ParseNumber(v, kMost); }, "N",
+       "Of one client (default 8192)"},
+      {"max-jobs", [](Config& c, Value v) { c.limits.jobs = ParseNumber(v, kMaxOpenJobs); }, "N",
+       "Uncollected jobs of one client (default and most 1024)"},
+      {"max-model-size", [](Config& c, Value v) { c.limits.model_size = ParseSize(v); }, "SIZE",
+       "Of one model's file (default and most 2000M)"},
+      {"load-time-limit", [](Config& c, Value v) { c.limits.load_time = ParseSeconds(v, 1); },
+       "SECONDS", "For preparing one model (default 120)"},
+      {"run-time-limit", [](Config& c, Value v) { c.limits.run_time = ParseSeconds(v, 1); },
+       "SECONDS", "For running one job (default 120)"},
+      {"model-cache-size", [](Config& c, Value v) { c.limits.cache_size = ParseSize(v); }, "SIZE",
+       "Of the prepared models in state-dir, apart from those in use (default 4G)"},
       {"state-dir", [](Config& c, Value v) { c.state_dir = v; }, "DIR",
        "Where prepared models are kept (default ~/.cache/npud; for root, /var/cache/npud)"},
       {"onnxruntime", [](Config& c, Value v) { c.onnxruntime = v; }, "FILE",
@@ -336,6 +360,22 @@ void CheckNetwork(const Config& config) {
   }
 }
 
+void CompleteLimits(Limits& limits) {
+  const auto unless_set = [](auto& limit, uint64_t usual, uint64_t most) {
+    if (limit == 0) limit = std::clamp<uint64_t>(most, 1, usual);
+  };
+  const Limits usual;
+  unless_set(limits.pool_size, usual.pool_size, UsableMemory() / 2);
+  unless_set(limits.client_memory, UINT64_MAX, ShareOf(limits.pool_size));
+  unless_set(limits.job_memory, usual.job_memory, UsableMemory() / 4);
+  // A block takes a descriptor, a client with its connections five, and a model two or three.
+  rlimit descriptors{};
+  getrlimit(RLIMIT_NOFILE, &descriptors);
+  unless_set(limits.blocks, usual.blocks, descriptors.rlim_max / 2);
+  unless_set(limits.clients, usual.clients, descriptors.rlim_max / 20);
+  unless_set(limits.models, usual.models, descriptors.rlim_max / 20);
+}
+
 void Complete(Config& config) {
   CheckNetwork(config);
   if (config.listen.empty() && config.command.empty()) {
@@ -346,7 +386,7 @@ void Complete(Config& config) {
   if (config.devices.size() > kMaxDevices) {
     throw Error(Code::kInvalidArgument, "there may be at most ", kMaxDevices, " devices");
   }
-  if (config.pool_size == 0) config.pool_size = std::min(uint64_t{2} << 30U, UsableMemory() / 2);
+  CompleteLimits(config.limits);
   if (config.state_dir.empty()) config.state_dir = DefaultStateDir();
   if (config.log_level.empty()) config.log_level = config.command.empty() ? "info" : "warning";
   for (const AccessRule& rule : config.rules) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "runtime/device_spec.h"
+#include "runtime/limits.h"
 #include "server/access.h"
 #include "server/credentials.h"
 
@@ -23,8 +24,9 @@ struct Config {
   std::chrono::seconds drain_limit{10};
   std::filesystem::path models;
   std::vector<DeviceSpec> devices;
-  uint64_t pool_size = 0;
-  uint32_t queue_depth = 64;
+  // Those that depend on the machine are zero until the defaults are filled in.
+  Limits limits{
+      .pool_size = 0, .clients = 0, .blocks = 0, .models = 0, .client_memory = 0, .job_memory = 0};
   std::filesystem::path state_dir;
   std::filesystem::path onnxruntime;  // empty for the installed one
   std::string log_level;

@@ -11,7 +11,6 @@
 namespace npud {
 namespace {
 
-using v1::session::Response;
 using Reply = Conversation::Reply;
 
 constexpr size_t kMaxUnanswered = 2 * kMaxOpenJobs;
@@ -98,29 +97,30 @@ std::optional<Reply> Conversation::Dispatch(Request& request,
   if (request.has_hello() == greeted_)
     throw Error(Code::kInvalidArgument, "a connection starts with one Hello");
   Reply reply;
-  Response& response = reply.response;
+  v1::session::Response& response = reply.response;
   switch (request.call_case()) {
     case Request::kHello:
       return Greet(request.hello());
     case Request::kAllocate:
     case Request::kMap:
-      return Share(request);
+    case Request::kRestore:
+      return Share(request, descriptors);
     case Request::kAllocateDevice:
-      response.mutable_block()->set_handle(Raw(client().Hold(
-          services_.runtime.pool().AllocatePrivate(request.allocate_device(), identity_))));
+      response.mutable_block()->set_handle(
+          Raw(client().Hold(services_.runtime.pool().AllocatePrivate(request.allocate_device(),
+                                                                     client().identity()))));
       return reply;
     case Request::kLoadModel:
       return Slowly(request.id(), LoadCall(request.load_model(), std::move(descriptors)));
     case Request::kListOperators:
-      return Slowly(request.id(),
-                    [wish = request.list_operators()](Client& client, Response& answer) {
-                      *answer.mutable_operators() = ListOperators(client, wish);
-                    });
+      return Slowly(request.id(), [wish = request.list_operators()](Client& client, Reply& answer) {
+        *answer.response.mutable_operators() = ListOperators(client, wish);
+      });
     case Request::kListModels:
-      return Slowly(request.id(), [this, reload = request.list_models().reload()](
-                                      Client& client, Response& answer) {
+      return Slowly(request.id(), [this, reload = request.list_models().reload()](Client& client,
+                                                                                  Reply& answer) {
         if (reload) ReloadModels(services_.catalogue, client);
-        *answer.mutable_models() = ListModels(services_.catalogue, *identity_);
+        *answer.response.mutable_models() = ListModels(services_.catalogue, *identity_);
       });
     case Request::kWithdrawModel:
       services_.catalogue.Withdraw(*identity_, request.withdraw_model());
@@ -160,14 +160,15 @@ Client& Conversation::client() const {
 }
 
 Reply Conversation::Greet(const v1::session::Hello& hello) {
-  if (hello.version() != ring::kProtocolVersion) {
-    throw Error(Code::kUnavailable, "the client library speaks protocol ", hello.version(),
-                " and the daemon ", ring::kProtocolVersion, "; upgrade the ",
-                hello.version() < ring::kProtocolVersion ? "client library" : "daemon");
-  }
+  ring::CheckVersions(hello.version(), ring::kProtocolVersion);
+  if (!hello.observer()) services_.runtime.scheduler().CheckAdmitting();
   greeted_ = true;
   Reply reply;
-  AddDevices(services_.runtime, *reply.response.mutable_welcome()->mutable_devices());
+  v1::session::Welcome& welcome = *reply.response.mutable_welcome();
+  welcome.set_version(ring::kProtocolVersion);
+  welcome.set_run(services_.run);
+  welcome.set_max_jobs(services_.config.limits.jobs);
+  AddDevices(services_.runtime, *welcome.mutable_devices());
   if (hello.observer()) return reply;
 
   client_ = services_.runtime.Connect(identity_, hello.name(), pid_);
@@ -185,16 +186,23 @@ Reply Conversation::Greet(const v1::session::Hello& hello) {
   return reply;
 }
 
-Reply Conversation::Share(const Request& request) {
+Reply Conversation::Share(const Request& request, std::vector<Descriptor>& descriptors) {
   if (board_ == nullptr) throw Error(Code::kForbidden, "a remote client has no shared memory");
   Client& holder = client();
   Pool& pool = services_.runtime.pool();
-  const v1::session::Allocate& wish = request.allocate();
-  const std::shared_ptr<Block> block =
-      request.has_map()
-          ? pool.Find(request.map().address(), request.map().size(), *identity_)
-          : pool.Allocate({wish.size(), wish.alignment(), wish.low(), wish.from()}, identity_);
-  Reply reply{{}, {block->descriptor()}, block};
+  std::shared_ptr<Block> block;
+  if (request.has_map()) {
+    block = pool.Find(request.map().address(), request.map().size(), *identity_);
+  } else if (request.has_restore()) {
+    descriptors.resize(1);
+    block = pool.Restore(std::move(descriptors[0]), request.restore().address(),
+                         request.restore().size(), holder.identity());
+  } else {
+    const v1::session::Allocate& wish = request.allocate();
+    block = pool.Allocate({wish.size(), wish.alignment(), wish.low()}, holder.identity());
+  }
+  Reply reply{.owner = block};
+  if (!request.has_restore()) reply.descriptors = {block->descriptor()};
   v1::session::Block& message = *reply.response.mutable_block();
   message.set_handle(Raw(holder.Hold(block)));
   message.set_address(block->address());
@@ -205,8 +213,9 @@ Reply Conversation::Share(const Request& request) {
 void Conversation::Upload(const v1::session::Upload& upload) {
   if (upload.first()) upload_.clear();
   if (!client_ || !identity_->may_upload) return;  // LoadModel will say so
-  CheckModelSize(std::ssize(upload_) + std::ssize(upload.part()));
-  upload_ += upload.part();
+  // One part too many is enough for it to refuse the size.
+  if (upload_.size() <= std::min<uint64_t>(services_.config.limits.model_size, kMaxModelBytes))
+    upload_ += upload.part();
 }
 
 Conversation::SlowCall Conversation::LoadCall(const v1::session::LoadModel& wish,
@@ -229,8 +238,13 @@ Conversation::SlowCall Conversation::LoadCall(const v1::session::LoadModel& wish
       owner = uploaded;
     }
   }
-  return [this, source, owner](Client& client, Response& response) {
-    *response.mutable_model() = LoadModel(services_.catalogue, client, source);
+  return [this, source, owner](Client& client, Reply& reply) {
+    *reply.response.mutable_model() = LoadModel(services_.catalogue, client, source);
+    if (board_ == nullptr || source.bytes.empty()) return;
+    const auto model = client.Find<const Model>(Handle{reply.response.model().model()});
+    const int file = model->source.Keep(services_.config.state_dir, source.bytes, model->sha256);
+    if (file >= 0) reply.descriptors = {file};
+    reply.owner = model;
   };
 }
 
@@ -299,7 +313,7 @@ void Conversation::DoSlowCalls(Client& client) {
     }
     Reply reply;
     try {
-      if (!client.closed()) std::exchange(next.second, {})(client, reply.response);
+      if (!client.closed()) std::exchange(next.second, {})(client, reply);
     } catch (const std::exception& exception) {
       reply = Failure(exception);
     }

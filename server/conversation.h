@@ -40,7 +40,7 @@ class Conversation : public std::enable_shared_from_this<Conversation> {
   void Close(std::string_view reason);
 
  private:
-  using SlowCall = std::function<void(Client&, v1::session::Response&)>;
+  using SlowCall = std::function<void(Client&, Reply&)>;
 
   struct LoadWait {
     std::shared_ptr<std::atomic<bool>> answered;
@@ -50,7 +50,7 @@ class Conversation : public std::enable_shared_from_this<Conversation> {
   std::optional<Reply> Dispatch(Request& request, std::vector<Descriptor>& descriptors);
   Client& client() const;
   Reply Greet(const v1::session::Hello& hello);
-  Reply Share(const Request& request);
+  Reply Share(const Request& request, std::vector<Descriptor>& descriptors);
   void Upload(const v1::session::Upload& upload);
   SlowCall LoadCall(const v1::session::LoadModel& wish, std::vector<Descriptor> descriptors);
   std::optional<Reply> Forward(uint64_t id, v1::session::Forward& forward);

@@ -1,5 +1,6 @@
 #include "server/daemon.h"
 
+#include <fcntl.h>
 #include <malloc.h>
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
@@ -24,6 +25,7 @@
 #include "server/http_door.h"
 #include "server/listener.h"
 #include "server/local_door.h"
+#include "server/turnstile.h"
 
 namespace npud {
 namespace {
@@ -37,6 +39,7 @@ using Socket = asio::posix::stream_descriptor;
 constexpr int kSocketThreads = 4;
 constexpr size_t kErrandThreads = 16;  // a client library uses one at a time
 constexpr Duration kHandleExpiry = std::chrono::minutes(5);
+constexpr Duration kInspectionInterval = std::chrono::milliseconds(500);
 
 std::vector<std::unique_ptr<Device>> OpenDevices(const Config& config) {
   const fs::path prefix = fs::canonical("/proc/self/exe").parent_path().parent_path();
@@ -45,7 +48,7 @@ std::vector<std::unique_ptr<Device>> OpenDevices(const Config& config) {
                                 ? prefix / "lib/npud/engine/libonnxruntime.so.1"
                                 : config.onnxruntime};
   std::vector<std::unique_ptr<Device>> devices;
-  const onnx::Setup setup{loader, fs::absolute(config.state_dir) / "model-cache"};
+  const onnx::Setup setup{loader, fs::absolute(config.state_dir) / "model-cache", config.limits};
   devices.reserve(config.devices.size());
   const auto open = [&]<typename Spec>(const Spec& spec) -> std::unique_ptr<Device> {
     if constexpr (std::is_same_v<Spec, VendorSpec>) {
@@ -77,12 +80,23 @@ void KeepFreedMemory() {
   mallopt(M_TRIM_THRESHOLD, 2 * kLargestKept);
 }
 
+// It lies beside the first Unix socket, whose lock keeps other daemons from it.
+AddressBook OpenAddressBook(const Config& config) {
+  for (const std::string& address : config.listen) {
+    if (const auto path = SocketPath(address)) {
+      return AddressBook(Descriptor(
+          open((*path + ".blocks").c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600)));
+    }
+  }
+  return {};
+}
+
 class Daemon {
  public:
   explicit Daemon(const Config& config)
       : config_(config),
         credentials_(config.credentials),
-        runtime_(OpenDevices(config), config.pool_size, config.queue_depth),
+        runtime_(OpenDevices(config), config.limits),
         services_{config, runtime_, credentials_, [this](std::function<void()> errand) {
                     asio::post(errands_, std::move(errand));
                   }} {
@@ -93,13 +107,15 @@ class Daemon {
       services_.listeners.push_back(Open(address, /*http=*/false));
     for (const std::string& address : config.http)
       services_.http_listeners.push_back(Open(address, /*http=*/true));
+    runtime_.pool().Inherit(OpenAddressBook(config));
   }
 
   ~Daemon() {
-    entrances_.clear();
     stopping_.request_stop();
-    runtime_.scheduler().StopAdmitting();
+    StopAdmitting();
     for (const auto& client : runtime_.clients()) client->Close();
+    entrances_.clear();
+    LeaveIfJobsGoOn();
     runtime_.scheduler().Stop();  // so that nothing answers through a door that is going
     errands_.stop();
     errands_.join();
@@ -125,6 +141,7 @@ class Daemon {
       KeepFreedMemory();
     AwaitSignal();
     ExpireHandles();
+    Inspect();
     {
       std::vector<std::jthread> threads(kSocketThreads - 1);
       for (std::jthread& thread : threads) thread = std::jthread([this] { io_.run(); });
@@ -165,6 +182,7 @@ class Daemon {
   }
 
   void Route(Listener::Accepted accepted, bool http) {
+    if (!turnstile_.Admits(accepted)) return;
     if (http) return http_->Adopt(std::move(accepted.socket), accepted.peer);
     if (!accepted.peer.local()) return grpc_.Adopt(std::move(accepted.socket), accepted.peer);
     // On a Unix socket, the first byte tells our own protocol from HTTP/2.
@@ -221,9 +239,14 @@ class Daemon {
   void Drain() {
     drain_.expires_after(config_.drain_notice);
     drain_.async_wait([this](error_code) {
-      runtime_.scheduler().StopAdmitting();
+      StopAdmitting();
       StopOnceIdle(Clock::now() + config_.drain_limit, /*was_idle=*/false);
     });
+  }
+
+  void StopAdmitting() {
+    runtime_.pool().Bequeath();
+    runtime_.scheduler().StopAdmitting();
   }
 
   // It looks twice, to leave the last results time to be sent.
@@ -239,6 +262,27 @@ class Daemon {
   void Stop(int status) {
     status_ = status;
     io_.stop();
+  }
+
+  // Nothing but a new process gets a hung device back.
+  void Inspect() {
+    for (const auto& device : runtime_.devices()) device->Rest();
+    const bool hung = runtime_.scheduler().overseer().Inspect(Clock::now());
+    if (hung) {
+      spdlog::critical("a job has run far past the run-time-limit, and cannot be stopped; exiting");
+      services_.ready = false;
+    }
+    inspection_.expires_after(kInspectionInterval + config_.drain_notice * (hung ? 1 : 0));
+    inspection_.async_wait([this, hung](error_code) { return hung ? Stop(1) : Inspect(); });
+  }
+
+  // A thread that is inside the device can be neither joined nor left behind.
+  void LeaveIfJobsGoOn() {
+    const Time end = Clock::now() + std::chrono::seconds(1);
+    while (!runtime_.scheduler().overseer().idle()) {
+      if (Clock::now() > end) std::_Exit(status_);
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
   }
 
   void ExpireHandles() {
@@ -260,6 +304,8 @@ class Daemon {
   asio::signal_set signals_{io_, SIGTERM, SIGINT, SIGCHLD};
   asio::steady_timer expiry_{io_};
   asio::steady_timer drain_{io_};
+  asio::steady_timer inspection_{io_};
+  Turnstile turnstile_{config_.limits};
   GrpcDoor grpc_{services_};
   std::optional<HttpDoor> http_;
   std::list<Entrance> entrances_;

@@ -96,6 +96,7 @@ v1::LoadModelResponse LoadModel(Catalogue& catalogue, Client& client, const Cata
   ToMessage(model->info().inputs, *info.mutable_inputs());
   ToMessage(model->info().outputs, *info.mutable_outputs());
   info.set_max_batch(model->info().max_batch);
+  response.set_sha256(model->sha256);
   response.set_model(Raw(client.Hold(model)));
   return response;
 }

@@ -64,6 +64,7 @@ class JobRing::Shared : public std::enable_shared_from_this<Shared> {
 
     void Take(ring::Slot& slot) NPUD_REQUIRES(mutex_) {
       uint32_t stamp = slot.stamp.load(memory_order_relaxed);
+      slot.taken.store(1, memory_order_relaxed);
       try {
         const size_t size =
             std::min<size_t>(slot.size.load(memory_order_relaxed), slot.bytes.size());

@@ -16,6 +16,7 @@ struct Services {
 
   Catalogue catalogue{runtime.models(), config.models};
   Guests guests{runtime, config.rules};
+  const uint64_t run = std::chrono::system_clock::now().time_since_epoch().count();
   std::atomic<bool> ready = true;  // until the daemon starts to drain
 
   // Where the daemon listens, with the ports that it got. Set before any call.

@@ -44,6 +44,7 @@ target_link_libraries(bench_crowd PUBLIC test_support)
 npud_test_program(bench_sharing benchmarks bench/sharing.cpp)
 npud_test_program(bench_gpu benchmarks bench/gpu.cpp bench/gpu_checks.cpp)
 npud_test_program(bench_image benchmarks bench/image.cpp)
+npud_test_program(bench_limits benchmarks bench/limits.cpp)
 npud_test_program(bench_matmul benchmarks bench/matmul.cpp)
 npud_test_program(bench_profile benchmarks bench/profile.cpp)
 npud_test_program(bench_ops benchmarks bench/ops.cpp)
@@ -54,30 +55,67 @@ target_link_libraries(bench_sharing PRIVATE bench_crowd)
 target_link_libraries(bench_matmul PRIVATE dnnl)
 target_link_libraries(bench_overhead PRIVATE bench_grpc)
 target_link_libraries(bench_remote PRIVATE bench_grpc)
-add_dependencies(tests benchmarks)  # so that they keep compiling
+if(NOT NPUD_SANITIZE)
+  add_dependencies(tests benchmarks)  # so that they keep compiling
+endif()
 
 npud_test_program(patient_program tests client/patient_program.cpp)
 npud_test_program(npud_tests tests
   client/bad_input_test.cpp client/diagnostics_test.cpp client/forward_test.cpp
   client/image_test.cpp client/lifecycle_test.cpp client/matmul_test.cpp client/sharing_test.cpp
-  client/merge_test.cpp client/remote_test.cpp client/vendor_device_test.cpp client/xmedia_test.cpp
+  client/merge_test.cpp client/remote_test.cpp client/restart_test.cpp
+  client/vendor_device_test.cpp client/xmedia_test.cpp
   proto/core_test.cpp runtime/kernels_test.cpp runtime/models_test.cpp
   runtime/policy_model_test.cpp runtime/policy_test.cpp runtime/pool_test.cpp
-  runtime/scheduler_test.cpp server/config_test.cpp server/local_door_test.cpp)
+  runtime/scheduler_test.cpp server/config_test.cpp server/faults_test.cpp server/local_door_test.cpp)
 # Made from our archives as docs/devices.md makes one from the vendor's.
 add_library(stand_in_vendor MODULE $<TARGET_OBJECTS:mpi_code>)
 target_link_libraries(stand_in_vendor PRIVATE
   "$<LINK_LIBRARY:WHOLE_ARCHIVE,hcp_npu_static>" protobuf::libprotobuf-lite)
 set_target_properties(stand_in_vendor PROPERTIES LINKER_LANGUAGE CXX LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
-add_dependencies(npud_tests stand_in_vendor)
+add_dependencies(npud_tests patient_program stand_in_vendor)
 target_compile_options(npud_tests PRIVATE -O1)  # which halves the time to compile them
 target_link_libraries(npud_tests PRIVATE test_frames PkgConfig::HIGHWAY GTest::gmock GTest::gtest_main)
 gtest_discover_tests(npud_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 120)
 # The client suites again, over the network. SharingTest needs shared memory throughout, to hold
 # and let go of the device; RemoteTest stands in for it.
 gtest_discover_tests(npud_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST TEST_PREFIX remote.
-  TEST_FILTER "BadInput*:Cv*:Diagnostics*:Forward*:Image*Test*:Lifecycle*:ManyCores*:MatMulTest*:Xmedia*"
+  TEST_FILTER "BadInput*:Cv*:Diagnostics*:Forward*:Image*Test*:Lifecycle*:ManyCores*:MatMulTest*:RestartTest*:Xmedia*"
   PROPERTIES TIMEOUT 120 ENVIRONMENT NPUD_TEST_REMOTE=1)
+
+npud_test_program(chaos tests chaos.cpp)
+add_test(NAME chaos COMMAND chaos 20 1)
+
+npud_test_program(fuzz tests fuzz/targets.cpp fuzz/world.cpp)
+target_link_libraries(fuzz PRIVATE npud_requests)
+if(NPUD_SANITIZE MATCHES fuzzer)
+  target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
+else()
+  target_sources(fuzz PRIVATE fuzz/replay.cpp)
+endif()
+foreach(target handshake image inference metadata ring views)
+  file(GLOB corpus CONFIGURE_DEPENDS fuzz/corpus/${target}/*)
+  add_test(NAME fuzz.${target} COMMAND fuzz ${corpus})
+  set_tests_properties(fuzz.${target} PROPERTIES TIMEOUT 120 ENVIRONMENT NPUD_FUZZ_TARGET=${target})
+endforeach()
+
+# The quick part of `deploy/dev sanitize`: the pool and the scheduler, where threads meet most.
+function(npud_sanitized name sanitizers)
+  set(sources address_book machine overseer policy pool scheduler streams)
+  list(TRANSFORM sources REPLACE ".+" "../runtime/\\0.cpp")
+  add_executable(${name} ${sources} runtime/pool_test.cpp runtime/scheduler_test.cpp)
+  target_compile_options(${name} PRIVATE -O1 -fsanitize=${sanitizers} -fno-sanitize-recover=all -Wno-error)
+  target_link_options(${name} PRIVATE -fsanitize=${sanitizers})
+  target_link_libraries(${name} PRIVATE npud_core spdlog::spdlog GTest::gmock GTest::gtest_main)
+  set_target_properties(${name} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+  # These runtimes are older than some kernels' wide randomisation of addresses.
+  add_test(NAME ${name} COMMAND setarch -R $<TARGET_FILE:${name}>)
+  add_dependencies(tests ${name})
+endfunction()
+if(NOT NPUD_SANITIZE)
+  npud_sanitized(quick_asan address,undefined)
+  npud_sanitized(quick_tsan thread)
+endif()
 
 # test_installed.py links this against the installed tree. It is here for the compiler's and
 # clang-tidy's checks.

@@ -1,13 +1,14 @@
 """AscendCL through ctypes, with NumPy arrays as the host's side. Failures raise."""
 
 import ctypes
+import os
 from ctypes import byref, c_char_p, c_int64, c_size_t, c_uint64, c_void_p
 from pathlib import Path
 
 import ml_dtypes
 import numpy as np
 
-STAGE = Path(__file__).resolve().parent.parent / "build/stage"
+STAGE = Path(__file__).resolve().parent.parent / os.environ.get("NPUD_TEST_TREE", "build") / "stage"
 library = ctypes.CDLL(str(STAGE / "lib/npud/ascendcl/libopapi.so"))
 library.aclGetRecentErrMsg.restype = c_char_p
 

@@ -15,8 +15,9 @@ import pytest
 from waiting import eventually
 
 ROOT = Path(__file__).parent.parent
-STAGE = ROOT / "build/stage"
-GENERATED = ROOT / "build/cmake/tests/python"
+TREE = ROOT / os.environ.get("NPUD_TEST_TREE", "build/cmake")
+STAGE = TREE / "stage" if "NPUD_TEST_TREE" in os.environ else ROOT / "build/stage"
+GENERATED = TREE / "tests/python"
 sys.path.insert(0, str(GENERATED))
 
 
@@ -26,9 +27,9 @@ def paths():
         root=ROOT,
         stage=STAGE,
         generated=GENERATED,
-        models=ROOT / "build/cmake/tests/models",
+        models=TREE / "tests/models",
         deps=ROOT / "build/deps",
-        examples=ROOT / "build/cmake/examples",
+        examples=TREE / "examples",
     )
 
 

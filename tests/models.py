@@ -151,6 +151,21 @@ def small_models():
         "rank_six": "g (float[1, 1, 1, 1, 1, 2] x) => (float[1, 1, 1, 1, 1, 2] y) { y = Neg(x) }",
         "terabytes": """g (float[1] x) => (float[1] y) <int64[2] s = {1000000000, 1000000}> {
             big = Expand(x, s)  sum = ReduceSum<keepdims = 0>(big)  y = Add(x, sum) }""",
+        "divide": "g (int32[n] a, int32[n] b) => (int32[n] y) { y = Div(a, b) }",
+        "remainder": "g (int64[n] a, int64[n] b) => (int64[n] y) { y = Mod(a, b) }",
+        # One operator that takes hours, and that nothing can interrupt.
+        "hangs": """g (float[1] x) => (float[1] y) <int64[4] s = {1, 1, 4096, 4096}> {
+            big = Expand(x, s)  pooled = MaxPool<kernel_shape = [2048, 2048]>(big)
+            sum = ReduceSum<keepdims = 0>(pooled)  y = Add(x, sum) }""",
+        # Waits like the gate, and then multiplies v by minus the size of x.
+        "slow_negate": """g (float[1] x, float[4] v) => (float[4] y)
+            <float[1] zero = {0}, bool yes = {1}> {
+                open = Loop("", yes, zero) <body = b (int64 i, bool c, float[1] a)
+                    => (bool[1] go, float[1] u) { u = Abs(x)  go = Equal(u, zero) }>
+                minus = Neg(open)  y = Mul(v, minus) }""",
+        "outer_sum": """g (float[n, m] x) => (float y) <int64[1] one = {1}, int64[1] two = {2}> {
+            rows = Unsqueeze(x, one)  columns = Unsqueeze(x, two)  squares = Add(rows, columns)
+            positive = Relu(squares)  y = ReduceSum<keepdims = 0>(positive) }""",
         # Folding these constants divides by zero.
         "crashes_loader": """g (int32[1] x) => (int32[1] y) <int32[1] a = {1}> {
             z = Sub(a, a)  q = Div(a, z)  y = Add(x, q) }""",

@@ -131,7 +131,7 @@ aclError aclrtFreeHost(void* pointer) {
 
 aclError aclrtGetMemInfo(aclrtMemAttr /*attribute*/, size_t* free, size_t* total) {
   return Guarded(__func__, [&] {
-    const v1::session::Status::Pool pool = Acl().Connect()->channel().GetStatus().pool();
+    const v1::session::Status::Pool pool = PoolOf(Acl().Connect());
     *Required(free, "free") = std::min<uint64_t>(pool.size_bytes() - pool.used_bytes(), SIZE_MAX);
     *Required(total, "total") = std::min<uint64_t>(pool.size_bytes(), SIZE_MAX);
   });

@@ -1,7 +1,6 @@
 #include "client/core/channel.h"
 
 #include <cerrno>
-#include <thread>
 
 #include "proto/address.h"
 #include "proto/ring.h"
@@ -28,24 +27,21 @@ Descriptor& Reply::descriptor(size_t index) {
   return descriptors[index];
 }
 
-Channel::Channel(Duration patience, bool observer) {
-  for (const Time end = Clock::now() + patience;;) {
-    std::string tried;
-    for (const std::string& address : Candidates()) {
-      try {
-        Open(address, observer);
-        return;
-      } catch (const Error& error) {
-        if (error.code() != Code::kUnavailable) throw;
-        tried += Text(tried.empty() ? "" : " or ", Printable(address), " (", error.what(), ")");
-      }
+Channel::Channel(bool observer) {
+  std::string tried;
+  for (const std::string& address : Candidates()) {
+    try {
+      Open(address, observer);
+      return;
+    } catch (const Error& error) {
+      if (error.code() != Code::kUnavailable) throw;
+      // Rather than go on to another daemon, which has none of the blocks that we share.
+      if (given_up_ && !lost_) throw DaemonIsStopping(Code::kUnavailable, error.what());
+      tried += Text(tried.empty() ? "" : " or ", Printable(address), " (", error.what(), ")");
     }
-    if (Clock::now() >= end) {
-      throw Error(Code::kUnavailable, "no daemon answers at ", tried,
-                  "; start npud, or set NPUD_ADDRESS");
-    }
-    std::this_thread::sleep_for(std::chrono::milliseconds(remote_ ? 200 : 20));
   }
+  throw Error(Code::kUnavailable, "no daemon answers at ", tried,
+              "; start npud, or set NPUD_ADDRESS");
 }
 
 v1::session::Status Channel::GetStatus() {
@@ -74,7 +70,7 @@ bool Channel::Await(uint64_t id, Time end, bool admission) {
     };
     const auto may_go_on = [&]() NPUD_REQUIRES(mutex_) { return arrived() || !reading_; };
     if (!read_ended_.wait_until(mutex_, end, may_go_on) || arrived() || !more) return arrived();
-    if (lost_) throw Lost();
+    if (lost_) throw GiveUp();
     reading_ = true;
   }
 }
@@ -89,8 +85,9 @@ Reply Channel::Take(uint64_t id) {
   Await(id, kNever);
   const Lock lock(mutex_);
   Reply reply = std::move(open_.extract(id).mapped().reply.value());
-  if (reply.response.error() != 0)
-    throw Error(static_cast<Code>(reply.response.error()), reply.response.message());
+  const auto code = static_cast<Code>(reply.response.error());
+  if (code == Code::kCancelled) throw GiveUp();  // it cancels only a client that it drops
+  if (code != Code::kOk) throw Error(code, reply.response.message());
   return reply;
 }
 
@@ -115,17 +112,21 @@ Channel::Traffic Channel::traffic() const {
   return {open_.size(), traffic_.unanswered, traffic_.room};
 }
 
-Error Channel::Lost() const {
-  return Error(
-      Code::kUnavailable, "the daemon at ", Printable(address_), " has gone; ",
-      remote_ ? "submit the job again" : "once it is back, create the models and tasks again");
+bool Channel::usable() {
+  if (!alive()) given_up_ = true;
+  return !given_up_;
+}
+
+Error Channel::GiveUp() {
+  given_up_ = true;
+  return Error(Code::kUnavailable, "the daemon at ", Printable(address_), " has gone");
 }
 
 void Channel::Open(const std::string& address, bool observer) {
   const std::optional<std::string> path = SocketPath(address);
   address_ = address;
   remote_ = !path;
-  lost_ = false;
+  lost_ = given_up_ = false;
   if (remote_) SplitAddress(address);
   link_ = path ? OpenUnixLink(*path) : Remote().open(address);
 
@@ -137,6 +138,7 @@ void Channel::Open(const std::string& address, bool observer) {
   request.mutable_hello()->set_name(
       std::string(name != nullptr ? name : program_invocation_short_name).substr(0, kMaxNameBytes));
   welcome_ = CallBriefly(std::move(request));
+  ring::CheckVersions(ring::kProtocolVersion, welcome_.response.welcome().version());
   const Lock lock(mutex_);
   traffic_ = {0, 0, welcome_.response.welcome().devices(0).load().room()};
 }
@@ -169,9 +171,7 @@ bool Channel::ReadOne(Time end) {
   }
 
   const v1::session::Response& response = reply.response;
-  if (remote_ && static_cast<Code>(response.error()) == Code::kUnavailable &&
-      welcome_.response.has_welcome())
-    stopping_ = true;
+  if (static_cast<Code>(response.error()) == Code::kUnavailable) given_up_ = true;
   const Lock lock(mutex_);
   if (response.has_finished()) traffic_.room = response.finished().room();
   if (response.has_admitted()) traffic_.room = response.admitted().room();
@@ -186,9 +186,9 @@ bool Channel::ReadOne(Time end) {
 }
 
 void Channel::Fail(const std::exception& cause) {
-  lost_ = true;
+  lost_ = given_up_ = true;
   link_->Shutdown();  // so that every other call ends too
-  if (CodeOf(cause) == Code::kUnavailable && welcome_.response.has_welcome()) throw Lost();
+  if (CodeOf(cause) == Code::kUnavailable && welcome_.response.has_welcome()) throw GiveUp();
   throw AsError(cause);
 }
 

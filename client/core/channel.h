@@ -19,15 +19,20 @@ struct Reply {
   Descriptor& descriptor(size_t index);
 };
 
+// A daemon answers, but is draining.
+struct DaemonIsStopping : Error {
+  using Error::Error;
+};
+
 // Thread-safe: one thread's slow call holds up no other's. Its calls throw the daemon's error, or
 // kUnavailable if the daemon has gone.
 class Channel {
  public:
   using Request = v1::session::Request;
 
-  // Greets the daemon at NPUD_ADDRESS, or else in the usual places, trying for `patience`. Throws
-  // kUnavailable with all that it tried.
-  Channel(Duration patience, bool observer);
+  // Greets the daemon at NPUD_ADDRESS, or else in the usual places. Throws kUnavailable with all
+  // that it tried.
+  explicit Channel(bool observer);
 
   Reply& welcome() { return welcome_; }
   const Reply& welcome() const { return welcome_; }
@@ -56,11 +61,14 @@ class Channel {
   };
   Traffic traffic() const;
 
-  // Never blocks.
+  // These never block.
   bool alive() const { return !lost_ && link_->alive(); }
-  Error Lost() const;
   // Whether it takes new work: the daemon is alive, and is not stopping.
-  bool usable() const { return !stopping_ && alive(); }
+  bool usable();
+  // Whether it is already known not to. This makes no system call.
+  bool given_up() const { return given_up_; }
+  // Returns the error for a call that the daemon will not complete.
+  Error GiveUp();
 
   const std::string& address() const { return address_; }
   bool remote() const { return remote_; }
@@ -83,7 +91,7 @@ class Channel {
   std::unique_ptr<Link> link_;
   Reply welcome_;
   std::atomic<bool> lost_ = false;
-  std::atomic<bool> stopping_ = false;
+  std::atomic<bool> given_up_ = false;
   Mutex sending_;
 
   mutable Mutex mutex_;

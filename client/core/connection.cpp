@@ -19,12 +19,12 @@ Priority PriorityFromEnvironment() {
 
 }  // namespace
 
-Connection::Connection(Duration patience)
-    : default_priority_(PriorityFromEnvironment()), channel_(patience, /*observer=*/false) {
+Connection::Connection()
+    : default_priority_(PriorityFromEnvironment()), channel_(/*observer=*/false) {
   if (remote()) return;
   Reply& welcome = channel_.welcome();
   board_ = Mapping(welcome.descriptor(0).get(), sizeof(ring::LoadBoard), PROT_READ);
-  ring_.emplace(channel_, welcome.descriptor(1),
+  ring_.emplace(channel_, max_jobs(), welcome.descriptor(1),
                 PerPriority<Descriptor>{
                     {std::move(welcome.descriptor(2)), std::move(welcome.descriptor(3))}});
   welcome.descriptors.clear();
@@ -64,20 +64,19 @@ void Connection::WaitForLoad(uint32_t id, float below_rate, Time end) {
   channel_.Take(call);
 }
 
-v1::LoadModelResponse Connection::Upload(std::span<const std::byte> model,
-                                         const std::string& name) {
+Reply Connection::Upload(std::span<const std::byte> model, const std::string& name) {
   Channel::Request request;
   request.mutable_load_model()->set_name(name);
   if (!remote()) {
     const Descriptor file = CreateMemoryFile("npud-model", model.size());
     WriteAll(file.get(), model, "copy the model");
-    return channel_.Call(std::move(request), {file.get()}).response.model();
+    return channel_.Call(std::move(request), {file.get()});
   }
   Channel::Request by_hash = request;
   by_hash.mutable_load_model()->set_sha256(Remote().sha256(model));
   const Lock lock(uploading_);
   try {
-    return channel_.Call(std::move(by_hash)).response.model();
+    return channel_.Call(std::move(by_hash));
   } catch (const Error& error) {
     if (error.code() != Code::kUnknownModel) throw;
   }
@@ -89,7 +88,7 @@ v1::LoadModelResponse Connection::Upload(std::span<const std::byte> model,
     part.mutable_upload()->set_part(&model[sent], std::min(kPartBytes, model.size() - sent));
     channel_.Tell(part);
   }
-  return channel_.Call(std::move(request)).response.model();
+  return channel_.Call(std::move(request));
 }
 
 Held::~Held() {

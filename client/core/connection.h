@@ -10,10 +10,13 @@ namespace npud::client {
 // Thread-safe. The daemon frees all that the client holds when this object goes.
 class Connection {
  public:
-  explicit Connection(Duration patience);
+  Connection();
 
   Channel& channel() { return channel_; }
   bool remote() const { return channel_.remote(); }
+  // Which start of which daemon it is to.
+  uint64_t run() const { return channel_.welcome().response.welcome().run(); }
+  uint32_t max_jobs() const { return channel_.welcome().response.welcome().max_jobs(); }
   // Unless it is remote.
   JobRing& ring() { return *ring_; }
 
@@ -25,7 +28,7 @@ class Connection {
   void WaitForLoad(uint32_t id, float below_rate, Time end);
 
   // Sends a model, unless the daemon has it from this identity. With a `name`, serves it so.
-  v1::LoadModelResponse Upload(std::span<const std::byte> model, const std::string& name);
+  Reply Upload(std::span<const std::byte> model, const std::string& name);
 
   // Of calls that name none.
   Priority default_priority() const { return default_priority_; }
@@ -44,6 +47,11 @@ class Held {
   Held(std::shared_ptr<Connection> connection, uint64_t handle)
       : connection_(std::move(connection)), handle_(handle) {}
   Held(Held&&) = default;
+  Held& operator=(Held&& other) noexcept {
+    connection_.swap(other.connection_);
+    std::swap(handle_, other.handle_);
+    return *this;
+  }
   ~Held();
 
   const std::shared_ptr<Connection>& connection() const { return connection_; }

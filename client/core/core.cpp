@@ -2,7 +2,31 @@
 
 #include <pthread.h>
 
+#include <charconv>
+#include <thread>
+
 namespace npud::client {
+namespace {
+
+using namespace std::chrono_literals;
+
+// For a daemon that is starting at the same moment as the program.
+constexpr Duration kFirstPatience = 1s;
+
+Duration ReconnectTimeout() {
+  const char* value = std::getenv("NPUD_RECONNECT_TIMEOUT");
+  std::string_view text = value != nullptr && *value != '\0' ? value : "5";
+  if (text.ends_with('s')) text.remove_suffix(1);
+  uint32_t seconds = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), seconds);
+  if (error != std::errc() || end != text.end()) {
+    throw Error(Code::kInvalidArgument, "NPUD_RECONNECT_TIMEOUT is \"", Printable(value),
+                "\"; set it to a whole number of seconds");
+  }
+  return std::chrono::seconds(seconds);
+}
+
+}  // namespace
 
 Core& Core::Get() {
   static Core* core = [] {
@@ -20,18 +44,63 @@ Core& Core::Get() {
   return *core;
 }
 
-std::shared_ptr<Connection> Core::Connect() {
-  // For a daemon that is starting at the same moment. Further tries in a row fail at once.
-  constexpr Duration kPatience = std::chrono::seconds(1);
-  const Lock lock(mutex_);
-  std::shared_ptr<Connection> connection = connection_.lock();
-  if (!connection || !connection->channel().usable()) {
-    connection = std::make_shared<Connection>(std::exchange(has_waited_, true) ? Duration::zero()
-                                                                               : kPatience);
-    connection_ = connection;
-    has_waited_ = false;
+std::shared_ptr<Connection> Core::Connect(Time end) {
+  Time since = Clock::now();
+  for (Duration pause = 5ms;; pause = std::min<Duration>(pause * 3 / 2, 100ms)) {
+    if (std::shared_ptr<Connection> connection = TryConnect(since)) return connection;
+    const Time before = Clock::now();
+    if (before >= end)
+      throw Error(Code::kDeadline, "the deadline passed while the daemon was away");
+    std::this_thread::sleep_until(std::min(end, before + pause));
+    if (Clock::now() - before > 1s) since = Clock::now();  // this process was stopped
   }
-  return connection;
+}
+
+std::shared_ptr<Connection> Core::TryConnect(Time since) {
+  const Lock lock(mutex_);
+  std::shared_ptr<Connection> before = connection_.lock();
+  if (before && before->channel().usable()) return before;
+  const Duration timeout = ReconnectTimeout();
+  const Time now = Clock::now();
+  std::shared_ptr<Connection> connection;
+  try {
+    connection = std::make_shared<Connection>();
+    if (connection->remote() || !before || before->run() != connection->run()) {
+      connection_ = connection;
+      memory_.Restore(connection);
+      waited_in_vain_ = false;
+      return connection;
+    }
+  } catch (const DaemonIsStopping&) {
+    seen_stopping_ = now;
+    waited_in_vain_ = false;
+    return nullptr;
+  } catch (const Error& error) {
+    if (error.code() != Code::kUnavailable) throw;
+    if (!waited_in_vain_ &&
+        now - std::max(since, seen_stopping_) < (before ? timeout : kFirstPatience))
+      return nullptr;
+    waited_in_vain_ = true;
+    throw;
+  }
+  throw Error(Code::kUnavailable,
+              "the daemon has closed this process's connection and wiped its blocks, as its log "
+              "says; restart the program");
+}
+
+Load LoadOf(const std::shared_ptr<Connection>& connection, uint32_t device) {
+  return Insist(connection, [=](const auto& live) { return live->load(device); });
+}
+
+void WaitForLoad(uint32_t device, float below_rate, Time end) {
+  Insist(Core::Get().Connect(end),
+         [=](const auto& live) { live->WaitForLoad(device, below_rate, end); });
+}
+
+v1::session::Status::Pool PoolOf(const std::shared_ptr<Connection>& connection) {
+  return Insist(connection, [](const auto& live) {
+    return v1::session::Status::Pool(live->channel().GetStatus().pool());
+  });
 }
 
 }  // namespace npud::client

@@ -13,8 +13,11 @@ class Core {
   // Never destroyed, so that it can be used while the process exits. A forked child gets a new one.
   static Core& Get();
 
-  // The live connection, made now if there is none. It closes when nothing holds it.
-  std::shared_ptr<Connection> Connect();
+  // The live connection, made now if there is none. It closes when nothing holds it. If the daemon
+  // has gone, this waits for the next and gives it our blocks; it throws kDeadline at `end`.
+  std::shared_ptr<Connection> Connect(Time end = kNever);
+  // Without waiting: null while the daemon may still come for a caller that has missed it `since`.
+  std::shared_ptr<Connection> TryConnect(Time since);
 
   // Needs no init call.
   Memory& memory() { return memory_; }
@@ -34,7 +37,35 @@ class Core {
 
   Mutex mutex_;
   std::weak_ptr<Connection> connection_ NPUD_GUARDED_BY(mutex_);
-  bool has_waited_ NPUD_GUARDED_BY(mutex_) = false;
+  Time seen_stopping_ NPUD_GUARDED_BY(mutex_){};
+  bool waited_in_vain_ NPUD_GUARDED_BY(mutex_) = false;  // so calls fail at once until it is back
 };
+
+// How many daemons in a row one call may lose.
+inline constexpr int kMostDaemons = 4;
+
+// Whether a call on `connection` failed only because its daemon has gone or is stopping.
+inline bool DaemonHasGone(const Error& error, Connection& connection) {
+  return error.code() == Code::kUnavailable && connection.channel().given_up();
+}
+
+// Returns `call(connection)`, by way of the next daemon if that one goes. It must be safe to
+// repeat.
+template <typename Call>
+auto Insist(std::shared_ptr<Connection> connection, const Call& call) {
+  for (int daemons = 1;; ++daemons) {
+    try {
+      return call(connection);
+    } catch (const Error& error) {
+      if (!DaemonHasGone(error, *connection) || daemons == kMostDaemons) throw;
+    }
+    connection = Core::Get().Connect();
+  }
+}
+
+// These three insist.
+Load LoadOf(const std::shared_ptr<Connection>& connection, uint32_t device);
+void WaitForLoad(uint32_t device, float below_rate, Time end);
+v1::session::Status::Pool PoolOf(const std::shared_ptr<Connection>& connection);
 
 }  // namespace npud::client

@@ -2,13 +2,13 @@
 
 namespace npud::client {
 
-std::optional<Shape> Courier::OutputShape(size_t index) const {
-  const Lock lock(shapes_mutex_);
+std::optional<Shape> LatestShapes::Get(size_t index) const {
+  const Lock lock(mutex_);
   return index < shapes_.size() ? std::optional(shapes_[index]) : std::nullopt;
 }
 
-void Courier::SetOutputShapes(const Repeated<v1::Tensor>& outputs) {
-  const Lock lock(shapes_mutex_);
+void LatestShapes::Set(const Repeated<v1::Tensor>& outputs) {
+  const Lock lock(mutex_);
   shapes_.clear();
   for (const v1::Tensor& output : outputs)
     shapes_.emplace_back(output.shape().begin(), output.shape().end());

@@ -6,32 +6,54 @@
 
 namespace npud::client {
 
+// The output shapes of a task's latest job that was collected. Thread-safe.
+class LatestShapes {
+ public:
+  // If the daemon reported any.
+  std::optional<Shape> Get(size_t index) const;
+  void Set(const Repeated<v1::Tensor>& outputs);
+
+ private:
+  mutable Mutex mutex_;
+  std::vector<Shape> shapes_ NPUD_GUARDED_BY(mutex_);
+};
+
+// A job on one daemon.
+class Attempt : public Job {
+ public:
+  // Throws if the job is refused.
+  virtual void AwaitAdmission() = 0;
+
+  // These are for after its daemon has gone.
+  virtual bool may_have_started() const = 0;
+  // Whether the daemon writes to outputs itself, and not only Collect().
+  virtual bool writes_in_place() const = 0;
+  // An input as it was sent, unless it was read where it lies. An asynchronous job keeps these.
+  virtual std::span<std::byte> CopyOfInput(size_t index) = 0;
+};
+
 // Thread-safe.
 class Courier : public std::enable_shared_from_this<Courier> {
  public:
-  explicit Courier(Held task) : task_(std::move(task)) {}
+  Courier(Held task, std::shared_ptr<LatestShapes> shapes)
+      : task_(std::move(task)), shapes_(std::move(shapes)) {}
   virtual ~Courier() = default;
 
   const Held& task() const { return task_; }
+  Connection& connection() const { return *task_.connection(); }
 
-  // Ordinary memory among the inputs is copied now; among the outputs, by Job::Collect(). An
-  // asynchronous job that would be refused is refused here.
-  virtual std::unique_ptr<Job> Start(const Memory& memory, const Submission& submission) = 0;
-
-  // Of the latest job collected, if the daemon reported any.
-  std::optional<Shape> OutputShape(size_t index) const;
-  void SetOutputShapes(const Repeated<v1::Tensor>& outputs);
+  // Ordinary memory among the inputs is copied now; among the outputs, by Job::Collect().
+  virtual std::unique_ptr<Attempt> Start(const Memory& memory, const Submission& submission) = 0;
 
  protected:
   // All of the request but where its operands are, unless that is in device buffers.
   void Describe(const Submission& submission, v1::ForwardRequest& request) const;
   static v1::Tensor& TensorAt(v1::ForwardRequest& request, size_t index);
+  const std::shared_ptr<LatestShapes>& shapes() const { return shapes_; }
 
  private:
   const Held task_;
-
-  mutable Mutex shapes_mutex_;
-  std::vector<Shape> shapes_ NPUD_GUARDED_BY(shapes_mutex_);
+  const std::shared_ptr<LatestShapes> shapes_;
 };
 
 // An output that the daemon has put somewhere else first.
@@ -46,8 +68,9 @@ struct CopyBack {
   std::optional<Image> image;
 };
 
-std::shared_ptr<Courier> NewRingCourier(Held task);
+std::shared_ptr<Courier> NewRingCourier(Held task, std::shared_ptr<LatestShapes> shapes);
 // With `keeps_inputs`, a large input is not sent again while its contents stay the same.
-std::shared_ptr<Courier> NewNetworkCourier(Held task, bool keeps_inputs);
+std::shared_ptr<Courier> NewNetworkCourier(Held task, std::shared_ptr<LatestShapes> shapes,
+                                           bool keeps_inputs);
 
 }  // namespace npud::client

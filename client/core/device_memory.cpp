@@ -2,12 +2,16 @@
 
 #include <sys/mman.h>
 
+#include "client/core/core.h"
+
 namespace npud::client {
 
 std::byte* DeviceMemory::Allocate(const std::shared_ptr<Connection>& connection, size_t size) {
-  Channel::Request request;
-  request.set_allocate_device(size);
-  Held held(connection, connection->channel().Call(std::move(request)).response.block().handle());
+  Held held = Insist(connection, [size](const auto& live) {
+    Channel::Request request;
+    request.set_allocate_device(size);
+    return Held(live, live->channel().Call(std::move(request)).response.block().handle());
+  });
   const Lock lock(mutex_);
   // Where there are addresses to spare, moving on keeps a freed one from naming a newer buffer.
   constexpr auto kStart = static_cast<uintptr_t>(uint64_t{0x20} << 40U);

@@ -49,9 +49,9 @@ class Job {
  public:
   virtual ~Job() = default;
 
-  // These two throw if the daemon has gone.
-  virtual bool ended() const = 0;
-  virtual void Wait() const = 0;
+  // These two may throw if the daemon has gone.
+  virtual bool ended() = 0;
+  virtual void Wait() = 0;
   // Waits, then completes the outputs or throws the job's error. Call it only once. Returns when it
   // ended, on the daemon's clock.
   virtual Time Collect() = 0;

@@ -18,7 +18,7 @@ constexpr Duration kPickUpTime = microseconds(20);
 // Enough for a sleeping daemon thread to wake and run a short job.
 constexpr Duration kSpinTime = microseconds(300);
 constexpr uint32_t kLongestSpinPause = 256;
-constexpr Duration kLivenessInterval = std::chrono::milliseconds(200);
+constexpr Duration kLivenessInterval = std::chrono::milliseconds(50);
 
 Phase PhaseIn(uint32_t stamp, JobRing::Ticket ticket) {
   const bool same_job = ring::WithPhase(stamp, Phase::kSubmitted) == ticket.stamp;
@@ -27,12 +27,13 @@ Phase PhaseIn(uint32_t stamp, JobRing::Ticket ticket) {
 
 }  // namespace
 
-JobRing::JobRing(const Channel& channel, const Descriptor& memory,
+JobRing::JobRing(Channel& channel, uint32_t slots, const Descriptor& memory,
                  PerPriority<Descriptor> doorbells)
     : channel_(channel),
+      slots_(std::min(slots, kMaxOpenJobs)),
       mapping_(memory.get(), sizeof(ring::Ring), PROT_READ | PROT_WRITE),
       doorbells_(std::move(doorbells)),
-      free_(kMaxOpenJobs) {
+      free_(slots_) {
   std::iota(free_.rbegin(), free_.rend(), 0);
   abandoned_.reserve(kMaxOpenJobs);
 }
@@ -52,6 +53,7 @@ JobRing::Ticket JobRing::Submit(const v1::ForwardRequest& request) {
         ring::WithPhase(slot.stamp.load(memory_order_relaxed) + ring::kPhases, Phase::kSubmitted);
     request.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(slot.bytes.data()));
     slot.size.store(static_cast<uint32_t>(size), memory_order_relaxed);
+    slot.taken.store(0, memory_order_relaxed);
     slot.stamp.store(ticket.stamp, memory_order_relaxed);
     const uint32_t count = appended_[priority]++;
     queue.entries[count % kMaxOpenJobs].store(ticket.slot, memory_order_relaxed);
@@ -77,7 +79,7 @@ void JobRing::Await(Ticket ticket, Phase phase, bool soon) {
     alive = FutexWait(slot.stamp, stamp, kLivenessInterval) || channel_.alive();
   }
   --slot.sleepers;
-  if (PhaseOf(ticket) < phase) throw channel_.Lost();
+  if (PhaseOf(ticket) < phase) throw channel_.GiveUp();
 }
 
 JobRing::Ending JobRing::Collect(Ticket ticket) {
@@ -85,7 +87,8 @@ JobRing::Ending JobRing::Collect(Ticket ticket) {
   const Lock lock(mutex_);
   free_.push_back(ticket.slot);
   const auto code = static_cast<Code>(slot.error.load(memory_order_relaxed));
-  if (code == Code::kCancelled) throw channel_.Lost();  // it cancels only a client that it drops
+  // It cancels only a client that it drops.
+  if (code == Code::kCancelled || code == Code::kUnavailable) throw channel_.GiveUp();
   const auto news = std::string_view(slot.bytes.data(), slot.bytes.size()).substr(0, slot.size);
   if (code != Code::kOk) throw Error(code, news);
   return {microseconds(slot.run_us.load(memory_order_relaxed)),
@@ -104,7 +107,7 @@ uint32_t JobRing::TakeSlot() {
     if (ended) free_.push_back(ticket.slot);
     return ended;
   });
-  CheckOpenJobs(kMaxOpenJobs - free_.size());
+  CheckOpenJobs(slots_ - free_.size(), slots_);
   const uint32_t slot = free_.back();
   free_.pop_back();
   return slot;

@@ -21,13 +21,16 @@ class JobRing {
   };
 
   // `channel` tells whether the daemon is still there.
-  JobRing(const Channel& channel, const Descriptor& memory, PerPriority<Descriptor> doorbells);
+  JobRing(Channel& channel, uint32_t slots, const Descriptor& memory,
+          PerPriority<Descriptor> doorbells);
 
   // Takes a slot, until Collect() or Abandon(). Throws kLimit if all are taken.
   Ticket Submit(const v1::ForwardRequest& request);
 
   // A ticket whose slot has been given back counts as finished.
   ring::Phase PhaseOf(Ticket ticket) const;
+  // Whether the daemon has looked at the job of a ticket that still has its slot.
+  bool Taken(Ticket ticket) const { return ring().slots[ticket.slot].taken != 0; }
   // Blocks until the job has got at least as far as `phase`, spinning first if that is expected
   // `soon`. Throws if the daemon goes.
   void Await(Ticket ticket, ring::Phase phase, bool soon);
@@ -42,7 +45,8 @@ class JobRing {
   uint32_t TakeSlot() NPUD_REQUIRES(mutex_);
   bool Spin(Ticket ticket, ring::Phase phase);
 
-  const Channel& channel_;
+  Channel& channel_;
+  const uint32_t slots_;
   const Mapping mapping_;
   const PerPriority<Descriptor> doorbells_;
 

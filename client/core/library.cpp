@@ -113,17 +113,16 @@ bool Library::Query(Handle job, uint32_t device, bool wait) {
 }
 
 std::shared_ptr<Task> Library::TaskOf(v1::CreateTaskRequest::KindCase kind) {
-  const std::shared_ptr<Connection> connection = Connect();
+  CheckInitialised();
   {
     const Lock lock(mutex_);
-    const std::shared_ptr<Task>& task = held_.tasks[kind];
-    if (task && task->courier()->task().connection() == connection) return task;
+    if (const std::shared_ptr<Task>& task = held_.tasks[kind]) return task;
   }
   v1::CreateTaskRequest request;
   if (kind == v1::CreateTaskRequest::kConvertImages) request.mutable_convert_images();
   if (kind == v1::CreateTaskRequest::kCopy) request.mutable_copy();
   if (kind == v1::CreateTaskRequest::kApplyElementwise) request.mutable_apply_elementwise();
-  auto task = std::make_shared<Task>(connection, request);
+  auto task = std::make_shared<Task>(Connect(), request);
   const Lock lock(mutex_);
   held_.tasks[kind].swap(task);
   return held_.tasks[kind];

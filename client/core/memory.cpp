@@ -4,6 +4,7 @@
 
 #include <charconv>
 
+#include "client/core/core.h"
 #include "proto/core/checks.h"
 
 namespace npud::client {
@@ -46,23 +47,19 @@ std::string Hex(uint64_t address) {
 }
 
 std::unique_ptr<Block> Block::Allocate(const std::shared_ptr<Connection>& connection,
-                                       const v1::session::Allocate& wish) {
-  v1::session::Request request;
-  *request.mutable_allocate() = wish;
-  return std::make_unique<Block>(connection, connection->channel().Call(std::move(request)));
-}
-
-std::unique_ptr<Block> Block::Allocate(const std::shared_ptr<Connection>& connection,
                                        uint64_t size) {
-  v1::session::Allocate wish;
-  wish.set_size(size);
-  return Allocate(connection, wish);
+  v1::session::Request request;
+  request.mutable_allocate()->set_size(size);
+  return std::make_unique<Block>(connection, connection->channel().Call(std::move(request)),
+                                 /*restorable=*/false);
 }
 
-Block::Block(const std::shared_ptr<Connection>& connection, Reply reply)
+Block::Block(const std::shared_ptr<Connection>& connection, Reply reply, bool restorable)
     : held_(connection, reply.response.block().handle()),
       physical_(reply.response.block().address()),
-      mapping_(MapLow(reply.descriptor(0).get(), physical_, reply.response.block().size())) {}
+      mapping_(MapLow(reply.descriptor(0).get(), physical_, reply.response.block().size())) {
+  if (restorable) file_ = Keepsake(std::move(reply.descriptor(0)));
+}
 
 Block::Block(const std::shared_ptr<Connection>& remote, uint64_t physical, uint64_t size)
     : held_(remote, 0), physical_(physical), mapping_(MapLow(-1, physical, size)) {}
@@ -73,21 +70,35 @@ void Memory::Place::CopyTo(v1::Tensor& tensor) const {
   tensor.set_size(size);
 }
 
-Buffer Memory::Allocate(const std::shared_ptr<Connection>& connection, v1::session::Allocate wish) {
-  for (;;) {
-    std::unique_ptr<Block> block;
-    if (!connection->remote()) block = Block::Allocate(connection, wish);
-    const Lock lock(mutex_);
-    if (!block) block = std::make_unique<Block>(connection, FreeAddress(wish), wish.size());
-    // A restarted daemon knows nothing of the blocks that we still have from the one before.
-    if (const Block* older = Overlapping(block->physical(), block->bytes().size())) {
-      wish.set_from(older->physical() + older->bytes().size());
-      continue;
+Buffer Memory::Allocate(const std::shared_ptr<Connection>& connection,
+                        const v1::session::Allocate& wish) {
+  return Insist(connection, [&](const auto& live) {
+    // The daemon moves on with each try, but may come round again.
+    for (int tries = 0; tries < 65536; ++tries) {
+      if (const std::optional<Buffer> buffer = TryAllocate(live, wish)) return *buffer;
     }
-    Entry& entry = Insert(std::move(block));
-    entry.allocated = true;
-    return {entry.block->physical(), entry.block->bytes().data(), entry.block->bytes().size()};
+    throw Error(Code::kOutOfMemory,
+                "blocks from before the daemon restarted are in the way; free them");
+  });
+}
+
+std::optional<Buffer> Memory::TryAllocate(const std::shared_ptr<Connection>& connection,
+                                          const v1::session::Allocate& wish) {
+  std::unique_ptr<Block> block;
+  if (!connection->remote()) {
+    v1::session::Request request;
+    *request.mutable_allocate() = wish;
+    block = std::make_unique<Block>(connection, connection->channel().Call(std::move(request)),
+                                    /*restorable=*/true);
   }
+  const Lock lock(mutex_);
+  if (connection->channel().given_up())
+    throw connection->channel().GiveUp();  // Restore() may have been
+  if (!block) block = std::make_unique<Block>(connection, FreeAddress(wish), wish.size());
+  if (Overlapping(block->physical(), block->bytes().size()) != nullptr) return {};
+  Entry& entry = Insert(std::move(block));
+  entry.allocated = true;
+  return Buffer{entry.block->physical(), entry.block->bytes().data(), entry.block->bytes().size()};
 }
 
 void Memory::Free(uint64_t physical) {
@@ -111,32 +122,64 @@ void Memory::FreeAll() {
 
 std::byte* Memory::Map(const std::shared_ptr<Connection>& connection, uint64_t physical,
                        uint64_t size) {
-  if (connection->remote()) {
+  {
     const Lock lock(mutex_);
-    Entry* entry = AtPhysical(physical);
-    const uint64_t offset = entry != nullptr ? physical - entry->block->physical() : 0;
-    if (entry == nullptr || size == 0 || size > entry->block->bytes().size() - offset) {
-      throw Error(Code::kUnknownHandle, "no block of this process holds the ", size,
-                  " bytes at physical address ", Hex(physical),
-                  "; over the network, processes share none");
-    }
-    ++entry->maps;
-    return &entry->block->bytes()[offset];
+    if (std::byte* pointer = MapKnown(physical, size)) return pointer;
   }
-  v1::session::Request request;
-  request.mutable_map()->set_address(physical);
-  request.mutable_map()->set_size(size);
-  auto block = std::make_unique<Block>(connection, connection->channel().Call(std::move(request)));
-
-  const Lock lock(mutex_);
-  const Block* known = Overlapping(block->physical(), block->bytes().size());
-  if (known != nullptr && known->held().connection() != connection) {
+  if (connection->remote()) {
+    throw Error(Code::kUnknownHandle, "no block of this process holds the ", size,
+                " bytes at physical address ", Hex(physical),
+                "; over the network, processes share none");
+  }
+  return Insist(connection, [&](const auto& live) {
+    v1::session::Request request;
+    request.mutable_map()->set_address(physical);
+    request.mutable_map()->set_size(size);
+    auto block = std::make_unique<Block>(live, live->channel().Call(std::move(request)),
+                                         /*restorable=*/true);
+    const Lock lock(mutex_);
+    if (live->channel().given_up()) throw live->channel().GiveUp();
+    if (Overlapping(block->physical(), block->bytes().size()) == nullptr) Insert(std::move(block));
+    if (std::byte* pointer = MapKnown(physical, size)) return pointer;
     throw Error(Code::kUnknownHandle, "physical address ", Hex(physical),
                 " is also that of a block from before the daemon restarted; free that first");
+  });
+}
+
+// Null unless one of our blocks holds the range.
+std::byte* Memory::MapKnown(uint64_t physical, uint64_t size) {
+  Entry* entry = AtPhysical(physical);
+  if (entry == nullptr) return nullptr;
+  const auto rest = entry->block->bytes().subspan(physical - entry->block->physical());
+  if (size == 0 || size > rest.size()) return nullptr;
+  ++entry->maps;
+  return rest.data();
+}
+
+void Memory::Restore(const std::shared_ptr<Connection>& connection) {
+  std::vector<std::shared_ptr<Block>> blocks;
+  {
+    const Lock lock(mutex_);
+    for (const auto& [physical, entry] : by_physical_) blocks.push_back(entry->block);
   }
-  Entry& entry = known != nullptr ? *by_physical_.at(known->physical()) : Insert(std::move(block));
-  ++entry.maps;
-  return &entry.block->bytes()[physical - entry.block->physical()];
+  for (const std::shared_ptr<Block>& block : blocks) {
+    Held held(connection, 0);
+    try {
+      if (block->file_ && !connection->remote()) {
+        v1::session::Request request;
+        request.mutable_restore()->set_address(block->physical());
+        request.mutable_restore()->set_size(block->bytes().size());
+        held = {connection, connection->channel()
+                                .Call(std::move(request), {block->file_.get()})
+                                .response.block()
+                                .handle()};
+      }
+    } catch (const Error& error) {
+      if (error.code() == Code::kUnavailable) throw;
+    }
+    const Lock lock(mutex_);
+    std::swap(block->held_, held);
+  }
 }
 
 void Memory::Unmap(const std::byte* pointer) {

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "client/core/connection.h"
+#include "client/core/keepsake.h"
 
 namespace npud::client {
 
@@ -21,12 +22,11 @@ inline std::string Hex(const void* pointer) { return Hex(reinterpret_cast<uintpt
 // Of a remote connection, it is ordinary memory with a physical address of our own making.
 class Block {
  public:
-  static std::unique_ptr<Block> Allocate(const std::shared_ptr<Connection>& connection,
-                                         const v1::session::Allocate& wish);
+  // For the library's own use: it ends with its daemon.
   static std::unique_ptr<Block> Allocate(const std::shared_ptr<Connection>& connection,
                                          uint64_t size);
   // Maps the answer to an Allocate or a Map.
-  Block(const std::shared_ptr<Connection>& connection, Reply reply);
+  Block(const std::shared_ptr<Connection>& connection, Reply reply, bool restorable);
   Block(const std::shared_ptr<Connection>& remote, uint64_t physical, uint64_t size);
 
   const Held& held() const { return held_; }
@@ -37,9 +37,12 @@ class Block {
   mutable std::atomic<bool> called_cached = false;
 
  private:
-  Held held_;
+  friend class Memory;
+
+  Held held_;  // guarded by the Memory that has it, if one does
   uint64_t physical_;
   Mapping mapping_;
+  Keepsake file_;
 };
 
 // Thread-safe.
@@ -54,7 +57,7 @@ class Memory {
     void CopyTo(v1::Tensor& tensor) const;
   };
 
-  Buffer Allocate(const std::shared_ptr<Connection>& connection, v1::session::Allocate wish);
+  Buffer Allocate(const std::shared_ptr<Connection>& connection, const v1::session::Allocate& wish);
   // The block stays while it is mapped with Map(), here or elsewhere, or while a job uses it.
   void Free(uint64_t physical);
   void FreeAll();
@@ -63,6 +66,9 @@ class Memory {
   // connection is remote.
   std::byte* Map(const std::shared_ptr<Connection>& connection, uint64_t physical, uint64_t size);
   void Unmap(const std::byte* pointer);
+
+  // Gives the blocks to a new daemon. One that it cannot take is ordinary memory from then on.
+  void Restore(const std::shared_ptr<Connection>& connection);
 
   uint64_t PhysicalAddressOf(const std::byte* pointer) const;
 
@@ -80,6 +86,10 @@ class Memory {
     uint64_t maps = 0;
   };
 
+  // Nothing if its addresses are those of a block that the daemon has not taken back.
+  std::optional<Buffer> TryAllocate(const std::shared_ptr<Connection>& connection,
+                                    const v1::session::Allocate& wish);
+  std::byte* MapKnown(uint64_t physical, uint64_t size) NPUD_REQUIRES(mutex_);
   Entry& Insert(std::unique_ptr<Block> block) NPUD_REQUIRES(mutex_);
   std::shared_ptr<Block> RemoveIfUnused(Entry& entry) NPUD_REQUIRES(mutex_);
   Entry* AtPhysical(uint64_t address) const NPUD_REQUIRES(mutex_);

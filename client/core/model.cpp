@@ -1,45 +1,60 @@
 #include "client/core/model.h"
 
+#include <unistd.h>
+
 #include "client/core/core.h"
 
 namespace npud::client {
 
 Model::Model(const std::shared_ptr<Connection>& connection, Buffer bytes) {
   CheckModelSize(static_cast<int64_t>(bytes.size));
-  const Memory::Place place = Core::Get().memory().Locate(bytes, *connection);
-  v1::LoadModelResponse response;
-  if (place.block != 0) {
+  const Lock lock(mutex_);
+  Insist(connection, [&](const auto& live) NPUD_REQUIRES(mutex_) {
+    const Memory::Place place = Core::Get().memory().Locate(bytes, *live);
     Channel::Request request;
     place.CopyTo(*request.mutable_load_model()->mutable_bytes());
-    response = connection->channel().Call(std::move(request)).response.model();
-  } else {
-    response = connection->Upload({bytes.pointer, bytes.size}, "");
-  }
-  held_.emplace(connection, response.model());
-  info_ = FromMessage(response.info());
-  if (connection->remote()) copy_.assign(bytes.pointer, bytes.pointer + bytes.size);
-}
-
-std::shared_ptr<Connection> Model::connection() {
-  const Lock lock(mutex_);
-  const std::shared_ptr<Connection>& own = held_->connection();
-  return own->remote() && !own->channel().usable() ? Core::Get().Connect() : own;
+    Reply reply = place.block != 0 ? live->channel().Call(std::move(request))
+                                   : live->Upload({bytes.pointer, bytes.size}, "");
+    info_ = FromMessage(reply.response.model().info());
+    sha256_ = reply.response.model().sha256();
+    Adopt(live, std::move(reply));
+  });
+  size_ = bytes.size;
+  if (!source_) copy_.assign(bytes.pointer, bytes.pointer + bytes.size);
 }
 
 uint64_t Model::HandleOn(const std::shared_ptr<Connection>& connection) {
   const Lock lock(mutex_);
-  if (held_->connection() != connection)
-    held_.emplace(connection, connection->Upload(copy_, "").model());
-  return held_->handle();
+  if (held_.connection() == connection) return held_.handle();
+  std::vector<std::byte> read(copy_.empty() ? size_ : 0);
+  if (!read.empty() && pread(source_.get(), read.data(), read.size(), 0) != std::ssize(read))
+    read.clear();
+  Adopt(connection, connection->Upload(copy_.empty() ? read : copy_, ""));
+  return held_.handle();
+}
+
+void Model::Adopt(const std::shared_ptr<Connection>& connection, Reply reply) {
+  Held held(connection, reply.response.model().model());
+  if (reply.response.model().sha256() != sha256_)
+    throw Error(Code::kUnknownModel,
+                "the copy of the model that was kept for a restart is damaged; load it again");
+  held_ = std::move(held);
+  if (reply.descriptors.empty()) return;
+  if (Keepsake source(std::move(reply.descriptors[0])); source) source_ = std::move(source);
 }
 
 const std::vector<OperatorInfo>& Model::operators() {
-  const std::shared_ptr<Connection> live = connection();
-  Channel::Request request;
-  request.mutable_list_operators()->set_model(HandleOn(live));
+  {
+    const Lock lock(mutex_);
+    if (operators_) return *operators_;
+  }
+  const Reply reply = Insist(Core::Get().Connect(), [this](const auto& live) {
+    Channel::Request request;
+    request.mutable_list_operators()->set_model(HandleOn(live));
+    return live->channel().Call(std::move(request));
+  });
   const Lock lock(mutex_);
   if (operators_) return *operators_;
-  const Reply reply = live->channel().Call(std::move(request));
   std::vector<OperatorInfo> operators;
   for (const v1::Operator& each : reply.response.operators().operators()) {
     operators.push_back({each.name(),
@@ -62,7 +77,7 @@ Task::Recipe RecipeFor(std::shared_ptr<Model> model, int64_t batch) {
 ModelTask::ModelTask(std::shared_ptr<Model> model, int64_t batch)
     : model_(std::move(model)),
       batch_(batch),
-      task_(model_->connection(), RecipeFor(model_, batch)) {
+      task_(Core::Get().Connect(), RecipeFor(model_, batch)) {
   for (const auto* infos : {&model_->info().inputs, &model_->info().outputs}) {
     for (const TensorInfo& info : *infos) {
       Shape shape = info.item_shape.value();
@@ -116,7 +131,7 @@ Shape ModelTask::OutputShape(size_t index) const {
   if (index >= outputs.size())
     throw Error(Code::kInvalidArgument, "there is no output ", index, "; the model has ",
                 outputs.size());
-  return task_.courier()->OutputShape(index).value_or(*outputs[index].item_shape);
+  return task_.OutputShape(index).value_or(*outputs[index].item_shape);
 }
 
 }  // namespace npud::client

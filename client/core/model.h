@@ -23,9 +23,7 @@ class Model {
   // Blocks while the daemon loads it. `bytes` is not used afterwards.
   Model(const std::shared_ptr<Connection>& connection, Buffer bytes);
 
-  // That it was loaded on or, if that was remote and its daemon has gone, the next.
-  std::shared_ptr<Connection> connection();
-  // Loads it again, if that is another connection.
+  // Loads it again, if it is on another connection.
   uint64_t HandleOn(const std::shared_ptr<Connection>& connection);
   const ModelInfo& info() const { return info_; }
 
@@ -36,11 +34,17 @@ class Model {
   std::atomic<bool> profiling = false;
 
  private:
+  void Adopt(const std::shared_ptr<Connection>& connection, Reply reply) NPUD_REQUIRES(mutex_);
+
   ModelInfo info_;
-  std::vector<std::byte> copy_;  // for the next daemon, if it is remote
+  std::string sha256_;
+  size_t size_ = 0;
 
   Mutex mutex_;
-  std::optional<Held> held_ NPUD_GUARDED_BY(mutex_);
+  Held held_ NPUD_GUARDED_BY(mutex_){nullptr, 0};
+  // Its bytes, for the next daemon: in the file that the daemon has given us, or else here.
+  Keepsake source_ NPUD_GUARDED_BY(mutex_);
+  std::vector<std::byte> copy_ NPUD_GUARDED_BY(mutex_);
   std::optional<std::vector<OperatorInfo>> operators_ NPUD_GUARDED_BY(mutex_);  // set once
 };
 

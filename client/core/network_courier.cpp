@@ -48,13 +48,26 @@ class KeptInputs {
   uint64_t clock_ = 0;
 };
 
-struct NetworkJob : Job {
+struct NetworkJob : Attempt {
   ~NetworkJob() override { connection->channel().Forget(id); }
 
-  bool ended() const override { return connection->channel().Await(id, Time{}); }
-  void Wait() const override { connection->channel().Await(id, kNever); }
+  bool ended() override { return connection->channel().Await(id, Time{}); }
+  void Wait() override { connection->channel().Await(id, kNever); }
   Time Collect() override;
+  void AwaitAdmission() override;
 
+  bool may_have_started() const override { return !answered; }
+  bool writes_in_place() const override { return false; }
+
+  std::span<std::byte> CopyOfInput(size_t index) override {
+    return index < inputs.size() ? std::as_writable_bytes(std::span(inputs[index]))
+                                 : std::span<std::byte>();
+  }
+
+  std::shared_ptr<LatestShapes> shapes;
+  std::string form;  // its request without the data, if we are to hear of its admission
+  bool answered = false;
+  std::vector<std::string> inputs;
   std::shared_ptr<Connection> connection;
   std::weak_ptr<Courier> courier;
   uint64_t id = 0;
@@ -64,40 +77,45 @@ struct NetworkJob : Job {
 
 class NetworkCourier : public Courier {
  public:
-  NetworkCourier(Held task, bool keeps_inputs)
-      : Courier(std::move(task)), keeps_inputs_(keeps_inputs) {}
+  NetworkCourier(Held task, std::shared_ptr<LatestShapes> shapes, bool keeps_inputs)
+      : Courier(std::move(task), std::move(shapes)), keeps_inputs_(keeps_inputs) {}
 
-  std::unique_ptr<Job> Start(const Memory& memory, const Submission& submission) override {
+  std::unique_ptr<Attempt> Start(const Memory& memory, const Submission& submission) override {
     auto job = std::make_unique<NetworkJob>();
     job->connection = task().connection();
     job->courier = weak_from_this();
-    Channel& channel = job->connection->channel();
+    job->shapes = shapes();
+    Channel& channel = connection().channel();
     const Channel::Traffic traffic = channel.traffic();
-    CheckOpenJobs(traffic.open);
-    std::string form;
-    {
-      const Lock lock(mutex_);
-      Forward& forward = *request_.mutable_forward();
-      Describe(submission, *forward.mutable_job());
-      Measure(memory, submission, *job);
-      forward.set_caller(traffic.unanswered == 0 ? Forward::WAITS_ALONE : Forward::WAITS);
-      if (submission.options.place.stream != 0) {
-        forward.set_caller(Forward::CARRIES_ON);
-      } else if (submission.options.asynchronous) {
-        // To hear of every admission would cost a round trip each. A job like one that was
-        // admitted before, into a queue that had room, is sent on trust, and waits if it must.
-        form = forward.job().SerializeAsString();
-        const bool trusted =
-            admitted_.contains(form) && traffic.unanswered < std::max(traffic.room, 1U);
-        forward.set_caller(trusted ? Forward::CARRIES_ON : Forward::AWAITS_ADMISSION);
-        forward.mutable_job()->set_asynchronous(!trusted);
-        if (trusted) form.clear();
-      }
-      AddData(submission);
-      job->id = channel.Post(request_);
+    CheckOpenJobs(traffic.open, connection().max_jobs());
+    const bool in_stream = submission.options.place.stream != 0;
+    const Lock lock(mutex_);
+    Forward& forward = *request_.mutable_forward();
+    Describe(submission, *forward.mutable_job());
+    Measure(memory, submission, *job);
+    forward.set_caller(traffic.unanswered == 0 ? Forward::WAITS_ALONE : Forward::WAITS);
+    if (in_stream) {
+      forward.set_caller(Forward::CARRIES_ON);
+    } else if (submission.options.asynchronous) {
+      // To hear of every admission would cost a round trip each. A job like one that was admitted
+      // before, into a queue that had room, is sent on trust, and waits if it must.
+      job->form = forward.job().SerializeAsString();
+      const bool trusted =
+          admitted_.contains(job->form) && traffic.unanswered < std::max(traffic.room, 1U);
+      forward.set_caller(trusted ? Forward::CARRIES_ON : Forward::AWAITS_ADMISSION);
+      forward.mutable_job()->set_asynchronous(!trusted);
+      if (trusted) job->form.clear();
     }
-    if (!form.empty()) AwaitAdmission(*job, std::move(form));
+    AddData(submission);
+    job->id = channel.Post(request_);
+    if (submission.options.asynchronous && !in_stream) KeepData(submission, *job);
     return job;
+  }
+
+  void Admitted(std::string form) {
+    const Lock lock(mutex_);
+    if (admitted_.size() == kMaxForms) admitted_.clear();
+    admitted_.insert(std::move(form));
   }
 
   // After a failure, we cannot know what the daemon has kept.
@@ -149,11 +167,12 @@ class NetworkCourier : public Courier {
     }
   }
 
-  void AwaitAdmission(NetworkJob& job, std::string form) {
-    if (!job.connection->channel().AwaitAdmission(job.id)) job.Collect();
-    const Lock lock(mutex_);
-    if (admitted_.size() == kMaxForms) admitted_.clear();
-    admitted_.insert(std::move(form));
+  void KeepData(const Submission& submission, NetworkJob& job) NPUD_REQUIRES(mutex_) {
+    for (v1::Tensor& tensor : *request_.mutable_forward()->mutable_job()->mutable_inputs()) {
+      const Buffer& buffer = submission.arguments[job.inputs.size()].buffer;
+      if (tensor.kept() != 0) tensor.set_data(buffer.pointer, buffer.size);
+      job.inputs.push_back(std::move(*tensor.mutable_data()));
+    }
   }
 
   const bool keeps_inputs_;
@@ -164,18 +183,25 @@ class NetworkCourier : public Courier {
   std::set<std::string> admitted_ NPUD_GUARDED_BY(mutex_);  // requests without their data
 };
 
+void NetworkJob::AwaitAdmission() {
+  if (form.empty()) return;
+  if (!connection->channel().AwaitAdmission(id)) Collect();
+  if (const auto sender = courier.lock())
+    static_cast<NetworkCourier&>(*sender).Admitted(std::move(form));
+}
+
 Time NetworkJob::Collect() {
   const auto sender = std::static_pointer_cast<NetworkCourier>(courier.lock());
-  const auto blocks = std::move(pinned);
   try {
+    Wait();
+    answered = true;
     const Reply reply = connection->channel().Take(id);
     const Repeated<v1::Tensor>& outputs = reply.response.finished().outputs();
     for (const auto& [index, copy] : copy_backs) {
       if (index >= outputs.size()) throw Error(Code::kInternal, "the reply lacks an output");
       copy.From(std::as_bytes(std::span(outputs[index].data())));
     }
-    if (sender && !outputs.empty() && outputs[0].type() != v1::DATA_TYPE_UNSPECIFIED)
-      sender->SetOutputShapes(outputs);
+    if (!outputs.empty() && outputs[0].type() != v1::DATA_TYPE_UNSPECIFIED) shapes->Set(outputs);
     return Time(std::chrono::nanoseconds(reply.response.finished().time_ns()));
   } catch (const Error&) {
     if (sender) sender->Failed();
@@ -185,8 +211,9 @@ Time NetworkJob::Collect() {
 
 }  // namespace
 
-std::shared_ptr<Courier> NewNetworkCourier(Held task, bool keeps_inputs) {
-  return std::make_shared<NetworkCourier>(std::move(task), keeps_inputs);
+std::shared_ptr<Courier> NewNetworkCourier(Held task, std::shared_ptr<LatestShapes> shapes,
+                                           bool keeps_inputs) {
+  return std::make_shared<NetworkCourier>(std::move(task), std::move(shapes), keeps_inputs);
 }
 
 }  // namespace npud::client

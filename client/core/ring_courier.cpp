@@ -7,22 +7,37 @@ constexpr std::chrono::microseconds kShortJob(150);
 constexpr size_t kStagingAlignment = 64;
 constexpr size_t kMaxSpareStaging = 16;
 
-class RingCourier;
-
-struct RingJob : Job {
+struct RingJob : Attempt {
   ~RingJob() override {
     if (holds_slot) connection->ring().Abandon(ticket);
   }
 
-  bool ended() const override {
+  bool ended() override {
     if (connection->ring().PhaseOf(ticket) >= ring::Phase::kRefused) return true;
-    if (!connection->channel().alive()) throw connection->channel().Lost();
+    if (!connection->channel().alive()) throw connection->channel().GiveUp();
     return false;
   }
 
-  void Wait() const override { connection->ring().Await(ticket, ring::Phase::kRefused, is_short); }
+  void Wait() override { connection->ring().Await(ticket, ring::Phase::kRefused, is_short); }
   Time Collect() override;
 
+  void AwaitAdmission() override {
+    connection->ring().Await(ticket, ring::Phase::kAccepted, /*soon=*/true);
+    if (connection->ring().PhaseOf(ticket) == ring::Phase::kRefused) Collect();
+  }
+
+  bool may_have_started() const override {
+    return holds_slot ? connection->ring().Taken(ticket) : !refused;
+  }
+  bool writes_in_place() const override { return true; }
+
+  std::span<std::byte> CopyOfInput(size_t index) override {
+    return index < staged_inputs.size() ? staged_inputs[index] : std::span<std::byte>();
+  }
+
+  std::shared_ptr<LatestShapes> shapes;
+  bool refused = false;
+  std::vector<std::span<std::byte>> staged_inputs;
   std::shared_ptr<Connection> connection;
   std::weak_ptr<Courier> courier;
   JobRing::Ticket ticket;
@@ -36,31 +51,23 @@ class RingCourier : public Courier {
  public:
   using Courier::Courier;
 
-  std::unique_ptr<Job> Start(const Memory& memory, const Submission& submission) override {
+  std::unique_ptr<Attempt> Start(const Memory& memory, const Submission& submission) override {
     auto job = std::make_unique<RingJob>();
     job->connection = task().connection();
     job->courier = weak_from_this();
     job->is_short = short_.load(std::memory_order_relaxed);
-    JobRing& ring = job->connection->ring();
-    {
-      const Lock lock(mutex_);
-      Describe(submission, request_);
-      Place(memory, submission, *job);
-      SpillIfLong(*job);
-      job->ticket = ring.Submit(request_);
-      job->holds_slot = true;
-    }
-    if (submission.options.asynchronous) {
-      ring.Await(job->ticket, ring::Phase::kAccepted, /*soon=*/true);
-      if (ring.PhaseOf(job->ticket) == ring::Phase::kRefused) job->Collect();
-    }
+    job->shapes = shapes();
+    const Lock lock(mutex_);
+    Describe(submission, request_);
+    Place(memory, submission, *job);
+    SpillIfLong(*job);
+    job->ticket = connection().ring().Submit(request_);
+    job->holds_slot = true;
     return job;
   }
 
   void Ended(const JobRing::Ending& ending, std::unique_ptr<Block> staging) {
     short_.store(ending.run_time < kShortJob, std::memory_order_relaxed);
-    if (v1::ForwardResponse shapes; !ending.shapes.empty() && shapes.ParseFromString(ending.shapes))
-      SetOutputShapes(shapes.outputs());
     if (!staging) return;
     const Lock lock(mutex_);
     if (spare_staging_.size() < kMaxSpareStaging) spare_staging_.push_back(std::move(staging));
@@ -85,6 +92,7 @@ class RingCourier : public Courier {
     if (staging_size == 0) return;
 
     TakeStaging(staging_size, job);
+    job.staged_inputs.resize(submission.input_count);
     for (size_t i = 0; i < arguments.size(); ++i) {
       v1::Tensor& tensor = TensorAt(request_, i);
       if (tensor.block() != 0) continue;
@@ -94,7 +102,11 @@ class RingCourier : public Courier {
       const bool input = i < submission.input_count;
       if (input || arguments[i].partly_written)
         std::copy_n(buffer.pointer, buffer.size, staged.begin());
-      if (!input) job.copy_backs.emplace_back(staged, arguments[i]);
+      if (input) {
+        job.staged_inputs[i] = staged;
+      } else {
+        job.copy_backs.emplace_back(staged, arguments[i]);
+      }
     }
   }
 
@@ -129,9 +141,13 @@ class RingCourier : public Courier {
 Time RingJob::Collect() {
   Wait();
   holds_slot = false;
-  std::unique_ptr<Block> used = std::move(staging);
+  refused = connection->ring().PhaseOf(ticket) == ring::Phase::kRefused;
   const JobRing::Ending ending = connection->ring().Collect(ticket);
   for (const auto& [staged, copy] : copy_backs) copy.From(staged);
+  if (!ending.shapes.empty()) {
+    if (v1::ForwardResponse news; news.ParseFromString(ending.shapes)) shapes->Set(news.outputs());
+  }
+  std::unique_ptr<Block> used = std::move(staging);
   if (const auto sender = courier.lock())
     static_cast<RingCourier&>(*sender).Ended(ending, std::move(used));
   return ending.time;
@@ -139,8 +155,8 @@ Time RingJob::Collect() {
 
 }  // namespace
 
-std::shared_ptr<Courier> NewRingCourier(Held task) {
-  return std::make_shared<RingCourier>(std::move(task));
+std::shared_ptr<Courier> NewRingCourier(Held task, std::shared_ptr<LatestShapes> shapes) {
+  return std::make_shared<RingCourier>(std::move(task), std::move(shapes));
 }
 
 }  // namespace npud::client

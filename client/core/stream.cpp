@@ -11,7 +11,7 @@ constexpr size_t kMaxPending = 256;
 constexpr size_t kMaxPendingHostBytes = 16U << 20U;  // they take a second place meanwhile
 
 // Whether it has ended by `end`. A job whose daemon has gone has, and says so when it is collected.
-bool Await(const Job& job, Time end) try {
+bool Await(Job& job, Time end) try {
   if (end == kNever) job.Wait();
   while (end != kNever && !job.ended()) {
     if (Clock::now() >= end) return false;
@@ -50,16 +50,26 @@ std::shared_ptr<const Mark> Stream::Record(Task& marker) {
   mark->stream = weak_from_this();
   Add({}, {.mark = mark}, [&](const JobOptions& options) {
     mark->place = options.place;
-    return marker.Start({{}, 0, options});
+    std::unique_ptr<Job> job = marker.Start({{}, 0, options});
+    mark->connection = marker.courier()->task().connection();
+    return job;
   });
   return mark;
 }
 
 void Stream::WaitFor(Task& marker, const Mark& mark) {
-  if (mark.reached) return;
-  Add({.after = mark.place}, {}, [&](const JobOptions& options) {
-    return marker.Start({{}, 0, options});
-  });
+  bool lost = mark.reached && !mark.time;
+  if (!mark.reached) {
+    Add({.after = mark.place}, {}, [&](const JobOptions& options) {
+      std::unique_ptr<Job> job = marker.Start({{}, 0, options});
+      lost = mark.connection.lock() != marker.courier()->task().connection();
+      return job;
+    });
+  }
+  const Lock lock(mutex_);
+  if (lost && !error_)
+    error_ = Error(Code::kUnavailable,
+                   "the daemon has gone, and with it the event that the stream waits for");
 }
 
 bool Stream::Collect(Time end, uint64_t position) {

@@ -16,6 +16,7 @@ class Stream;
 struct Mark {
   std::weak_ptr<Stream> stream;
   StreamPlace place;
+  std::weak_ptr<Connection> connection;
   std::atomic<bool> reached = false;
   std::optional<Time> time;  // once it is reached, on the daemon's clock; nothing if its job failed
 };

@@ -1,41 +1,34 @@
 // The daemon's tasks of every kind.
 #pragma once
 
-#include <functional>
-
-#include "client/core/courier.h"
+#include "client/core/route.h"
 
 namespace npud::client {
 
-// Thread-safe. A remote task follows its connection to the next daemon, if one goes.
+// Thread-safe. If the daemon goes, the task and those of its jobs that are safe to repeat go to the
+// next.
 class Task {
  public:
-  // A request may name a model, whose handle is good only on one connection.
-  using Recipe = std::function<v1::CreateTaskRequest(const std::shared_ptr<Connection>&)>;
+  using Recipe = Route::Recipe;
 
   Task(const std::shared_ptr<Connection>& connection, Recipe recipe);
   Task(const std::shared_ptr<Connection>& connection, const v1::CreateTaskRequest& request);
 
   // The task on the daemon that its latest job went to.
-  std::shared_ptr<Courier> courier() const;
+  std::shared_ptr<Courier> courier() const { return route_->courier(); }
 
-  // As Courier::Start().
+  // For an asynchronous job, as Courier::Start(). One that would be refused is refused here.
   std::unique_ptr<Job> Start(const Submission& submission);
-  // To its end. If a remote daemon goes meanwhile, the job goes to the next.
+  // To its end.
   void Run(const Submission& submission);
 
+  // Of the latest job collected, if the daemon reported any.
+  std::optional<Shape> OutputShape(size_t index) const { return route_->shapes().Get(index); }
   // Of the latest run; empty unless it was profiled.
   v1::ProfileResponse Profile() const;
 
  private:
-  std::shared_ptr<Courier> Create(const std::shared_ptr<Connection>& connection) const;
-  std::shared_ptr<Courier> LiveCourier();
-
-  const Recipe recipe_;
-  std::shared_ptr<Courier> local_;  // set once, unless it is remote
-
-  mutable Mutex mutex_;
-  std::shared_ptr<Courier> remote_ NPUD_GUARDED_BY(mutex_);
+  const std::shared_ptr<Route> route_;
 };
 
 }  // namespace npud::client

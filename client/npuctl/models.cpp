@@ -14,8 +14,7 @@ namespace npud::npuctl {
 std::string ListModels(bool reload, bool json, bool& broken) {
   client::Channel::Request request;
   request.mutable_list_models()->set_reload(reload);
-  const client::Reply reply =
-      client::Connection(Duration::zero()).channel().Call(std::move(request));
+  const client::Reply reply = client::Connection().channel().Call(std::move(request));
   constexpr std::string_view kRow = "{:<11}  {:>7}  {}\n";
   std::string text = fmt::format(kRow, "STATE", "VERSION", "NAME");
   auto list = nlohmann::ordered_json::array();
@@ -40,14 +39,14 @@ std::string AddModel(const std::string& name, const std::string& path) {
     throw Error(Code::kInvalidArgument, "the name must be printable text");
   const Mapping file = MapFile(path);
   CheckModelSize(std::ssize(file.bytes()));
-  client::Connection(Duration::zero()).Upload(file.bytes(), name);
+  client::Connection().Upload(file.bytes(), name);
   return Text("serving \"", name, "\" to this identity, until it is removed or the daemon stops\n");
 }
 
 std::string RemoveModel(const std::string& name) {
   client::Channel::Request request;
   request.set_withdraw_model(Printable(name));
-  client::Connection(Duration::zero()).channel().Call(std::move(request));
+  client::Connection().channel().Call(std::move(request));
   return "";
 }
 

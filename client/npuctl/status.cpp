@@ -132,7 +132,7 @@ std::string AsText(const Report& status, const std::string& address) {
 }  // namespace
 
 std::string Status(bool json) {
-  client::Channel channel(Duration::zero(), /*observer=*/true);
+  client::Channel channel(/*observer=*/true);
   return (json ? AsJson : AsText)(channel.GetStatus(), channel.address());
 }
 

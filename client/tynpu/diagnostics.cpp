@@ -126,7 +126,7 @@ std::shared_ptr<npud::client::DumpPlan> PlanDump(Model& model, std::span<T_TY_Op
                            static_cast<uint32_t>(wish.typeMask) % (1U << OperatorInfo::kParts));
     AddTargets(wish, *found, targets);
   }
-  const auto& connection = model.connection();
+  const auto connection = Core::Get().Connect();
   for (const Target& target : targets) {
     if (target.buffer) target.Place(*connection, BytesOf(target.info));
   }

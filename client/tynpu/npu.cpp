@@ -202,7 +202,7 @@ int32_t TY_NPU_QueryCapacity(E_TY_NpuID id, T_TY_NpuCapacityInfo* capacity) {
 int32_t TY_NPU_QueryLoad(E_TY_NpuID id, T_TY_NpuPayLoadInfo* load) {
   return Guarded(__func__, [&] {
     Required(load, "load");
-    const npud::Load now = Npu().Connect()->load(id);
+    const npud::Load now = LoadOf(Npu().Connect(), id);
     *load = {now.waiting, now.room(), now.depth, now.rate()};
   });
 }

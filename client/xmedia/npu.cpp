@@ -8,7 +8,7 @@ using npud::xmedia::NeedsTheChip;
 
 xmedia_s32 xmedia_npu_get_usage_rate(xmedia_float* rate) {
   return Guarded(__func__, npud::xmedia::ErrCode,
-                 [&] { *Required(rate, "rate") = Core::Get().Connect()->load(0).rate(); });
+                 [&] { *Required(rate, "rate") = LoadOf(Core::Get().Connect(), 0).rate(); });
 }
 
 xmedia_s32 xmedia_npu_set_quick_start_flag(xmedia_u32 /*flag*/) { return NeedsTheChip(__func__); }

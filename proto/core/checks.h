@@ -74,10 +74,10 @@ inline void CheckMatrixLimits(int64_t m, int64_t n, int64_t k) {
   }
 }
 
-inline void CheckOpenJobs(size_t open) {
-  if (open >= kMaxOpenJobs) {
-    throw Error(Code::kLimit, "a client may have at most ", kMaxOpenJobs,
-                " uncollected jobs; query the earlier ones");
+inline void CheckOpenJobs(size_t open, size_t most = kMaxOpenJobs) {
+  if (open >= most) {
+    throw Error(Code::kLimit, "a client may have at most ", most,
+                " uncollected jobs (max-jobs); query the earlier ones");
   }
 }
 

@@ -84,7 +84,6 @@ struct Instance {
     provider.UpdateWithValue("user_compute_stream", stream.get());
     Ort::SessionOptions options = onnx::BaseOptions();
     onnx::RecordAssignments(options);
-    options.AddConfigEntry("session.use_env_allocators", "1");
     options.AppendExecutionProvider_CUDA_V2(*provider);
     source.weights.AddTo(options);
     session = Ort::Session(source.engine, source.graph.c_str(), options);

@@ -3,6 +3,7 @@
 
 #include "runtime/device.h"
 #include "runtime/device_spec.h"
+#include "runtime/limits.h"
 #include "runtime/onnx/loader.h"
 
 namespace npud::onnx {
@@ -10,6 +11,7 @@ namespace npud::onnx {
 struct Setup {
   Loader loader;
   std::filesystem::path cache;  // of prepared models
+  Limits limits;
 };
 
 std::unique_ptr<Device> OpenDevice(const CpuSpec& spec, const Setup& setup);

@@ -40,6 +40,7 @@ Ort::SessionOptions BaseOptions() {
   Ort::SessionOptions options;
   options.SetIntraOpNumThreads(1);
   options.AddConfigEntry("session.load_model_format", "ONNX");
+  options.AddConfigEntry("session.use_env_allocators", "1");
   // Without this, 8-bit products saturate on processors that lack VNNI.
   options.AddConfigEntry("session.x64quantprecision", "1");
   return options;

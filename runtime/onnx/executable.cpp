@@ -6,9 +6,11 @@
 
 #include "proto/core/mutex.h"
 #include "proto/core/packing.h"
+#include "runtime/onnx/division.h"
 #include "runtime/onnx/inspector.h"
 #include "runtime/onnx/loader.h"
 #include "runtime/onnx/report.pb.h"
+#include "runtime/onnx/working_memory.h"
 
 namespace npud::onnx {
 namespace {
@@ -106,18 +108,22 @@ class OnnxExecutable : public Executable {
       return !outputs.empty() && outputs[i].type != DataType::kUndefined;
     };
     Values out;
+    bool in_doubt = false;
     const auto run = [&](Ort::Session& session) {
       out.clear();
       for (size_t i = 0; i < output_names_.size(); ++i) {
         out.push_back(has_place(i) && in_place_ ? Wrap(outputs[i]) : Ort::Value(nullptr));
       }
-      RunSession(session, inputs, output_names_, out, lease);
+      in_doubt = !RunSession(session, inputs, output_names_, out, lease);
     };
     if (profile != nullptr) {
       *profile = Profile(run, lease);
     } else {
       runner_->Use(lease, std::cref(run));
     }
+    // On one core, a bad division can only be this thread's.
+    if (in_doubt && lease.cores > 1)
+      runner_->Use({lease.device, lease.priority, 1, lease.abandon}, std::cref(run));
 
     bool all_placed = true;
     for (size_t i = 0; i < out.size(); ++i) {
@@ -184,7 +190,8 @@ class OnnxExecutable : public Executable {
   }
 
  private:
-  void RunSession(Ort::Session& session, std::span<const TensorView> inputs,
+  // Returns false if some other thread has divided badly meanwhile, perhaps for this run.
+  bool RunSession(Ort::Session& session, std::span<const TensorView> inputs,
                   const std::vector<const char*>& output_names, Values& out,
                   const Lease& lease) const {
     Values in;
@@ -192,8 +199,14 @@ class OnnxExecutable : public Executable {
     thread_local Ort::RunOptions options;
     options.UnsetTerminate();
     const std::stop_callback on_abandon(lease.abandon, [&mine = options] { mine.SetTerminate(); });
+    const WorkingMemory memory;
+    const DivisionWatch divisions;
     session.Run(options, input_names_.data(), in.data(), in.size(), output_names.data(), out.data(),
                 out.size());
+    if (divisions.on_this_thread())
+      throw Error(Code::kRunFailed,
+                  "the model divided an integer by zero, or the quotient overflowed");
+    return !divisions.on_any_thread();
   }
 
   // The engine (1.24) gives an instance's profile only once, so each needs a new instance. That

@@ -48,7 +48,8 @@ void Loader::Run(const std::filesystem::path& folder, const std::stop_token& aba
 
   if (abandon.stop_requested()) throw Error(Code::kCancelled, "the client has gone");
   if (!in_time) {
-    throw Error(Code::kLimit, "the model did not load within ", time_limit.count(), " s");
+    throw Error(Code::kLimit, "the model did not load within ", time_limit.count(),
+                " s (load-time-limit)");
   }
   if (WIFSIGNALED(status)) {
     throw Error(Code::kModelUnusable,

@@ -27,7 +27,11 @@ void LimitSelf(uint64_t model_size) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   // The engine holds several forms of the weights at once.
   const uint64_t bytes = std::min(UsableMemory(), (uint64_t{2} << 30U) + 8 * model_size);
-  const rlimit memory{bytes, bytes};
+  // Beyond what it has at its start, which is vast under a sanitizer.
+  uint64_t data_pages = 0;
+  std::ifstream sizes("/proc/self/statm");
+  for (int field = 0; field < 6; ++field) sizes >> data_pages;
+  const rlimit memory{bytes + data_pages * PageSize(), bytes + data_pages * PageSize()};
   setrlimit(RLIMIT_DATA, &memory);
   const rlimit no_core{0, 0};
   setrlimit(RLIMIT_CORE, &no_core);

@@ -2,17 +2,24 @@
 
 #include "proto/core/sha256.h"
 #include "runtime/machine.h"
+#include "runtime/onnx/division.h"
+#include "runtime/onnx/working_memory.h"
 
 namespace npud::onnx {
 
 namespace fs = std::filesystem;
 
-constexpr uint64_t kCacheBytes = uint64_t{4} << 30U;
-
 OnnxDevice::OnnxDevice(const Setup& setup, bool portable)
-    : loader_(setup.loader), engine_(OpenEngine(loader_.engine)), cache_(setup.cache, kCacheBytes) {
+    : loader_(setup.loader),
+      engine_(OpenEngine(loader_.engine)),
+      cache_(setup.cache, setup.limits.cache_size) {
   loader_.portable = portable;
+  loader_.time_limit = setup.limits.load_time;
+  LimitWorkingMemory(engine_, setup.limits.job_memory);
+  CatchBadDivisions();
 }
+
+void OnnxDevice::Rest() { ReturnIdleMemory(); }
 
 std::unique_ptr<Executable> OnnxDevice::Load(std::span<const std::byte> model,
                                              const std::string& sha256,

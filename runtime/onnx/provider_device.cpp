@@ -69,6 +69,7 @@ class ProviderDevice : public OnnxDevice {
   Ort::SessionOptions Options() const {
     Ort::SessionOptions options = BaseOptions();
     RecordAssignments(options);
+    options.DisableMemPattern();
     const std::unordered_map<std::string, std::string> own(spec_.options.begin(),
                                                            spec_.options.end());
     if (plugged_.empty()) {

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "runtime/machine.h"
+#include "runtime/onnx/division.h"
 
 namespace npud::onnx {
 namespace {
@@ -12,6 +13,7 @@ namespace {
 OrtCustomThreadHandle StartThread(void* priority, OrtThreadWorkerFn work, void* argument) {
   auto* thread = new std::jthread([lane = *static_cast<const Priority*>(priority), work, argument] {
     JoinLane(lane);
+    const DivisionWatch watch;
     work(argument);
   });
   return reinterpret_cast<OrtCustomThreadHandle>(thread);
@@ -80,6 +82,7 @@ void Sessions::Add(Priority priority, uint32_t cores) {
 Ort::Session Sessions::Open(Priority priority, uint32_t cores,
                             const std::filesystem::path& profile) const {
   Ort::SessionOptions options = BaseOptions();
+  options.DisableMemPattern();  // it would keep a plan for every shape that it ever saw
   if (!profile.empty()) options.EnableProfiling(profile.c_str());
   if (optimised_) options.SetGraphOptimizationLevel(ORT_DISABLE_ALL);
   if (cores > 1) {

@@ -1,4 +1,4 @@
-"""OpenVINO's plug-in beside the `cpu` device. docs/performance.md has the method."""
+"""OpenVINO's provider beside the `cpu` device. docs/performance.md has the method."""
 
 import os
 import statistics
@@ -12,9 +12,9 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 import acl
+import openvino as intel
 
 BUILD = acl.STAGE.parent
-PLUGIN = "deps/openvino/onnxruntime_ep_openvino/libonnxruntime_providers_openvino_plugin.so"
 MODELS = {"f32": BUILD / "models/resnet50.onnx", "int8": BUILD / "models/resnet50.int8.onnx"}
 IMAGE = np.random.default_rng(1).standard_normal((1, 3, 224, 224), np.float32)
 
@@ -70,10 +70,9 @@ def measure():
 def main():
     if not MODELS["int8"].exists():
         quantise()
-    devices = ["--device", "cpu"]
+    devices = [*intel.engine_flags(intel.ON_INTEL), "--device", "cpu"]
     for precision in ("f32", "bf16"):
-        config = f'{{"CPU": {{"INFERENCE_PRECISION_HINT": "{precision}"}}}}'
-        devices += ["--device", f"provider:{BUILD / PLUGIN},hardware=cpu,load_config={config}"]
+        devices += intel.device_flags(intel.ON_INTEL, precision)
     daemon = [acl.STAGE / "bin/npud", "--state-dir", BUILD / "state", *devices]
     own = {**os.environ, "NPUD_BENCH_INSIDE": "1"}
     subprocess.run([*daemon, "--", sys.executable, __file__], check=True, env=own)

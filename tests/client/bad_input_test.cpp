@@ -9,7 +9,7 @@ constexpr int32_t kInvalid = TY_ERR_NPU_INVALID_PARAM;
 
 class BadInputTest : public DaemonTest {
  protected:
-  BadInputTest() : DaemonTest("pool-size = '1M'") {}
+  BadInputTest() : DaemonTest("pool-size = '1M'\nclient-memory = '2M'") {}
 
   void TearDown() override {
     const auto status = daemon_.Status();

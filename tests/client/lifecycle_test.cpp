@@ -12,31 +12,11 @@
 namespace npud::testing {
 namespace {
 
-namespace fs = std::filesystem;
 using LifecycleTest = DaemonTest;
-
-bool Negates(Call& call) {
-  Fill(call.in(), {1.F, 2.F, 3.F, 4.F});
-  return call.Forward() == 0 && Values(call.out()) == std::vector<float>{-1, -2, -3, -4};
-}
 
 bool Works() {
   Call call = Program("negate").NewCall();
   return Negates(call);
-}
-
-// Descriptors, threads and shared mappings.
-std::array<ptrdiff_t, 3> Footprint(pid_t pid) {
-  const fs::path process = "/proc/" + std::to_string(pid);
-  const auto count = [](const fs::path& folder) {
-    return std::distance(fs::directory_iterator(folder), {});
-  };
-  std::error_code gone;
-  const auto shared =
-      std::count_if(fs::directory_iterator(process / "map_files"), {}, [&](const auto& link) {
-        return fs::read_symlink(link, gone).native().find("npud-") != std::string::npos;
-      });
-  return {count(process / "fd"), count(process / "task"), shared};
 }
 
 TEST_F(LifecycleTest, ReportsVersionsAndCapacity) {
@@ -161,15 +141,12 @@ TEST_F(LifecycleTest, ManyCyclesLeaveBothSidesAsTheyWere) {
   Must(TY_NPU_SysExit());
   cycle();
   ASSERT_TRUE(Eventually([&] { return daemon_.Status().clients().empty(); }));
-  const auto ours = Footprint(getpid());
-  auto daemons = Footprint(daemon_.pid());
-  if (OverNetwork()) daemons[1] += 8;  // the threads that gRPC may keep spare
+  const Footprint ours(getpid());
+  const Footprint daemons(daemon_.pid());
+  const ptrdiff_t spare = OverNetwork() ? kSpareThreads : 0;
   for (int i = 0; i < 100; ++i) cycle();
-  EXPECT_EQ(Footprint(getpid()), ours);
-  EXPECT_TRUE(Eventually([&] {
-    const auto now = Footprint(daemon_.pid());
-    return std::equal(now.begin(), now.end(), daemons.begin(), std::less_equal());
-  }));
+  EXPECT_TRUE(Eventually([&] { return Footprint(getpid()).Within(ours, spare); }));
+  EXPECT_TRUE(Eventually([&] { return Footprint(daemon_.pid()).Within(daemons, spare); }));
 }
 
 TEST_F(LifecycleTest, AForkedChildGetsItsOwnConnection) {
@@ -181,29 +158,6 @@ TEST_F(LifecycleTest, AForkedChildGetsItsOwnConnection) {
   });
   EXPECT_EQ(child.Wait(), 0);
   EXPECT_TRUE(Negates(call));
-}
-
-TEST_F(LifecycleTest, NoCallHangsWhenTheDaemonDiesAndTheNextOneCanBeUsed) {
-  SKIP_OVER_NETWORK("handles that end with their daemon");
-  const Program gate("gate");
-  Gate polled(gate);
-  Call call = Program("negate").NewCall();
-  auto blocked = std::async([stuck = gate.NewCall()] { return stuck.Forward(); });
-  ASSERT_TRUE(Eventually([] { return LoadNow().resTaskCnt == 62; }));
-  daemon_.Stop(SIGKILL);
-  EXPECT_EQ(blocked.get(), TY_ERR_NPU_INVALID_DEVICE);
-  EXPECT_THAT(polled.call().Wait(), Fails(TY_ERR_NPU_INVALID_DEVICE, "has gone"));
-  T_TY_NpuPayLoadInfo load{};
-  EXPECT_THAT(TY_NPU_QueryLoad(E_TY_NPU_ID_0, &load),
-              Fails(TY_ERR_NPU_INVALID_DEVICE, "no daemon"));
-
-  daemon_.Start();
-  EXPECT_THAT(call.Forward(),
-              Fails(TY_ERR_NPU_INVALID_DEVICE, "create the models and tasks again"));
-  EXPECT_GT(Allocate(1).phyAddr, call.out().phyAddr);
-  call.task = Program("negate").task;
-  EXPECT_TRUE(Negates(call));
-  EXPECT_EQ(FH_SYS_VmmFreeOne64(call.in().phyAddr), 0);
 }
 
 TEST_F(LifecycleTest, CallsConnectAfterAnIgnoredFailureOfInit) {

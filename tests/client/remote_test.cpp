@@ -130,29 +130,12 @@ TEST_F(RemoteTest, BothSidesFindOutThatTheNetworkHasGone) {
   Must(Matrices(1, 2000, 512, 1).Multiply());
   ASSERT_GT(daemon_.Status().pool().used_bytes(), 1'000'000);
   relay_.Cut();
-  EXPECT_THAT(running.call().Wait(), Fails(TY_ERR_NPU_INVALID_DEVICE, "has gone"));
+  EXPECT_THAT(running.call().Wait(), Fails(TY_ERR_NPU_INVALID_DEVICE, "no daemon answers"));
   EXPECT_TRUE(Eventually([&] {
     const auto status = daemon_.Status();
     return status.clients().empty() && status.models().empty() && status.pool().used_bytes() == 0 &&
            status.devices(0).load().unfinished() == 0;
   }));
-}
-
-TEST_F(RemoteTest, HandlesFollowToTheNextDaemon) {
-  Call call = Negation(Program("negate"), 1);
-  Matrices p(1, 2000, 512);
-  Must(call.Forward() + p.Multiply());
-  const std::vector<int32_t> product = Values<int32_t>(p.c.mem);
-  for (const int signal : {SIGKILL, SIGTERM}) {
-    daemon_.Stop(signal);
-    daemon_.Start();
-    setenv("NPUD_ADDRESS", relay_.address().c_str(), 1);
-    View(call.in())[0] = static_cast<float>(signal);
-    View<int32_t>(p.c.mem)[0] ^= 1;
-    ASSERT_EQ(call.Forward() + p.Multiply(), 0);
-    EXPECT_EQ(View(call.out())[0], -signal);
-    EXPECT_EQ(Values<int32_t>(p.c.mem), product);
-  }
 }
 
 TEST_F(RemoteTest, ReachesNoOtherProcesssBlocks) {

@@ -336,6 +336,21 @@ def test_device_memory_of_a_daemon_that_has_gone_is_never_mistaken(
         assert (new.fetch() == 1).all()
 
 
+def test_a_stream_that_waits_for_a_lost_event_fails(
+    ascendcl, running, transport, fails, monkeypatch
+):
+    first, second = (give("aclrtCreateStream") for _ in range(2))
+    event = give("aclrtCreateEvent")
+    call("aclrtRecordEvent", event, first)
+    ascendcl.process.kill()
+    ascendcl.process.wait()
+    with running("--listen", "127.0.0.1:0", "--device", "cpu") as daemon:
+        if transport == "remote":
+            monkeypatch.setenv("NPUD_ADDRESS", daemon.grpc)
+        call("aclrtStreamWaitEvent", second, event)
+        assert fails(500004, "has gone", call, "aclrtSynchronizeStream", second)
+
+
 def test_half_floats():
     for value in (0.1, -65504, 1e-7, 1e5):
         bits = ask("aclFloatToFloat16", ctypes.c_uint16, c_float(value))

@@ -110,7 +110,7 @@ TEST_F(ModelStoreTest, LoadsRaceWithUnloads) {
 TEST(Client, ReleasesOnlyWhatWentUnusedForAWholeRound) {
   std::vector<std::unique_ptr<Device>> devices;
   devices.push_back(std::make_unique<TestDevice>());
-  Runtime runtime(std::move(devices), 1U << 20U, 1);
+  Runtime runtime(std::move(devices), {});
   const auto client = runtime.Connect(std::make_shared<Identity>(), "test", 0);
   const Handle used = client->Hold(runtime.models().Load(Bytes("used"), {}));
   const Handle idle = client->Hold(runtime.models().Load(Bytes("idle"), {}));

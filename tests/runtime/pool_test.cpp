@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -60,6 +61,28 @@ TEST(Pool, AClientCanNeitherShrinkABlockNorKeepItsMemory) {
   EXPECT_EQ(backed_bytes(), kMib);
   block.reset();
   EXPECT_EQ(backed_bytes(), 0);
+}
+
+TEST(Pool, KeepsClearOfAnEarlierPoolsBlocksUntilNothingElseIsLeft) {
+  const Descriptor file(memfd_create("book", 0));
+  const Pool::Request wide{1, kMaxBlockAlignment, /*low=*/true};
+  uint64_t kept = 0;
+  {
+    Pool pool(kMib);
+    pool.Inherit(AddressBook(Descriptor(dup(file.get()))));
+    const auto block = pool.Allocate(wide, User());
+    kept = block->address();
+    pool.Allocate(wide, User());
+    pool.Bequeath();
+  }
+  Pool pool(kMib);
+  pool.Inherit(AddressBook(Descriptor(dup(file.get()))));
+  std::vector<std::shared_ptr<Block>> blocks((kLowLimit - kPoolBase) / kMaxBlockAlignment - 1);
+  for (auto& block : blocks) {
+    block = pool.Allocate(wide, User());
+    EXPECT_NE(block->address(), kept);
+  }
+  EXPECT_EQ(pool.Allocate(wide, User())->address(), kept);
 }
 
 // Large alignments use up the low addresses, and so exercise wrapping, with little memory.

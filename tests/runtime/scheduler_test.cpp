@@ -26,7 +26,7 @@ class Function : public Work {
 
 TEST(Scheduler, BillsNoTimeInWhichAJobsThreadDidNotRun) {
   std::latch ended(1);
-  Scheduler scheduler({{.cores = 1}}, 1);
+  Scheduler scheduler({{.cores = 1}}, {.queue_depth = 1});
   const auto job = std::make_shared<Job>();
   job->account = std::make_shared<Account>();
   job->work = std::make_unique<Function>([](const Lease&) { std::this_thread::sleep_for(200ms); });
@@ -48,7 +48,7 @@ TEST(Scheduler, EndsEachJobExactlyOnceAndNeverOverfillsADevice) {
   std::latch all_ended(std::ssize(fates));
   std::array<PerPriority<std::atomic<uint32_t>>, 2> cores_in_use{};
   std::atomic<bool> overfilled = false;
-  Scheduler scheduler({{.cores = kCores}, {.cores = kCores}}, 8);
+  Scheduler scheduler({{.cores = kCores}, {.cores = kCores}}, {.queue_depth = 8});
 
   const auto play = [&](int client) {
     std::mt19937 random(client);

@@ -27,14 +27,14 @@ TEST(Config, FlagsOverrideKeys) {
       "listen = ['unix:/a', 'unix:/b']\nqueue-depth = 5\npool-size = '1M'",
       {"--listen", "unix:/c", "--queue-depth=7", "--listen", "unix:/d", "--", "run", "--listen"});
   EXPECT_THAT(config.listen, ElementsAre("unix:/c", "unix:/d"));
-  EXPECT_EQ(config.queue_depth, 7);
-  EXPECT_EQ(config.pool_size, 1U << 20U);
+  EXPECT_EQ(config.limits.queue_depth, 7);
+  EXPECT_EQ(config.limits.pool_size, 1U << 20U);
   EXPECT_THAT(config.command, ElementsAre("run", "--listen"));
 }
 
 TEST(Config, ReadsSizesAsPeopleTypeThem) {
   for (const char* size : {"2G", "2GiB", "2 GB", "2048m", "2147483648"}) {
-    EXPECT_EQ(Read("", {"--pool-size", size}).pool_size, 2U << 30U) << size;
+    EXPECT_EQ(Read("", {"--pool-size", size}).limits.pool_size, 2U << 30U) << size;
   }
   for (const char* size : {"", "0", "-1G", "1.5G", "1,5G", "2 parsecs", "99999999999999G"}) {
     EXPECT_THAT(
@@ -47,7 +47,8 @@ TEST(Config, ReadsSizesAsPeopleTypeThem) {
 }
 
 TEST(Config, ReadsAFileSavedOnWindows) {
-  EXPECT_EQ(Read("\xEF\xBB\xBFqueue-depth = 9\r\n\r\n[[rule]]\r\nweight = 2\r\n").queue_depth, 9);
+  EXPECT_EQ(
+      Read("\xEF\xBB\xBFqueue-depth = 9\r\n\r\n[[rule]]\r\nweight = 2\r\n").limits.queue_depth, 9);
 }
 
 TEST(Config, ErrorsNameTheLineAndTheFix) {

@@ -126,6 +126,26 @@ TEST_F(LocalDoorTest, NoClientCanWriteTheLoadOrShrinkItsRing) {
   EXPECT_EQ(ftruncate(stranger.shared[1].get(), 0), -1);
 }
 
+TEST_F(LocalDoorTest, OnlyABlocksOwnFileRestoresIt) {
+  Stranger stranger(daemon_.address());
+  const auto restore = [&](uint64_t address, uint64_t size, int file) {
+    v1::session::Request request;
+    request.mutable_restore()->set_address(address);
+    request.mutable_restore()->set_size(size);
+    return stranger.Call(request, {file}).message();
+  };
+  const Descriptor own = CreateMemoryFile("own", PageSize());
+  const Descriptor unsealed(memfd_create("unsealed", 0));
+  ASSERT_EQ(ftruncate(unsealed.get(), getpagesize()), 0);
+  EXPECT_THAT(restore(bystander_.inputs[0].dataIn.phyAddr, 16, own.get()),
+              HasSubstr("another block's"));
+  EXPECT_THAT(restore(kLowLimit, 16, unsealed.get()), HasSubstr("sealed"));
+  EXPECT_THAT(restore(kLowLimit, 2 * PageSize(), own.get()), HasSubstr("of its size"));
+  EXPECT_THAT(restore(kLowLimit, UINT64_MAX, own.get()), HasSubstr("no block had"));
+  EXPECT_THAT(restore(0 - PageSize(), 16, own.get()), HasSubstr("no block had"));
+  EXPECT_EQ(restore(kLowLimit, 16, own.get()), "");
+}
+
 TEST_F(LocalDoorTest, AVersionMismatchSaysWhatToUpgrade) {
   EXPECT_THAT(RawClient(daemon_.address()).Greet(false, 0).message(),
               HasSubstr("upgrade the client"));
@@ -143,7 +163,8 @@ TEST_F(LocalDoorTest, ASecondDaemonDoesNotTakeALiveSocket) {
 }
 
 TEST(LocalDoor, SigtermEndsRunningJobsAndRemovesTheSocket) {
-  Daemon daemon;
+  Daemon daemon("drain-limit = 1");
+  setenv("NPUD_RECONNECT_TIMEOUT", "0", 1);
   Child client([] { Must(TY_NPU_SysInit()), Must(Program("gate").NewCall().Forward()); });
   ASSERT_TRUE(Eventually([&] { return daemon.Status().devices(0).load().unfinished() == 1; }));
   EXPECT_EQ(daemon.Stop(SIGTERM), 0);

@@ -209,7 +209,7 @@ def test_a_remote_session_gets_no_shared_memory(serve):
     converse = grpc.insecure_channel(serve().grpc).stream_stream(
         "/npud.v1.session.Session/Converse"
     )
-    hello, allocate, find = b"\x12\x02\x08\x01", b"\x1a\x02\x08\x10", b"\x22\x02\x10\x01"
+    hello, allocate, find = b"\x12\x02\x08\x02", b"\x1a\x02\x08\x10", b"\x22\x02\x10\x01"
     _, *answers = converse(iter([hello, allocate, find]))
     assert [b"no shared memory" in answer for answer in answers] == [True, True]
 

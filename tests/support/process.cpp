@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <fstream>
 #include <iostream>
 #include <thread>
 
@@ -87,6 +88,11 @@ int Daemon::Stop(int signal) {
   return process_->Wait();
 }
 
+void Daemon::Restart(int signal) {
+  Stop(signal);
+  Start();
+}
+
 void Daemon::Pause() const {
   process_->Signal(SIGSTOP);
   waitpid(pid(), nullptr, WUNTRACED);
@@ -123,6 +129,24 @@ fs::path ModelPath(const std::string& name) {
 }
 
 std::string ModelBytes(const std::string& name) { return ReadFile(ModelPath(name)); }
+
+Footprint::Footprint(pid_t pid) {
+  const fs::path process = "/proc/" + std::to_string(pid);
+  descriptors = std::distance(fs::directory_iterator(process / "fd"), {});
+  threads = std::distance(fs::directory_iterator(process / "task"), {});
+  std::ifstream maps(process / "maps");
+  for (std::string line; std::getline(maps, line);)
+    mappings += line.find("memfd:npud-") != std::string::npos ? 1 : 0;
+  std::ifstream status(process / "status");
+  for (std::string word; status >> word && word != "RssAnon:";) continue;
+  status >> heap_mib;
+  heap_mib /= 1024;
+}
+
+bool Footprint::Within(const Footprint& before, ptrdiff_t spare_threads) const {
+  return descriptors <= before.descriptors && mappings <= before.mappings &&
+         threads <= before.threads + spare_threads;
+}
 
 double CpuSeconds(pid_t pid) {
   clockid_t clock{};

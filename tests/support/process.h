@@ -37,6 +37,8 @@ class Child {
 // Whether this run of the tests goes through the network (NPUD_TEST_REMOTE is set).
 bool OverNetwork();
 
+inline bool Sanitized() { return std::getenv("NPUD_TEST_SANITIZED") != nullptr; }
+
 // A real npud on a private socket and a loopback port. NPUD_ADDRESS names one from then on.
 class Daemon {
  public:
@@ -48,6 +50,7 @@ class Daemon {
   void Start();
   // Returns its exit status.
   int Stop(int signal);
+  void Restart(int signal);
   void Pause() const;
   void Resume() const;
 
@@ -72,6 +75,21 @@ std::filesystem::path BuiltFile(const std::string& name);
 // Of a model from tests/models.py, of "resnet50", or of an absolute path without its ".onnx".
 std::filesystem::path ModelPath(const std::string& name);
 std::string ModelBytes(const std::string& name);
+
+struct Footprint {
+  explicit Footprint(pid_t pid);
+
+  // Whether it has no more descriptors or mappings, and no more threads than `spare_threads` more.
+  bool Within(const Footprint& before, ptrdiff_t spare_threads = 0) const;
+
+  ptrdiff_t descriptors = 0;
+  ptrdiff_t threads = 0;
+  ptrdiff_t mappings = 0;  // of npud's shared memory
+  double heap_mib = 0;     // resident, and of no file
+};
+
+// As many as gRPC may keep.
+inline constexpr ptrdiff_t kSpareThreads = 8;
 
 // Seconds that all threads of a process have run.
 double CpuSeconds(pid_t pid);

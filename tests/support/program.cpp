@@ -101,6 +101,13 @@ Call Program::NewCall(size_t items) const {
   return call;
 }
 
+bool Negates(Call& call) {
+  static std::atomic<int> calls = 0;
+  const auto x = static_cast<float>(++calls);
+  Fill(call.in(), {x, 2.F, 3.F, 4.F});
+  return call.Forward() == 0 && Values(call.out()) == std::vector<float>{-x, -2, -3, -4};
+}
+
 Program Packed(const std::string& name, const Words& flags, int32_t batch) {
   const PrivateFolder folder;
   Words command = {"sh",

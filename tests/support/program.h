@@ -71,6 +71,10 @@ struct Program {
   TY_NPU_TASK_HANDLE task = nullptr;
 };
 
+// Whether a call of the model "negate" gives the right result, on inputs that it has not had
+// before.
+bool Negates(Call& call);
+
 // After `npuctl pack` with these flags.
 Program Packed(const std::string& name, const Words& flags, int32_t batch = 1);
 

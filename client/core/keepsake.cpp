@@ -1,0 +1,49 @@
+#include "client/core/keepsake.h"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/select.h>
+
+#include "proto/core/mutex.h"
+
+namespace npud::client {
+namespace {
+
+constexpr rlim_t kMostLow = 128;
+constexpr rlim_t kPlenty = 65536;
+
+std::atomic<rlim_t> low_count = 0;
+
+// A descriptor stays good above the soft limit, so that need only be raised for a moment.
+int AboveTheProgramsOwn(int file) {
+  static Mutex mutex;
+  const Lock lock(mutex);
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  if (limit.rlim_cur >= kPlenty) return fcntl(file, F_DUPFD_CLOEXEC, FD_SETSIZE);
+  // Without room above, the program keeps the lower half.
+  if (limit.rlim_cur == limit.rlim_max)
+    return fcntl(file, F_DUPFD_CLOEXEC,
+                 static_cast<int>(std::max<rlim_t>(limit.rlim_cur / 2, FD_SETSIZE)));
+  const rlimit raised{limit.rlim_max, limit.rlim_max};
+  setrlimit(RLIMIT_NOFILE, &raised);
+  const int moved = fcntl(file, F_DUPFD_CLOEXEC, static_cast<int>(limit.rlim_cur));
+  setrlimit(RLIMIT_NOFILE, &limit);
+  return moved;
+}
+
+}  // namespace
+
+Keepsake::Keepsake(Descriptor file) {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  if (low_count < std::min(kMostLow, limit.rlim_cur / 8)) {
+    ++low_count;
+    low_ = {nullptr, [](void*) { --low_count; }};
+    file_ = std::move(file);
+  } else {
+    file_ = Descriptor(AboveTheProgramsOwn(file.get()));
+  }
+}
+
+}  // namespace npud::client

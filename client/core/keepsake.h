@@ -1,0 +1,25 @@
+// A descriptor that is kept for the next daemon. There may be thousands, so beyond the first few
+// they lie above the numbers that the program can use itself.
+#pragma once
+
+#include <memory>
+
+#include "proto/core/posix.h"
+
+namespace npud::client {
+
+class Keepsake {
+ public:
+  Keepsake() = default;
+  // Keeps nothing if even the hard limit on descriptors leaves no room.
+  explicit Keepsake(Descriptor file);
+
+  int get() const { return file_.get(); }
+  explicit operator bool() const { return bool(file_); }
+
+ private:
+  Descriptor file_;
+  std::shared_ptr<void> low_;  // counts it among the first few
+};
+
+}  // namespace npud::client

@@ -1,0 +1,192 @@
+// A fuzz target for each thing that npud parses itself; NPUD_FUZZ_TARGET names one. A target may
+// throw Error, and nothing else.
+
+#include <sys/mman.h>
+#include <sys/socket.h>
+
+#include "proto/core/onnx_model.h"
+#include "proto/core/packed_file.h"
+#include "proto/frame.h"
+#include "proto/messages.h"
+#include "runtime/onnx/graph.h"
+#include "runtime/onnx/quantisation.h"
+#include "server/conversation.h"
+#include "server/http_bodies.h"
+#include "tests/fuzz/world.h"
+
+namespace npud::fuzz {
+namespace {
+
+// Hands out mostly small numbers, and now and then an extreme one.
+class Numbers {
+ public:
+  explicit Numbers(std::string_view bytes) : rest_(bytes) {}
+
+  bool empty() const { return rest_.empty(); }
+
+  int64_t Next() {
+    const auto small = Take<int8_t>();
+    if (small == INT8_MAX) return Take<int16_t>();
+    return small == INT8_MIN ? Take<int64_t>() : small;
+  }
+  int32_t Next32() { return static_cast<int32_t>(Next()); }
+
+ private:
+  template <typename T>
+  int64_t Take() {
+    T value = 0;
+    rest_.remove_prefix(rest_.copy(reinterpret_cast<char*>(&value), sizeof value));
+    return value;
+  }
+
+  std::string_view rest_;
+};
+
+void RingEntry(std::string_view bytes) {
+  static const auto& door = *new JobRing(World::Get().client);
+  static const Mapping memory(door.descriptors()[0], sizeof(ring::Ring), PROT_READ | PROT_WRITE);
+  ring::Slot& slot = memory.As<ring::Ring>().slots[0];
+  slot.size = bytes.copy(slot.bytes.data(), slot.bytes.size());
+  slot.sleepers = 1;
+  const uint32_t submitted = slot.stamp =
+      ring::WithPhase(slot.stamp + ring::kPhases, ring::Phase::kSubmitted);
+  ++memory.As<ring::Ring>().queues[Priority::kNormal].count;
+  Notify(door.descriptors()[1]);
+  for (uint32_t stamp = submitted; ring::PhaseOf(stamp) < ring::Phase::kRefused; stamp = slot.stamp)
+    FutexWait(slot.stamp, stamp, std::chrono::seconds(1));
+  if (static_cast<Code>(slot.error.load()) == Code::kInternal)
+    throw std::logic_error(slot.bytes.data());
+}
+
+// All that a local connection sends, from its first byte.
+void Handshake(std::string_view bytes) {
+  World& world = World::Get();
+  std::array<int, 2> ends{};
+  socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends.data());
+  const Descriptor ours(ends[0]);
+  const Descriptor theirs(ends[1]);
+  WriteAll(theirs.get(), std::as_bytes(std::span(bytes)), "send");
+  const auto conversation = std::make_shared<Conversation>(
+      world.services, std::make_shared<Identity>(Identity{"stranger", 2}), 0, &world.board,
+      Conversation::Line{[](const Conversation::Reply&) {}, [] {}});
+  const std::shared_ptr<void> closing(nullptr,
+                                      [&](void*) { conversation->Close("its input ended"); });
+  for (FrameReader reader(4096); const std::optional<Frame> frame = reader.Read(ours.get());
+       world.DoErrands()) {
+    Conversation::Request request;
+    if (!request.ParseFromString(frame->bytes)) return;
+    std::vector<Descriptor> files;
+    if (request.has_restore() || request.has_load_model())
+      files.push_back(CreateMemoryFile("sent", PageSize()));
+    conversation->Serve(request, std::move(files));
+  }
+}
+
+// A model's file, or else the JSON of its packing.
+void ModelFile(std::string_view bytes) {
+  if (bytes.starts_with('{')) {
+    ParsePacking(ToJson(ParsePacking(bytes)));
+    return;
+  }
+  const auto file = std::as_bytes(std::span(bytes));
+  onnx::Model model = onnx::ParseModel(file);
+  onnx::RefuseFiles(model);
+  const std::optional<Packing> packing = onnx::ReadPacking(model);
+  onnx::DropWeightsFromInputs(model);
+  onnx::Report report;
+  onnx::ReportQuantisation(model.graph(), report);
+  onnx::StateZeroPoints(model);
+  onnx::DrawsAtRandom(model);
+  onnx::OutputsNamedAfterBatch(model);
+  ModelInfo info;
+  for (const onnx::Value& input : model.graph().input()) {
+    TensorInfo& declared = info.inputs.emplace_back(onnx::Declared(input));
+    declared.item_shape = WithOneItem(declared);
+  }
+  for (const onnx::Value& output : model.graph().output())
+    info.outputs.push_back(onnx::Declared(output));
+  onnx::NameNodes(model);
+  onnx::FixBatchToOne(model);
+  onnx::PrivateData(file);
+  if (packing) Apply(*packing, info);
+}
+
+// Returns the size that it needs.
+size_t Describe(Numbers& numbers, v1::Tensor& tensor) {
+  const Image image{static_cast<PixelFormat>(numbers.Next32()),
+                    numbers.Next32(),
+                    numbers.Next32(),
+                    numbers.Next32(),
+                    numbers.Next32(),
+                    {numbers.Next32(), numbers.Next32(), numbers.Next32(), numbers.Next32()}};
+  ToMessage(image, *tensor.mutable_image());
+  return std::min<size_t>(ImageLayout(image).bytes, 1U << 18U);
+}
+
+// A frame that has not a byte to spare, for a conversion or for a model.
+void ImageDescription(std::string_view bytes) {
+  Numbers numbers(bytes);
+  v1::ForwardRequest request;
+  const uint64_t model = numbers.Next() & 3;
+  request.set_task(model >= 2 ? kFirstModelTask + model : kImageTask);
+  v1::Tensor& input = *request.add_inputs();
+  input.mutable_data()->resize(Describe(numbers, input));
+  if (model < 2) Describe(numbers, *request.add_outputs());
+  World::Get().Run(request);
+}
+
+void TensorViews(std::string_view bytes) {
+  Numbers numbers(bytes);
+  v1::ForwardRequest request;
+  request.set_task(kElementwiseTask);
+  v1::Elementwise& call = *request.mutable_elementwise();
+  call.set_op(numbers.Next32());
+  call.set_arithmetic(static_cast<v1::DataType>(numbers.Next32()));
+  for (v1::Elementwise::Scalar* scalar : {call.mutable_alpha(), call.mutable_operand()}) {
+    scalar->set_integer(numbers.Next());
+    scalar->set_real(static_cast<double>(scalar->integer()));
+  }
+  while (!numbers.empty()) call.add_views(numbers.Next());
+  World::Get().Run(request);
+}
+
+// The model's name; then a gRPC message, or a line with the JSON's length and an HTTP body.
+void InferenceRequest(std::string_view bytes) {
+  if (bytes.size() < 2) return;
+  World& world = World::Get();
+  inference::ModelInferRequest message;
+  if (const size_t line = bytes.find('\n');
+      bytes[1] == 'h' && line != std::string_view::npos && line > 0) {
+    HttpRequest request{true,
+                        {},
+                        std::string(bytes.substr(2, line - 2)),
+                        std::string(bytes.substr(line + 1)),
+                        world.guest};
+    message = ParseInferRequest(request);
+  } else if (!message.ParseFromString(std::string(bytes.substr(2)))) {
+    return;
+  }
+  message.set_model_name(std::string(bytes.substr(0, 1)));
+  Inference inference(world.services, *world.guest, message);
+  WriteInferResponse(inference.Respond(inference.job()->work->Run({})), BinaryOutputs(message));
+}
+
+}  // namespace
+}  // namespace npud::fuzz
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  using namespace npud::fuzz;
+  static const auto target = [] {
+    const std::map<std::string_view, void (*)(std::string_view)> targets = {
+        {"ring", RingEntry},         {"handshake", Handshake}, {"metadata", ModelFile},
+        {"image", ImageDescription}, {"views", TensorViews},   {"inference", InferenceRequest}};
+    const char* name = std::getenv("NPUD_FUZZ_TARGET");
+    return targets.at(name != nullptr ? name : "");
+  }();
+  try {
+    target({reinterpret_cast<const char*>(data), size});
+  } catch (const npud::Error& error) {
+    if (error.code() == npud::Code::kInternal) throw;
+  }
+  return 0;
+}

@@ -1,0 +1,44 @@
+// A daemon without sockets or an engine, for the fuzz targets.
+#pragma once
+
+#include "proto/messages.h"
+#include "server/job_ring.h"
+#include "server/services.h"
+
+namespace npud::fuzz {
+
+// Its device takes any bytes as a model, and chooses by the first which one they are.
+inline constexpr std::string_view kModels = "0123";
+
+// The corpus names these, so they keep their numbers. The models' tasks follow.
+enum Handles : uint64_t {
+  kSmallBlock = 2,
+  kLargeBlock,
+  kMatMulTask,
+  kImageTask,
+  kCopyTask,
+  kElementwiseTask,
+  kFirstModelTask
+};
+
+struct World {
+  static World& Get();
+
+  // Makes the job that a request stands for, and runs it on this thread.
+  void Run(v1::ForwardRequest& request) const;
+  void DoErrands();
+
+  Config config;
+  Credentials credentials{{}};
+  Runtime runtime;
+  std::vector<std::function<void()>> errands;
+  Services services;
+  LoadBoard board{runtime.scheduler()};
+  std::shared_ptr<Guest> guest;
+  std::shared_ptr<Client> client;  // which holds the Handles
+
+ private:
+  World();
+};
+
+}  // namespace npud::fuzz
