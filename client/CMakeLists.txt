@@ -16,7 +16,8 @@ target_link_options(npud_shared PRIVATE
   "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/core.map,-Bsymbolic-functions,-z,defs,-z,nodelete")
 set_target_properties(npud_shared PROPERTIES OUTPUT_NAME npud EXPORT_NAME npud SOVERSION 0
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib BUILD_RPATH "$ORIGIN" INSTALL_RPATH "$ORIGIN")
-install(TARGETS npud_shared EXPORT npud DESTINATION lib)
+install(TARGETS npud_shared EXPORT npud
+  LIBRARY DESTINATION lib COMPONENT libraries NAMELINK_COMPONENT development)
 install(FILES include/npud.h DESTINATION include/npud)
 
 include(../deploy/cmake/vendor_api.cmake)
@@ -24,6 +25,9 @@ add_subdirectory(ascendcl)
 add_subdirectory(tynpu)
 add_subdirectory(xmedia)
 install(EXPORT npud NAMESPACE npud:: FILE npudConfig.cmake DESTINATION lib/cmake/npud)
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(npudConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/npudConfigVersion.cmake DESTINATION lib/cmake/npud)
 
 if(NOT NPUD_DAEMON)
   return()
@@ -35,7 +39,7 @@ target_link_libraries(npud_remote PRIVATE npud_sha256 npud_wire OpenSSL::SSL Pkg
 target_link_options(npud_remote PRIVATE "LINKER:-z,defs,-z,nodelete,--as-needed")
 set_target_properties(npud_remote PROPERTIES
   SUFFIX .so.${PROJECT_VERSION} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
-install(TARGETS npud_remote DESTINATION lib)
+install(TARGETS npud_remote DESTINATION lib COMPONENT libraries)
 
 find_path(STB_HEADERS stb_image.h PATH_SUFFIXES stb REQUIRED)
 find_library(STB_LIBRARY stb REQUIRED)
@@ -44,14 +48,15 @@ target_include_directories(stb SYSTEM INTERFACE ${STB_HEADERS})
 target_link_libraries(stb INTERFACE ${STB_LIBRARY})
 
 add_executable(npuctl
-  npuctl/credentials.cpp npuctl/data_files.cpp npuctl/edit.cpp npuctl/inspect.cpp npuctl/main.cpp
-  npuctl/models.cpp npuctl/pack.cpp npuctl/run.cpp npuctl/status.cpp)
+  npuctl/activity.cpp npuctl/bench.cpp npuctl/credentials.cpp npuctl/data_files.cpp npuctl/edit.cpp
+  npuctl/inspect.cpp npuctl/main.cpp npuctl/models.cpp npuctl/pack.cpp npuctl/run.cpp
+  npuctl/runner.cpp npuctl/screen.cpp npuctl/status.cpp npuctl/top.cpp)
 target_link_libraries(npuctl PRIVATE
   npud_client npud_onnx_model ascendcl_describe tynpu_describe xmedia_describe
   CLI11::CLI11 nlohmann_json::nlohmann_json
   Boost::headers OpenSSL::Crypto PkgConfig::EXIF spdlog::spdlog stb)
 set_target_properties(npuctl PROPERTIES BUILD_RPATH "$ORIGIN/../lib" INSTALL_RPATH "$ORIGIN/../lib")
-install(TARGETS npuctl DESTINATION bin)
+install(TARGETS npuctl DESTINATION bin COMPONENT tool)
 
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
 foreach(example classify camera_loop)

@@ -2,6 +2,7 @@
 # The builds and runs under Clang's sanitizers, for deploy/dev.
 
 readonly fuzz_targets=(handshake image inference metadata ring views)
+readonly leak_options="suppressions=$PWD/tests/leaks.supp print_suppressions=0"
 
 # Builds in build/$1, with the sanitizers $2, the targets that follow.
 build_sanitized() {
@@ -27,6 +28,7 @@ with_reports() (
   export NPUD_TEST_SANITIZED=1 UBSAN_OPTIONS="log_path=$reports/r print_stacktrace=1"
   export ASAN_OPTIONS="log_path=$reports/r allocator_may_return_null=1 handle_sigfpe=0 ${ASAN_OPTIONS:-}"
   export TSAN_OPTIONS="log_path=$reports/r die_after_fork=0 handle_sigfpe=0 ignore_noninstrumented_modules=1"
+  export LSAN_OPTIONS=$leak_options
   setarch -R "$@" || status=$?
   find "$reports" -type f -exec cat {} + | grep . && status=1
   rm -r "$reports"
@@ -56,7 +58,8 @@ fuzz() {
   local target
   for target in "${fuzz_targets[@]}"; do mkdir -p "build/fuzz/$target"; done
   printf '%s\n' "${fuzz_targets[@]}" | xargs -P "$(nproc)" -I {} \
-    env NPUD_FUZZ_TARGET={} UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 setarch -R build/asan/bin/fuzz \
+    env NPUD_FUZZ_TARGET={} LSAN_OPTIONS="$leak_options" \
+    UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 setarch -R build/asan/bin/fuzz \
     -max_total_time="$1" -max_len=2048 -timeout=20 -verbosity=0 -print_final_stats=1 \
     -artifact_prefix=build/fuzz/{}- build/fuzz/{} tests/fuzz/corpus/{}
 }

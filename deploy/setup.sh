@@ -31,14 +31,23 @@ need_packages() {
 need_build_tools() {
   need_packages ca-certificates ccache cmake curl g++ libboost1.81-dev libcli11-dev libexif-dev \
     libgmock-dev libgrpc++-dev libgtest-dev libhwy-dev libprotobuf-dev libsimdjson-dev libspdlog-dev \
-    libssl-dev \
-    libstb-dev libtomlplusplus-dev ninja-build nlohmann-json3-dev pkgconf protobuf-compiler \
-    protobuf-compiler-grpc
+    libssl-dev libstb-dev libsystemd-dev libtomlplusplus-dev ninja-build nlohmann-json3-dev pkgconf \
+    prometheus-cpp-dev protobuf-compiler protobuf-compiler-grpc
 }
 
 # What the tests and benchmarks compare with.
 need_baselines() {
   need_packages haproxy libb64-0d libdnnl-dev libopencv-dnn-dev libopencv-imgproc-dev openssl
+}
+
+# What the tests of installing and watching drive.
+need_operators_tools() {
+  need_packages chromium man-db systemd
+  [[ ! -x $deps/prometheus/usr/bin/promtool ]] || return 0
+  # Unpacked, since installing it would start a server.
+  step "Fetching promtool"
+  mkdir -p "$deps/prometheus"
+  (cd "$deps/prometheus" && apt-get -q download prometheus && dpkg -x prometheus_*.deb . && rm prometheus_*.deb)
 }
 
 # Sets `conda`, if there is such a program.
@@ -122,8 +131,8 @@ need_linters() {
 need_python() {
   local -A sets=(
     [models]="huggingface_hub==2.9.0 numpy==2.4.6 onnx==1.24.0 safetensors==0.8.0"
-    [tests]="grpcio==1.86.1 grpcio-tools==1.86.1 pillow==13.0.0 pytest==9.2.0
-      tritonclient[grpc,http]==2.76.0"
+    [tests]="grpcio==1.86.1 grpcio-tools==1.86.1 kubernetes-validate==1.37.0 pillow==13.0.0
+      playwright==1.66.1 pytest==9.2.0 tritonclient[grpc,http]==2.76.0"
     [lint]="mypy==2.5.0 ruff==0.17.8 types-protobuf==7.37.0.20261227"
     [provider]="onnxruntime==$onnxruntime_version"
     [bench]="matplotlib==3.11.2"

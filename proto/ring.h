@@ -39,12 +39,13 @@ constexpr uint32_t WithPhase(uint32_t stamp, Phase phase) {
 }
 
 struct alignas(kCacheLine) Slot {
-  std::atomic<uint32_t> stamp;                  // a futex
-  std::atomic<uint32_t> sleepers;               // client threads that need a wake-up
-  std::atomic<uint32_t> error;                  // a Code, once refused or finished
-  std::atomic<uint32_t> size;                   // of `bytes`
-  std::atomic<uint32_t> run_us;                 // how long the finished job ran
-  std::atomic<uint32_t> taken;                  // not zero from before the job can start
+  std::atomic<uint32_t> stamp;        // a futex
+  std::atomic<uint32_t> sleepers;     // client threads that need a wake-up
+  std::atomic<uint32_t> size;         // of `bytes`
+  std::atomic<uint16_t> error;        // a Code, once refused or finished
+  std::atomic<uint16_t> taken;        // not zero from before the job can start
+  std::atomic<float> queued_seconds;  // of the finished job
+  std::atomic<float> run_seconds;
   alignas(8) std::atomic<int64_t> finished_ns;  // on the daemon's clock
   std::array<char, 16352> bytes;  // the request; then an error's message, or a ForwardResponse
 };
@@ -64,7 +65,7 @@ struct Ring {
 
 // One for the daemon, and read-only to clients.
 struct LoadBoard {
-  struct Counts {
+  struct alignas(8) Counts {
     uint32_t waiting;
     uint32_t unfinished;
   };

@@ -1,5 +1,6 @@
 add_library(npud_runtime STATIC
-  address_book.cpp client.cpp copy_task.cpp elementwise_task.cpp image_task.cpp machine.cpp matmul_task.cpp
+  address_book.cpp client.cpp copy_task.cpp elementwise_task.cpp image_task.cpp ledger.cpp
+  machine.cpp matmul_task.cpp
   merge.cpp model_cache.cpp model_source.cpp model_store.cpp model_task.cpp operands.cpp
   overseer.cpp policy.cpp pool.cpp
   receipt.cpp runtime.cpp scheduler.cpp streams.cpp kernels/elementwise.cpp kernels/image.cpp
@@ -38,4 +39,4 @@ target_link_libraries(npud_onnx
 add_executable(npud-loader onnx/loader_main.cpp)
 target_link_libraries(npud-loader PRIVATE npud_onnx)
 npud_hosts_engine(npud-loader libexec/npud)
-install(TARGETS npud-loader DESTINATION libexec/npud)
+install(TARGETS npud-loader DESTINATION libexec/npud COMPONENT daemon)

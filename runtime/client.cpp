@@ -32,11 +32,10 @@ Client::Client(Runtime& runtime, ClientId id, std::shared_ptr<const Identity> id
                std::string name, uint32_t pid)
     : runtime_(runtime),
       identity_(std::move(identity)),
-      name_(std::move(name)),
       pid_(pid),
       account_(std::make_shared<Account>()) {
   account_->id = id;
-  account_->weight = identity_->weight;
+  account_->page = runtime.scheduler().ledger().Open(identity_->name, std::move(name));
 }
 
 Client::~Client() { Close(); }
@@ -102,6 +101,7 @@ std::shared_ptr<Job> Client::NewJob(Priority wish) const {
   auto job = std::make_shared<Job>();
   job->account = account_;
   job->priority = Allowed(wish);
+  job->weight = identity_->rights().weight;
   return job;
 }
 

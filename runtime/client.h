@@ -47,12 +47,12 @@ class Client {
   // A job of this client's, at the priority that it is allowed in place of `wish`.
   std::shared_ptr<Job> NewJob(Priority wish) const;
   Priority Allowed(Priority wish) const {
-    return identity_->high_priority ? wish : Priority::kNormal;
+    return identity_->rights().high_priority ? wish : Priority::kNormal;
   }
 
   Runtime& runtime() const { return runtime_; }
   const std::shared_ptr<const Identity>& identity() const { return identity_; }
-  const std::string& name() const { return name_; }
+  const std::string& name() const { return account_->page->name; }
   uint32_t pid() const { return pid_; }
   const Account& account() const { return *account_; }
   Holdings holdings() const;
@@ -68,7 +68,6 @@ class Client {
 
   Runtime& runtime_;
   const std::shared_ptr<const Identity> identity_;
-  const std::string name_;
   const uint32_t pid_;
   const std::shared_ptr<Account> account_;
 

@@ -9,6 +9,7 @@
 
 #include "proto/core/error.h"
 #include "runtime/device.h"
+#include "runtime/ledger.h"
 #include "runtime/policy.h"
 #include "runtime/streams.h"
 
@@ -17,10 +18,8 @@ namespace npud {
 // A client, as the scheduler sees it.
 struct Account {
   ClientId id{};
-  uint32_t weight = 1;
   std::stop_source closed;
-  std::atomic<uint64_t> jobs = 0;
-  std::atomic<Duration::rep> device_time = 0;
+  std::shared_ptr<Ledger::Page> page = std::make_shared<Ledger::Page>();
   Streams streams;
 };
 
@@ -54,9 +53,10 @@ struct Outcome {
   Duration run_time{};
   std::vector<Tensor> results;
   Time finished{};
+  Duration queue_time{};
 };
 
-// The submitter sets the Ticket's priority, may_wait and deadline.
+// The submitter sets the Ticket's weight, priority, may_wait and deadline.
 struct Job : Ticket {
   std::shared_ptr<Account> account;
   size_t device = 0;
@@ -69,6 +69,7 @@ struct Job : Ticket {
   std::function<void(Outcome)> done;
   // Where the client's next job will appear, if anywhere.
   std::shared_ptr<JobSource> source;
+  Time entered;  // set by the scheduler
 
  private:
   friend class Scheduler;

@@ -56,7 +56,7 @@ std::shared_ptr<const Model> ModelStore::Obtain(const std::string& sha256, uint6
     model->executables.push_back(device->Load(bytes, sha256, abandon));
   }
   spdlog::info("loaded model {:.12} \"{}\", {} bytes, in {:.2f} s", sha256, model->info().name,
-               size, std::chrono::duration<double>(Clock::now() - start).count());
+               size, Seconds(Clock::now() - start));
 
   Entry entry{sha256, model->info().name, model->size};
   for (const auto& executable : model->executables)

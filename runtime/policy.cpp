@@ -111,10 +111,9 @@ Duration Policy::Finish(Ticket& ticket, Time now, Duration longest) {
   Advance(now);
   Lane& lane = lanes_[ticket.priority];
   Flow& flow = lane.flows.at(ticket.client);
-  Duration duration = now_ - ticket.started;
-  if (ticket.priority == Priority::kNormal) {
-    duration -= (urgent_time_ - ticket.urgent_time_at_start) / cores_;
-  }
+  if (ticket.priority == Priority::kNormal)
+    ticket.preempted = (urgent_time_ - ticket.urgent_time_at_start) / cores_;
+  const Duration duration = now_ - ticket.started - ticket.preempted;
   const auto used = std::chrono::duration_cast<Duration>(std::min(duration, longest) *
                                                          double{ticket.billed_cores});
 
@@ -220,6 +219,15 @@ Load Policy::load() const {
     load.unfinished += lane.queued + lane.running;
   }
   return load;
+}
+
+size_t Policy::Waiting(ClientId client) const {
+  size_t count = 0;
+  for (const Lane& lane : lanes_) {
+    if (const auto flow = lane.flows.find(client); flow != lane.flows.end())
+      count += flow->second.jobs.size();
+  }
+  return count;
 }
 
 // Brings the accounts up to `now`. Call it before any change to what runs or waits.

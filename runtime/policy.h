@@ -29,6 +29,7 @@ struct Ticket {
   bool client_busy = false;  // another job is likely to follow at once
   Time started;
   Duration urgent_time_at_start{};
+  Duration preempted{};  // set when it finishes
 
   // Too short to gain from a second core, or to be worth a wake-up.
   bool brief() const {
@@ -81,6 +82,8 @@ class Policy {
   // Whether the ticket is admitted, and no other of its priority waits.
   bool OnlyQueued(const Ticket& ticket) const;
   Load load() const;
+  // Its jobs that have not started, admitted or not.
+  size_t Waiting(ClientId client) const;
 
  private:
   // One client's jobs at one priority.

@@ -144,9 +144,10 @@ std::shared_ptr<void> Pool::Charge(uint64_t bytes, std::shared_ptr<const Identit
     for (const auto& quota : owner->quotas) {
       const auto found = charged_.find(quota.get());
       const uint64_t held = found != charged_.end() ? found->second : 0;
-      if (bytes > quota->bytes - held) {
+      const uint64_t most = quota->bytes;  // which a reload may have put below what is held
+      if (bytes > most - std::min(most, held)) {
         throw Error(Code::kOutOfMemory, bytes, " more bytes would exceed the ", quota->setting,
-                    " of ", quota->holder, ": ", held, " of ", quota->bytes, " bytes are in use");
+                    " of ", quota->holder, ": ", held, " of ", most, " bytes are in use");
       }
     }
     if (bytes > size_ - used_) {
@@ -175,7 +176,7 @@ std::shared_ptr<Block> Pool::Find(uint64_t address, uint64_t size, const Identit
   if (block) {
     const Identity& owner = *block->owner_;
     const bool shared =
-        owner.uid == reader.uid && (!owner.isolated || owner.listener == reader.listener);
+        owner.uid == reader.uid && (!owner.rights().isolated || owner.listener == reader.listener);
     if (shared && size > 0 && block->Holds(address - block->address(), size)) return block;
   }
   throw Error(Code::kUnknownHandle, "no block of this user holds the ", size,

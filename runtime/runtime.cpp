@@ -45,7 +45,7 @@ std::shared_ptr<Client> Runtime::Connect(const std::shared_ptr<const Identity>& 
   constexpr size_t kMaxNameBytes = 64;
   auto own = std::make_shared<Identity>(*identity);
   own->quotas.push_back(
-      std::make_shared<Quota>(Quota{"one client", limits_.client_memory, "client-memory"}));
+      std::make_shared<Quota>("one client", limits_.client_memory, "client-memory"));
   const Lock alone(connecting_);
   CheckRoom(clients(), limits_, *identity, pid);
   auto client = std::make_shared<Client>(*this, ClientId{++last_id_}, std::move(own),

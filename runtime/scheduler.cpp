@@ -142,7 +142,10 @@ class Scheduler::Worker {
 };
 
 Scheduler::Scheduler(std::vector<DeviceInfo> devices, const Limits& limits)
-    : devices_(std::move(devices)), overseer_(limits.run_time), last_source_(kTimerKey) {
+    : devices_(std::move(devices)),
+      overseer_(limits.run_time),
+      ledger_(devices_.size()),
+      last_source_(kTimerKey) {
   uint32_t lane_size = 1;
   for (const DeviceInfo& device : devices_) {
     policies_.emplace_back(device.cores, limits.queue_depth, device.offloads ? 1 : device.cores);
@@ -252,6 +255,25 @@ Load Scheduler::load(size_t device) const {
   return published_[device];
 }
 
+size_t Scheduler::Waiting(const Account& account) const {
+  size_t count = 0;
+  const Lock lock(mutex_);
+  for (const Policy& policy : policies_) count += policy.Waiting(account.id);
+  return count;
+}
+
+bool Scheduler::Stalled() {
+  bool stalled = false;
+  const Lock lock(mutex_);
+  const Time now = Clock::now();
+  for (const Priority priority : kPriorities) {
+    bool due = false;
+    for (Policy& policy : policies_) due = due || policy.NextEvent(priority, now) <= now;
+    stalled = (std::exchange(lanes_[priority].overdue, due) && due) || stalled;
+  }
+  return stalled;
+}
+
 Scheduler::Registration Scheduler::Watch(LoadWatcher watcher) {
   const Lock lock(mutex_);
   for (size_t device = 0; device < devices_.size(); ++device) watcher(device, published_[device]);
@@ -275,6 +297,7 @@ std::shared_ptr<Job> Scheduler::Take(Priority priority) {
       Ticket* ticket = job ? nullptr : policy.Start(priority, now);
       if (ticket == nullptr) continue;
       job = std::move(static_cast<Job*>(ticket)->self);
+      lanes_[priority].overdue = false;
       Gather(*job);
     }
     Changed(now);
@@ -290,10 +313,11 @@ void Scheduler::Enter(const std::shared_ptr<Job>& job, Time now) {
   if (job->account->closed.stop_requested()) throw Error(Code::kCancelled, "the client has gone");
   CheckAdmitting();
   job->client = job->account->id;
-  job->weight = job->account->weight;
+  job->entered = now;
   job->expected = job->work->cost().load(std::memory_order_relaxed);
   Policy& policy = policies_[job->device];
   if (policy.Submit(*job, now) == Policy::Admission::kRefused) {
+    ledger_.NeverRan(*job, Code::kQueueFull);
     throw Error(Code::kQueueFull, "the queue of device ", job->device, " is full (queue-depth is ",
                 policy.load().depth, "); submit again when a job has finished");
   }
@@ -315,6 +339,7 @@ void Scheduler::Gather(Job& leader) {
 
 // Runs a job that has started, and settles it. Only a lane's thread has a meter.
 Outcome Scheduler::Run(Job& job, ThreadMeter* meter) {
+  ledger_.Started(job);
   if (meter != nullptr) meter->Start(job.started);
   std::vector<Outcome> merged;
   if (!job.followers.empty()) merged = RunMerged(job);
@@ -367,6 +392,7 @@ void Scheduler::Settle(Job& job, Outcome& outcome, Duration longest,
                        std::optional<Priority> served) {
   outcome.finished = Clock::now();
   outcome.run_time = outcome.finished - job.started;
+  outcome.queue_time = job.started - job.entered;
   if (!outcome.error) {
     // Falls at once and rises slowly, since a run is far more often delayed than hastened.
     const auto cost = std::chrono::duration_cast<Duration>(std::min(outcome.run_time, longest) *
@@ -380,8 +406,7 @@ void Scheduler::Settle(Job& job, Outcome& outcome, Duration longest,
   const Lock lock(mutex_);
   const Time now = Clock::now();
   const Duration used = policies_[job.device].Finish(job, now, longest);
-  job.account->jobs.fetch_add(1, std::memory_order_relaxed);
-  job.account->device_time.fetch_add(used.count(), std::memory_order_relaxed);
+  ledger_.Ended(job, outcome.finished, used, outcome.error.has_value());
   Changed(now, served);
 }
 
@@ -429,6 +454,7 @@ void Scheduler::Reclaim(const std::vector<Ticket*>& tickets, Jobs& jobs) {
 
 void Scheduler::Fail(const Jobs& jobs, const Error& error) {
   for (const auto& job : jobs) {
+    ledger_.NeverRan(*job, error.code());
     job->work.reset();
     job->done({error});
   }

@@ -57,10 +57,16 @@ class Scheduler {
   // Throws kUnknownDevice unless there is such a device.
   void CheckDevice(size_t device) const;
   Load load(size_t device) const;
+  // Its jobs that have not started, apart from those that a stream holds back.
+  size_t Waiting(const Account& account) const;
   // Tells `watcher` the load of every device now, and each change.
   Registration Watch(LoadWatcher watcher);
 
+  // Whether a job was due at the previous call and is now, and its lane has taken none between.
+  bool Stalled();
+
   Overseer& overseer() { return overseer_; }
+  Ledger& ledger() { return ledger_; }
 
  private:
   class Worker;
@@ -73,6 +79,7 @@ class Scheduler {
     // Guarded by the scheduler's mutex:
     bool rung = false;
     Time alarm = kNever;
+    bool overdue = false;  // a job was due at the last look, and none has been taken since
   };
 
   using Jobs = std::vector<std::shared_ptr<Job>>;
@@ -87,11 +94,12 @@ class Scheduler {
   std::shared_ptr<JobSource> Sleep(Priority priority);
   void Changed(Time now, std::optional<Priority> served = {}) NPUD_REQUIRES(mutex_);
   static void Reclaim(const std::vector<Ticket*>& tickets, Jobs& jobs);
-  static void Fail(const Jobs& jobs, const Error& error);
+  void Fail(const Jobs& jobs, const Error& error);
 
   const std::vector<DeviceInfo> devices_;
   PerPriority<Lane> lanes_;
   Overseer overseer_;
+  Ledger ledger_;
   std::atomic<bool> admitting_ = true;
   std::atomic<bool> stopping_ = false;
 

@@ -1,26 +1,56 @@
 #include "server/access.h"
 
+#include <unistd.h>
+
+#include <algorithm>
+#include <utility>
+
 namespace npud {
 
-std::shared_ptr<const Identity> Identify(const Peer& peer, const std::vector<AccessRule>& rules) {
-  auto identity = std::make_shared<Identity>();
-  identity->name = peer.name.empty() ? "the anonymous caller" : "identity " + peer.name;
-  if (peer.local()) identity->name = "user " + std::to_string(peer.uid);
-  identity->may_upload = peer.name.empty();
-  identity->uid = peer.uid;
-  identity->listener = peer.listener;
-  for (auto rule = rules.rbegin(); rule != rules.rend(); ++rule) {
+std::shared_ptr<const Identity> Access::Identify(const Peer& peer) {
+  const Lock lock(mutex_);
+  if (const auto found = known_.find(peer); found != known_.end()) return found->second;
+  std::string name = peer.name.empty() ? "the anonymous caller" : "identity " + peer.name;
+  if (peer.probe) name = "health probes";
+  if (peer.local()) name = "user " + std::to_string(peer.uid);
+  return known_[peer] = Apply(peer, {std::move(name), peer.uid, peer.listener});
+}
+
+void Access::Replace(std::vector<AccessRule> rules) {
+  const Lock lock(mutex_);
+  // What clients hold is counted by the Quota object, so one for the same holder must carry on.
+  for (AccessRule& rule : rules) {
+    const auto old = std::find_if(rules_.begin(), rules_.end(), [&](const AccessRule& each) {
+      return rule.quota && each.quota && each.quota->holder == rule.quota->holder;
+    });
+    if (old == rules_.end()) continue;
+    old->quota->bytes = rule.quota->bytes.load();
+    rule.quota = std::exchange(old->quota, nullptr);
+  }
+  for (const AccessRule& old : std::exchange(rules_, std::move(rules))) {
+    if (old.quota) old.quota->bytes = UINT64_MAX;
+  }
+  for (auto& [peer, identity] : known_) identity = Apply(peer, *identity);
+}
+
+std::shared_ptr<const Identity> Access::Apply(const Peer& peer, Identity identity) const {
+  Rights rights{.may_upload = peer.name.empty(),
+                .monitors = peer.uid == 0 || peer.uid == geteuid()};
+  identity.quotas.clear();
+  for (auto rule = rules_.rbegin(); rule != rules_.rend(); ++rule) {
     if (rule->uid.value_or(peer.uid) != peer.uid) continue;
     if (rule->gid && !peer.groups.contains(*rule->gid)) continue;
     if (rule->listener.value_or(peer.listener) != peer.listener) continue;
     if (rule->name.value_or(peer.name) != peer.name) continue;
-    identity->may_upload = rule->may_upload.value_or(identity->may_upload);
-    identity->weight = rule->weight.value_or(identity->weight);
-    identity->high_priority = rule->high_priority.value_or(identity->high_priority);
-    identity->isolated = rule->isolated.value_or(identity->isolated);
-    if (rule->quota) identity->quotas.push_back(rule->quota);
+    rights.may_upload = rule->may_upload.value_or(rights.may_upload);
+    rights.weight = rule->weight.value_or(rights.weight);
+    rights.high_priority = rule->high_priority.value_or(rights.high_priority);
+    rights.isolated = rule->isolated.value_or(rights.isolated);
+    rights.monitors = rule->monitors.value_or(rights.monitors);
+    if (rule->quota) identity.quotas.push_back(rule->quota);
   }
-  return identity;
+  *identity.current_rights = rights;
+  return std::make_shared<Identity>(std::move(identity));
 }
 
 }  // namespace npud

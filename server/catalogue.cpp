@@ -37,7 +37,7 @@ std::shared_ptr<const Model> Catalogue::Obtain(const Client& client, const Wish&
                 " printable bytes, and no slash");
   }
   auto model = by_hash ? Recall(client, wish.sha256) : store_.Load(wish.bytes, client.closing());
-  if (identity.may_upload) Note(identity, model, wish.name);
+  if (identity.rights().may_upload) Note(identity, model, wish.name);
   return model;
 }
 
@@ -55,7 +55,7 @@ void Catalogue::Withdraw(const Identity& identity, const std::string& name) {
 }
 
 void Catalogue::CheckMayUpload(const Identity& identity) {
-  if (identity.may_upload) return;
+  if (identity.rights().may_upload) return;
   throw Error(
       Code::kForbidden, identity.name,
       " may not upload or reload models; that takes `upload = true` in a [[rule]] of the daemon's");

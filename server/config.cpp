@@ -1,176 +1,22 @@
 #include "server/config.h"
 
-#include <grp.h>
-#include <pwd.h>
 #include <sys/resource.h>
 #include <toml++/toml.h>
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
-#include <charconv>
+#include <numeric>
 
 #include "proto/address.h"
 #include "proto/core/error.h"
+#include "proto/core/files.h"
 #include "runtime/machine.h"
+#include "server/config_values.h"
 
 namespace npud {
 namespace {
 
 namespace fs = std::filesystem;
-
-template <typename... Parts>
-Error Expected(const std::string& value, const Parts&... parts) {
-  return Error(Code::kInvalidArgument, "\"", Printable(value), "\" is not ", parts...);
-}
-
-std::optional<uint32_t> AsNumber(std::string_view text) {
-  uint32_t number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
-}
-
-uint32_t ParseNumber(const std::string& text, uint32_t most) {
-  const std::optional<uint32_t> number = AsNumber(text);
-  if (!number || *number < 1 || *number > most)
-    throw Expected(text, "a whole number from 1 to ", most);
-  return *number;
-}
-
-uint64_t ParseSize(const std::string& text) {
-  constexpr uint64_t kMost = uint64_t{1} << 44U;
-  uint64_t size = 0;
-  try {
-    std::string bytes = text;
-    CLI::AsSizeValue(/*kb_is_1000=*/false)(bytes);
-    size = std::stoull(bytes);
-  } catch (const CLI::ValidationError&) {
-    // Refused below, in our own words.
-  }
-  if (size < PageSize() || size > kMost) {
-    throw Expected(text, "a size from ", PageSize() / 1024,
-                   "K to 16T: write a whole number and a unit, like \"512M\"");
-  }
-  return size;
-}
-
-bool ParseBool(const std::string& text) {
-  if (text != "true" && text != "false") throw Expected(text, "true or false");
-  return text == "true";
-}
-
-uint32_t ParseUser(const std::string& text) {
-  if (const passwd* user = getpwnam(text.c_str())) return user->pw_uid;
-  if (const auto number = AsNumber(text)) return *number;
-  throw Expected(text, "a user's name or number");
-}
-
-uint32_t ParseGroup(const std::string& text) {
-  if (const group* found = getgrnam(text.c_str())) return found->gr_gid;
-  if (const auto number = AsNumber(text)) return *number;
-  throw Expected(text, "a group's name or number");
-}
-
-std::string ParseAddress(const std::string& text) {
-  if (const auto path = SocketPath(text))
-    return "unix:" + fs::path(*path).lexically_normal().native();
-  SplitAddress(text);
-  return text;
-}
-
-std::string ParseHttpAddress(const std::string& text) {
-  if (SocketPath(text)) throw Expected(text, "HOST:PORT");
-  return ParseAddress(text);
-}
-
-std::chrono::seconds ParseSeconds(const std::string& text, uint32_t least) {
-  constexpr uint32_t kDay = 86400;
-  const std::optional<uint32_t> number =
-      AsNumber(text.ends_with('s') ? text.substr(0, text.size() - 1) : text);
-  if (!number || *number < least || *number > kDay)
-    throw Expected(text, "a whole number of seconds from ", least, " to ", kDay);
-  return std::chrono::seconds(*number);
-}
-
-using Options = std::map<std::string, std::string>;
-
-// Parts the text at its commas, but not at those within braces, since a value may be JSON.
-std::vector<std::string> SplitAtCommas(const std::string& text) {
-  std::vector<std::string> parts(1);
-  int depth = 0;
-  for (const char letter : text) {
-    depth += static_cast<int>(letter == '{') - static_cast<int>(letter == '}');
-    if (letter == ',' && depth == 0) {
-      parts.emplace_back();
-    } else {
-      parts.back() += letter;
-    }
-  }
-  return parts;
-}
-
-// Takes the options that it knows.
-DeviceSpec ParseKind(const std::string& kind, Options& options) {
-  constexpr uint32_t kMostCores = 1024;
-  constexpr uint32_t kMostJobs = 64;
-  const auto take = [&](const char* key, auto& field, const auto& parse) {
-    if (const auto option = options.extract(key)) field = parse(option.mapped());
-  };
-  const auto jobs = [](const std::string& text) { return ParseNumber(text, kMostJobs); };
-  const std::string argument = kind.substr(kind.find(':') + 1);
-  if (kind == "cpu") {
-    CpuSpec spec;
-    take("cores", spec.cores,
-         [](const std::string& text) { return ParseNumber(text, kMostCores); });
-    return spec;
-  }
-  if (kind == "cuda" ||
-      (kind.starts_with("cuda:") && AsNumber(argument) < INT_MAX && AsNumber(argument))) {
-    CudaSpec spec{static_cast<int>(AsNumber(argument).value_or(0))};
-    take("jobs", spec.jobs, jobs);
-    take("memory", spec.memory, ParseSize);
-    take("tf32", spec.tf32, ParseBool);
-    return spec;
-  }
-  if (kind.starts_with("provider:") && !argument.empty()) {
-    ProviderSpec spec{argument};
-    take("jobs", spec.jobs, jobs);
-    take("hardware", spec.hardware, CLI::detail::to_lower);
-    spec.options = std::exchange(options, {});
-    return spec;
-  }
-  if (kind.starts_with("vendor:") && !argument.empty()) {
-    VendorSpec spec{argument};
-    take("jobs", spec.jobs, jobs);
-    take("npu", spec.npu, [](const std::string& text) {
-      return text == "0" ? 0 : ParseNumber(text, kMaxDevices - 1);
-    });
-    return spec;
-  }
-  throw Expected(kind, "a device: write cpu, cuda, cuda:N, provider:NAME or vendor:LIBRARY");
-}
-
-DeviceSpec ParseDevice(const std::string& text) {
-  const std::vector<std::string> parts = SplitAtCommas(text);
-  Options options;
-  for (const std::string& part : std::span(parts).subspan(1)) {
-    const size_t equals = part.find('=');
-    if (equals == std::string::npos) throw Expected(part, "an option: write KEY=VALUE");
-    const std::string key = CLI::detail::trim_copy(part.substr(0, equals));
-    if (!options.emplace(key, CLI::detail::trim_copy(part.substr(equals + 1))).second)
-      throw Error(Code::kInvalidArgument, "the option \"", Printable(key), "\" is given twice");
-  }
-  DeviceSpec spec = ParseKind(CLI::detail::trim_copy(parts[0]), options);
-  if (!options.empty())
-    throw Expected(options.begin()->first, "an option of ", parts[0], "; see `npud --help`");
-  return spec;
-}
-
-std::string ParseLogLevel(const std::string& text) {
-  if (!std::set<std::string>{"debug", "info", "warning", "error"}.contains(text)) {
-    throw Expected(text, "debug, info, warning or error");
-  }
-  return text;
-}
 
 template <typename Target>
 struct Setting {
@@ -179,6 +25,12 @@ struct Setting {
   std::string value_name{};
   std::string help{};
   bool repeatable = false;
+
+  void Apply(Target& target, const std::string& value) const {
+    set(target, value);
+    if (!repeatable) target.given[name].clear();
+    target.given[name].push_back(value);
+  }
 };
 
 // Each is both a flag and a key.
@@ -189,8 +41,11 @@ std::vector<Setting<Config>> Settings() {
   return {
       {"listen", [](Config& c, Value v) { c.listen.push_back(ParseAddress(v)); }, "ADDR",
        "unix:PATH or HOST:PORT, for the client libraries and gRPC; repeatable", true},
-      {"http", [](Config& c, Value v) { c.http.push_back(ParseHttpAddress(v)); }, "HOST:PORT",
-       "Serve the Open Inference Protocol over HTTP too; repeatable", true},
+      {"http", [](Config& c, Value v) { c.http.push_back(ParseNetworkAddress(v)); }, "HOST:PORT",
+       "The status page, /metrics and the Open Inference Protocol over HTTP; repeatable", true},
+      {"health", [](Config& c, Value v) { c.health.push_back(ParseNetworkAddress(v)); },
+       "HOST:PORT", "gRPC health checks alone, without TLS or credentials, for probes; repeatable",
+       true},
       {"models", [](Config& c, Value v) { c.models = fs::absolute(v); }, "DIR",
        "Serve NAME.onnx and NAME/VERSION/model.onnx from here; SIGHUP reloads them"},
       {"tls-cert", [](Config& c, Value v) { c.credentials.certificate = v; }, "FILE",
@@ -253,11 +108,16 @@ std::vector<Setting<Config>> Settings() {
 
 struct RuleInFile {
   AccessRule rule;
-  std::string holder;
   uint64_t quota = 0;
+  Config::Values given;
 
-  void Name(std::string_view kind, const std::string& value) {
-    holder += Text(holder.empty() ? "" : ", ", kind, " ", Printable(value));
+  std::string holder() const {
+    std::string text;
+    for (const char* key : {"user", "group", "identity", "socket"}) {
+      if (given.contains(key))
+        text += Text(text.empty() ? "" : ", ", key, " ", Printable(given.at(key)[0]));
+    }
+    return text.empty() ? "all clients" : text;
   }
 };
 
@@ -265,16 +125,16 @@ std::vector<Setting<RuleInFile>> RuleSettings() {
   using Value = const std::string&;
   constexpr uint32_t kMostWeight = 1000;
   return {
-      {"user", [](RuleInFile& r, Value v) { r.rule.uid = ParseUser(v), r.Name("user", v); }},
-      {"group", [](RuleInFile& r, Value v) { r.rule.gid = ParseGroup(v), r.Name("group", v); }},
-      {"socket",
-       [](RuleInFile& r, Value v) { r.rule.listener = ParseAddress(v), r.Name("socket", v); }},
-      {"identity", [](RuleInFile& r, Value v) { r.rule.name = v, r.Name("identity", v); }},
+      {"user", [](RuleInFile& r, Value v) { r.rule.uid = ParseUser(v); }},
+      {"group", [](RuleInFile& r, Value v) { r.rule.gid = ParseGroup(v); }},
+      {"socket", [](RuleInFile& r, Value v) { r.rule.listener = ParseAddress(v); }},
+      {"identity", [](RuleInFile& r, Value v) { r.rule.name = v; }},
       {"upload", [](RuleInFile& r, Value v) { r.rule.may_upload = ParseBool(v); }},
       {"weight", [](RuleInFile& r, Value v) { r.rule.weight = ParseNumber(v, kMostWeight); }},
       {"memory-quota", [](RuleInFile& r, Value v) { r.quota = ParseSize(v); }},
       {"high-priority", [](RuleInFile& r, Value v) { r.rule.high_priority = ParseBool(v); }},
       {"isolate-blocks", [](RuleInFile& r, Value v) { r.rule.isolated = ParseBool(v); }},
+      {"monitor", [](RuleInFile& r, Value v) { r.rule.monitors = ParseBool(v); }},
   };
 }
 
@@ -287,25 +147,61 @@ std::string ValueText(const toml::node& node) {
   if (const auto* text = node.as_string()) return text->get();
   if (const auto* number = node.as_integer()) return Text(number->get());
   if (const auto* flag = node.as_boolean()) return flag->get() ? "true" : "false";
-  throw Error(Code::kInvalidArgument, "expected one string, whole number or boolean");
+  throw Error(Code::kInvalidArgument, "write one string in quotes, whole number or boolean");
+}
+
+// A relative path in a file starts at that file's folder.
+std::string PathIn(const toml::node& node) {
+  return fs::absolute(*node.source().path).parent_path() / ValueText(node);
+}
+
+size_t EditDistance(std::string_view a, std::string_view b) {
+  std::vector<size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : a) {
+    for (size_t j = 1, corner = row[0]++; j <= b.size(); ++j) {
+      const size_t changed = corner + (std::tolower(letter) == b[j - 1] ? 0 : 1);
+      corner = std::exchange(row[j], std::min({changed, row[j] + 1, row[j - 1] + 1}));
+    }
+  }
+  return row.back();
+}
+
+template <typename Target>
+std::string AdviceOn(std::string_view key, const std::vector<Setting<Target>>& settings) {
+  const auto among = [key](const auto& others) {
+    return std::any_of(others.begin(), others.end(),
+                       [key](auto& each) { return each.name == key; });
+  };
+  if (among(Settings())) return "move it above the first [[rule]]";
+  if (among(RuleSettings())) return "put it in a rule, under a line that says [[rule]]";
+  std::string known;
+  for (const Setting<Target>& setting : settings) {
+    if (EditDistance(key, setting.name) <= (setting.name.size() + 1) / 4)
+      return Text("did you mean ", setting.name, "?");
+    known += Text(known.empty() ? "" : ", ", setting.name);
+  }
+  return "the keys here are " + known;
 }
 
 template <typename Target>
 void ApplyKey(const toml::key& key, const toml::node& node,
               const std::vector<Setting<Target>>& settings, Target& target) {
-  std::string known;
-  for (const Setting<Target>& setting : settings) {
-    known += Text(known.empty() ? "" : ", ", setting.name);
-    if (setting.name != key.str()) continue;
+  const auto setting = std::find_if(settings.begin(), settings.end(),
+                                    [&](auto& each) { return each.name == key.str(); });
+  if (setting == settings.end())
+    throw At(node.source(), "unknown key \"", Printable(key.str()), "\"; ",
+             AdviceOn(key.str(), settings));
+  const auto apply = [&](const toml::node& item) {
     try {
-      if (!setting.repeatable || !node.is_array()) return setting.set(target, ValueText(node));
-      for (const toml::node& item : *node.as_array()) setting.set(target, ValueText(item));
-      return;
+      const bool path = setting->value_name == "FILE" || setting->value_name == "DIR";
+      setting->Apply(target, path ? PathIn(item) : ValueText(item));
     } catch (const Error& error) {
-      throw At(node.source(), setting.name, ": ", error.what());
+      throw At(item.source(), setting->name, ": ", error.what());
     }
-  }
-  throw At(node.source(), "unknown key \"", Printable(key.str()), "\"; the keys here are ", known);
+  };
+  if (!setting->repeatable || !node.is_array()) return apply(node);
+  for (const toml::node& item : *node.as_array()) apply(item);
 }
 
 void ReadRules(const toml::node& node, Config& config) {
@@ -313,22 +209,32 @@ void ReadRules(const toml::node& node, Config& config) {
   for (const toml::node& table : *node.as_array()) {
     RuleInFile read;
     for (const auto& [key, value] : *table.as_table()) ApplyKey(key, value, RuleSettings(), read);
-    const std::string holder = read.holder.empty() ? "all clients" : read.holder;
-    if (read.quota != 0) read.rule.quota = std::make_shared<Quota>(Quota{holder, read.quota});
+    if (read.quota != 0) read.rule.quota = std::make_shared<Quota>(read.holder(), read.quota);
     config.rules.push_back(std::move(read.rule));
   }
 }
 
-void ReadFile(const std::string& path, Config& config) try {
-  for (const auto& [key, node] : toml::parse_file(path)) {
-    if (key == "rule") {
-      ReadRules(node, config);
-    } else {
-      ApplyKey(key, node, Settings(), config);
-    }
-  }
+toml::table ParseToml(const std::string& path) try {
+  return toml::parse(ReadTextFile(path), std::string_view(path));
 } catch (const toml::parse_error& error) {
-  throw At(error.source(), Printable(error.description()), " (expected TOML in UTF-8)");
+  throw At(
+      error.source(), Printable(error.description()),
+      "; write KEY = VALUE, in UTF-8, with straight quotes around all but plain numbers, as in "
+      "pool-size = \"512M\"");
+}
+
+// The file's own keys override those of the one that it includes, and its rules come first.
+void ApplyFile(const std::string& path, Config& config, bool included = false) {
+  const toml::table table = ParseToml(path);
+  if (const toml::node* rules = table.get("rule")) ReadRules(*rules, config);
+  if (const toml::node* other = table.get("include")) {
+    if (included || !other->is_string())
+      throw At(other->source(), "include names one file, which includes no other");
+    ApplyFile(PathIn(*other), config, /*included=*/true);
+  }
+  for (const auto& [key, node] : table) {
+    if (key != "rule" && key != "include") ApplyKey(key, node, Settings(), config);
+  }
 }
 
 fs::path DefaultStateDir() {
@@ -376,7 +282,12 @@ void CompleteLimits(Limits& limits) {
   unless_set(limits.models, usual.models, descriptors.rlim_max / 20);
 }
 
-void Complete(Config& config) {
+void Complete(Config& config, const std::vector<InheritedSocket>& inherited) {
+  for (const InheritedSocket& socket : inherited) {
+    std::vector<std::string>& addresses = config.addresses(socket.purpose);
+    if (std::count(addresses.begin(), addresses.end(), socket.address) == 0)
+      addresses.push_back(socket.address);
+  }
   CheckNetwork(config);
   if (config.listen.empty() && config.command.empty()) {
     const auto address = geteuid() == 0 ? std::string(kServiceAddress) : UserAddress();
@@ -402,7 +313,8 @@ void Complete(Config& config) {
 
 }  // namespace
 
-std::optional<Config> ReadConfig(const std::vector<std::string>& arguments) {
+std::optional<Config> ReadConfig(const std::vector<std::string>& arguments,
+                                 const std::vector<InheritedSocket>& inherited) {
   CLI::App app("Shares this machine's accelerator between programs.", "npud");
   app.footer(
       "npud [OPTIONS] -- COMMAND runs COMMAND against a private daemon, and returns its status.");
@@ -411,6 +323,9 @@ std::optional<Config> ReadConfig(const std::vector<std::string>& arguments) {
   app.add_option("--config", file, "A TOML file, with a key for each flag")
       ->type_name("FILE")
       ->check(CLI::ExistingFile.description(""));
+  Config config;
+  app.add_flag("--check-config", config.only_check,
+               "Check the settings and the files that they name, print them, and exit");
   for (const auto& setting : Settings()) {
     app.add_option("--" + setting.name)
         ->description(setting.help)
@@ -428,15 +343,16 @@ std::optional<Config> ReadConfig(const std::vector<std::string>& arguments) {
     throw Error(Code::kInvalidArgument, error.what(), "; see npud --help");
   }
 
-  Config config;
-  if (!file.empty()) ReadFile(file, config);
+  if (!file.empty()) ApplyFile(file, config);
   if (app.count("--listen") > 0) config.listen.clear();
   if (app.count("--http") > 0) config.http.clear();
+  if (app.count("--health") > 0) config.health.clear();
   if (app.count("--device") > 0) config.devices.clear();
   for (const auto& setting : Settings()) {
+    if (app.count("--" + setting.name) > 0) config.given.erase(setting.name);
     try {
       for (const std::string& value : app["--" + setting.name]->results())
-        setting.set(config, value);
+        setting.Apply(config, value);
     } catch (const Error& error) {
       throw Error(error.code(), "--", setting.name, ": ", error.what());
     }
@@ -445,7 +361,7 @@ std::optional<Config> ReadConfig(const std::vector<std::string>& arguments) {
     config.command.assign(dashes + 1, arguments.end());
     if (config.command.empty()) throw Error(Code::kInvalidArgument, "a command must follow --");
   }
-  Complete(config);
+  Complete(config, inherited);
   return config;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -10,12 +11,16 @@
 #include "runtime/limits.h"
 #include "server/access.h"
 #include "server/credentials.h"
+#include "server/supervisor.h"
 
 namespace npud {
 
 struct Config {
+  using Values = std::map<std::string, std::vector<std::string>>;
+
   std::vector<std::string> listen;  // empty for the default
   std::vector<std::string> http;
+  std::vector<std::string> health;
   std::optional<uint32_t> socket_group;
   CredentialFiles credentials;
   uint64_t max_request_size = uint64_t{2} << 30U;
@@ -32,6 +37,12 @@ struct Config {
   std::string log_level;
   std::vector<AccessRule> rules;
   std::vector<std::string> command;
+  bool only_check = false;
+  Values given;  // as typed, by key
+
+  std::vector<std::string>& addresses(Purpose purpose) {
+    return purpose == Purpose::kClients ? listen : purpose == Purpose::kHttp ? http : health;
+  }
 
   // How long a caller may take over one request or response.
   std::chrono::seconds TimeToSend(bool is_upload) const {
@@ -41,6 +52,7 @@ struct Config {
 
 // Flags override the file's keys, and defaults fill in the rest. Throws an Error that names the
 // flag, or the file and line. Returns nothing once it has printed the help or the version.
-std::optional<Config> ReadConfig(const std::vector<std::string>& arguments);
+std::optional<Config> ReadConfig(const std::vector<std::string>& arguments,
+                                 const std::vector<InheritedSocket>& inherited = {});
 
 }  // namespace npud

@@ -7,6 +7,7 @@
 
 #include "proto/core/checks.h"
 #include "server/handlers.h"
+#include "server/watching.h"
 
 namespace npud {
 namespace {
@@ -122,6 +123,10 @@ std::optional<Reply> Conversation::Dispatch(Request& request,
         if (reload) ReloadModels(services_.catalogue, client);
         *answer.response.mutable_models() = ListModels(services_.catalogue, *identity_);
       });
+    case Request::kGetTrace:
+      return Slowly(request.id(), [](Client& client, Reply& answer) {
+        answer.response.set_trace(GetTrace(client.runtime(), *client.identity()));
+      });
     case Request::kWithdrawModel:
       services_.catalogue.Withdraw(*identity_, request.withdraw_model());
       return reply;
@@ -212,7 +217,7 @@ Reply Conversation::Share(const Request& request, std::vector<Descriptor>& descr
 
 void Conversation::Upload(const v1::session::Upload& upload) {
   if (upload.first()) upload_.clear();
-  if (!client_ || !identity_->may_upload) return;  // LoadModel will say so
+  if (!client_ || !identity_->rights().may_upload) return;  // LoadModel will say so
   // One part too many is enough for it to refuse the size.
   if (upload_.size() <= std::min<uint64_t>(services_.config.limits.model_size, kMaxModelBytes))
     upload_ += upload.part();
@@ -255,10 +260,12 @@ std::optional<Reply> Conversation::Forward(uint64_t id, v1::session::Forward& fo
   job->done = [self = shared_from_this(), id, &scheduler, device = job->device,
                charge = std::move(job->charge)](Outcome outcome) mutable {
     Reply reply = outcome.error ? Failure(*outcome.error) : Reply{};
-    AddTensors(std::move(outcome.results), *reply.response.mutable_finished()->mutable_outputs());
-    reply.response.mutable_finished()->set_room(scheduler.load(device).room());
-    reply.response.mutable_finished()->set_time_ns(
-        std::chrono::nanoseconds(outcome.finished.time_since_epoch()).count());
+    v1::session::Finished& finished = *reply.response.mutable_finished();
+    AddTensors(std::move(outcome.results), *finished.mutable_outputs());
+    finished.set_room(scheduler.load(device).room());
+    finished.set_time_ns(std::chrono::nanoseconds(outcome.finished.time_since_epoch()).count());
+    finished.set_queued_seconds(static_cast<float>(Seconds(outcome.queue_time)));
+    finished.set_run_seconds(static_cast<float>(Seconds(outcome.run_time)));
     reply.owner = std::move(charge);
     self->Send(id, std::move(reply));
   };

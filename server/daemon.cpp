@@ -93,8 +93,11 @@ AddressBook OpenAddressBook(const Config& config) {
 
 class Daemon {
  public:
-  explicit Daemon(const Config& config)
+  Daemon(const Config& config, const std::vector<InheritedSocket>& inherited,
+         std::function<Config()> reread)
       : config_(config),
+        inherited_(inherited),
+        reread_(std::move(reread)),
         credentials_(config.credentials),
         runtime_(OpenDevices(config), config.limits),
         services_{config, runtime_, credentials_, [this](std::function<void()> errand) {
@@ -104,9 +107,10 @@ class Daemon {
     if (!config.models.empty()) services_.catalogue.Reload({});
     if (!config.http.empty()) http_.emplace(services_);
     for (const std::string& address : config.listen)
-      services_.listeners.push_back(Open(address, /*http=*/false));
+      services_.listeners.push_back(Open(address, Purpose::kClients));
     for (const std::string& address : config.http)
-      services_.http_listeners.push_back(Open(address, /*http=*/true));
+      services_.http_listeners.push_back(Open(address, Purpose::kHttp));
+    for (const std::string& address : config.health) Open(address, Purpose::kHealth);
     runtime_.pool().Inherit(OpenAddressBook(config));
   }
 
@@ -131,7 +135,8 @@ class Daemon {
     std::signal(SIGPIPE, SIG_IGN);
 
     for (const Entrance& entrance : entrances_) {
-      spdlog::info("listening{} on {}", entrance.http ? " for HTTP" : "",
+      constexpr std::array kFor = {"", " for HTTP", " for health checks"};
+      spdlog::info("listening{} on {}", kFor.at(static_cast<size_t>(entrance.purpose)),
                    entrance.listener.address());
     }
     if (!MayRaiseThreads())
@@ -141,6 +146,7 @@ class Daemon {
       KeepFreedMemory();
     AwaitSignal();
     ExpireHandles();
+    Tell("READY=1");
     Inspect();
     {
       std::vector<std::jthread> threads(kSocketThreads - 1);
@@ -152,19 +158,28 @@ class Daemon {
 
  private:
   struct Entrance {
-    Entrance(asio::io_context& io, const std::string& address, std::optional<uint32_t> group)
-        : listener(address, group), socket(io, listener.descriptor()), pause(io) {}
+    template <typename... Source>
+    Entrance(asio::io_context& io, Purpose purpose, Source... source)
+        : listener(std::move(source)...),
+          socket(io, listener.descriptor()),
+          pause(io),
+          purpose(purpose) {}
     ~Entrance() { socket.release(); }
 
     Listener listener;
     Socket socket;
     asio::steady_timer pause;
-    bool http = false;
+    const Purpose purpose;
   };
 
-  std::string Open(const std::string& address, bool http) {
-    Entrance& entrance = entrances_.emplace_back(io_, address, config_.socket_group);
-    entrance.http = http;
+  std::string Open(const std::string& address, Purpose purpose) {
+    const auto given =
+        std::find_if(inherited_.begin(), inherited_.end(), [&](const InheritedSocket& each) {
+          return each.address == address && each.purpose == purpose;
+        });
+    Entrance& entrance = given != inherited_.end()
+                             ? entrances_.emplace_back(io_, purpose, Descriptor(given->descriptor))
+                             : entrances_.emplace_back(io_, purpose, address, config_.socket_group);
     asio::post(io_, [this, &entrance] { Accept(entrance); });
     return entrance.listener.address();
   }
@@ -172,7 +187,8 @@ class Daemon {
   void Accept(Entrance& entrance) {
     const auto again = [this, &entrance](error_code) { Accept(entrance); };
     try {
-      while (auto accepted = entrance.listener.Accept()) Route(std::move(*accepted), entrance.http);
+      while (auto accepted = entrance.listener.Accept())
+        Route(std::move(*accepted), entrance.purpose);
       entrance.socket.async_wait(Socket::wait_read, again);
     } catch (const std::exception& exception) {
       spdlog::warn("{}", exception.what());
@@ -181,9 +197,10 @@ class Daemon {
     }
   }
 
-  void Route(Listener::Accepted accepted, bool http) {
+  void Route(Listener::Accepted accepted, Purpose purpose) {
     if (!turnstile_.Admits(accepted)) return;
-    if (http) return http_->Adopt(std::move(accepted.socket), accepted.peer);
+    if (purpose == Purpose::kHttp) return http_->Adopt(std::move(accepted.socket), accepted.peer);
+    accepted.peer.probe = purpose == Purpose::kHealth;
     if (!accepted.peer.local()) return grpc_.Adopt(std::move(accepted.socket), accepted.peer);
     // On a Unix socket, the first byte tells our own protocol from HTTP/2.
     const auto socket = std::make_shared<Socket>(io_, accepted.socket.release());
@@ -215,24 +232,51 @@ class Daemon {
       } else if (number != SIGCHLD) {
         if (!services_.ready.exchange(false)) return Stop(0);
         spdlog::info("stopping on signal {}", number);
+        Tell("STOPPING=1");
         Drain();
       }
       AwaitSignal();
     });
   }
 
+  // A private daemon is part of its command, which may itself be a service.
+  void Tell(const char* state) const {
+    if (!command_) TellSupervisor(state);
+  }
+
   void Reload() {
-    const auto attempt = [](std::string_view what, const auto& reload) {
-      try {
-        reload();
-        spdlog::info("reloaded the {}", what);
-      } catch (const std::exception& exception) {
-        spdlog::warn("the {} stay as they were: {}", what, exception.what());
+    const Lock alone(reloading_);
+    Tell("RELOADING=1");
+    try {
+      ReloadSettings();
+    } catch (const std::exception& exception) {
+      spdlog::error("the settings and the credentials stay as they were: {}", exception.what());
+    }
+    try {
+      if (!config_.models.empty()) {
+        services_.catalogue.Reload(stopping_.get_token());
+        spdlog::info("reloaded the models");
       }
-    };
-    if (credentials_.required()) attempt("credentials", [this] { credentials_.Reload(); });
-    if (!config_.models.empty())
-      attempt("models", [this] { services_.catalogue.Reload(stopping_.get_token()); });
+    } catch (const std::exception& exception) {
+      spdlog::error("the models stay as they were: {}", exception.what());
+    }
+    if (services_.ready) Tell("READY=1");
+  }
+
+  // All that can throw comes before the first change.
+  void ReloadSettings() {
+    Config fresh = reread_();
+    credentials_.Reload();
+    services_.access.Replace(std::move(fresh.rules));
+    services_.guests.Regroup();
+    spdlog::set_level(spdlog::level::from_str(fresh.log_level));
+    spdlog::info("reloaded the credentials, the rules and the log level");
+    Config::Values running = config_.given;
+    for (const auto& [key, values] : fresh.given) running[key];
+    for (const auto& [key, values] : running) {
+      if (key != "log-level" && values != fresh.given[key])
+        spdlog::warn("the change to {} needs a restart", key);
+    }
   }
 
   // Load balancers get notice first, so that they send nobody to a daemon that would refuse them.
@@ -264,7 +308,8 @@ class Daemon {
     io_.stop();
   }
 
-  // Nothing but a new process gets a hung device back.
+  // Nothing but a new process gets a hung device back. The watchdog is fed only if the socket
+  // threads get here, the scheduler answers, and jobs that are due are taken.
   void Inspect() {
     for (const auto& device : runtime_.devices()) device->Rest();
     const bool hung = runtime_.scheduler().overseer().Inspect(Clock::now());
@@ -272,7 +317,10 @@ class Daemon {
       spdlog::critical("a job has run far past the run-time-limit, and cannot be stopped; exiting");
       services_.ready = false;
     }
-    inspection_.expires_after(kInspectionInterval + config_.drain_notice * (hung ? 1 : 0));
+    if (!hung && !runtime_.scheduler().Stalled() && watchdog_ != Duration::max())
+      Tell("WATCHDOG=1");
+    inspection_.expires_after(std::min(kInspectionInterval, watchdog_) +
+                              config_.drain_notice * (hung ? 1 : 0));
     inspection_.async_wait([this, hung](error_code) { return hung ? Stop(1) : Inspect(); });
   }
 
@@ -294,6 +342,10 @@ class Daemon {
   }
 
   const Config& config_;
+  const std::vector<InheritedSocket>& inherited_;
+  const std::function<Config()> reread_;
+  const Duration watchdog_ = WatchdogInterval();
+  Mutex reloading_;
   Credentials credentials_;
   Runtime runtime_;
   Services services_;
@@ -315,11 +367,12 @@ class Daemon {
 
 }  // namespace
 
-int Serve(Config config) {
+int Serve(Config config, const std::vector<InheritedSocket>& inherited,
+          std::function<Config()> reread) {
   std::optional<PrivateFolder> folder;
   if (config.listen.empty())
     config.listen.push_back("unix:" + (folder.emplace().path() / "npud.sock").native());
-  return Daemon(config).Run();
+  return Daemon(config, inherited, std::move(reread)).Run();
 }
 
 }  // namespace npud

@@ -92,7 +92,7 @@ std::vector<Tensor> Rpc::Run(const std::shared_ptr<Job>& job) const {
 grpc::Status GrpcService::Guarded(grpc::ServerContext& context,
                                   const std::function<void(const Rpc&)>& serve) try {
   Peer peer = peer_;
-  if (!peer.local()) {
+  if (!peer.local() && !peer.probe) {
     Credentials& credentials = services_.credentials;
     peer.name =
         Authenticate(credentials, context.client_metadata(),

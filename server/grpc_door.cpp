@@ -54,10 +54,12 @@ class GrpcDoor::Server {
     constexpr int kSpareThreads =
         3;  // starting one costs more than a call, but many take turns cold
     constexpr uint64_t kSpareMemory = uint64_t{1} << 30U;
-    const uint64_t largest = services.config.max_request_size;
+    constexpr uint64_t kLargestProbe = 4096;
+    const uint64_t largest = peer.probe ? kLargestProbe : services.config.max_request_size;
     grpc::ServerBuilder builder;
     for (const auto add_methods :
          {AddNpuMethods, AddInferenceMethods, AddSessionMethod, AddHealthMethods}) {
+      if (peer.probe && add_methods != AddHealthMethods) continue;
       add_methods(services_.emplace_back(services, peer, stalls));
       builder.RegisterService(&services_.back());
     }
@@ -66,7 +68,8 @@ class GrpcDoor::Server {
     builder.SetResourceQuota(
         grpc::ResourceQuota()
             .SetMaxThreads(kMaxThreads)
-            .Resize(std::min<uint64_t>(2 * largest + kSpareMemory, SIZE_MAX / 2)));
+            .Resize(std::min<uint64_t>(2 * largest + kSpareMemory / (peer.probe ? 16 : 1),
+                                       SIZE_MAX / 2)));
     if (!peer.local()) {
       for (const auto& [name, value] : network::kSettings) builder.AddChannelArgument(name, value);
       builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 1000);
@@ -74,7 +77,8 @@ class GrpcDoor::Server {
       builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_IDLE_MS, 300'000);
       acceptor_ = builder.experimental().AddExternalConnectionAcceptor(
           grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
-          NetworkCredentials(services.credentials));
+          peer.probe ? grpc::InsecureServerCredentials()
+                     : NetworkCredentials(services.credentials));
     }
     server_ = builder.BuildAndStart();
     if (!server_) throw Error(Code::kInternal, "cannot start a gRPC server");

@@ -8,9 +8,8 @@ namespace {
 constexpr uint32_t kMaxCalls = 1024;
 constexpr uint32_t kInferencesPerQueuePlace = 4;
 
-auto RightsOf(const Identity& identity) {
-  return std::tie(identity.name, identity.weight, identity.high_priority, identity.may_upload,
-                  identity.quotas);
+bool Alike(const Identity& a, const Identity& b) {
+  return a.name == b.name && a.rights() == b.rights() && a.quotas == b.quotas;
 }
 
 }  // namespace
@@ -79,11 +78,20 @@ std::shared_ptr<void> Guest::Count(std::atomic<uint32_t>& open, uint32_t limit) 
 std::shared_ptr<Guest> Guests::Of(const Peer& peer) {
   const Lock lock(mutex_);
   if (const auto found = guests_.find(peer); found != guests_.end()) return found->second;
-  auto identity = Identify(peer, rules_);
+  auto identity = access_.Identify(peer);
   for (const auto& [other, guest] : guests_) {
-    if (RightsOf(*guest->identity()) == RightsOf(*identity)) return guests_[peer] = guest;
+    if (Alike(*guest->identity(), *identity)) return guests_[peer] = guest;
   }
   return guests_[peer] = std::make_shared<Guest>(runtime_, std::move(identity));
+}
+
+void Guests::Regroup() {
+  std::map<Peer, std::shared_ptr<Guest>> before;  // ending one takes time, so not under the lock
+  const Lock lock(mutex_);
+  before.swap(guests_);
+  for (const auto& [peer, guest] : before) {
+    if (Alike(*guest->identity(), *access_.Identify(peer))) guests_[peer] = guest;
+  }
 }
 
 void Guests::ReleaseUnused() {

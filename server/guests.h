@@ -46,16 +46,17 @@ class Guest : public std::enable_shared_from_this<Guest> {
 // Thread-safe.
 class Guests {
  public:
-  Guests(Runtime& runtime, std::vector<AccessRule> rules)
-      : runtime_(runtime), rules_(std::move(rules)) {}
+  Guests(Runtime& runtime, Access& access) : runtime_(runtime), access_(access) {}
 
   // Peers with the same name and the same rights are one guest.
   std::shared_ptr<Guest> Of(const Peer& peer);
+  // After the rules have changed. A peer whose guest no longer has its rights gets another.
+  void Regroup();
   void ReleaseUnused();
 
  private:
   Runtime& runtime_;
-  const std::vector<AccessRule> rules_;
+  Access& access_;
 
   Mutex mutex_;
   std::map<Peer, std::shared_ptr<Guest>> guests_ NPUD_GUARDED_BY(mutex_);

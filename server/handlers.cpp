@@ -1,11 +1,8 @@
 #include "server/handlers.h"
 
-#include <unistd.h>
-
 #include <boost/container/small_vector.hpp>
 
 #include "proto/core/checks.h"
-#include "runtime/machine.h"
 
 namespace npud {
 namespace {
@@ -66,23 +63,6 @@ std::shared_ptr<ModelTask> FindModelTask(Client& client, uint64_t handle) {
   auto task = std::dynamic_pointer_cast<ModelTask>(client.Find<Task>(Handle{handle}));
   if (!task) throw Error(Code::kUnknownTask, "task ", handle, " runs no model");
   return task;
-}
-
-void Describe(const Client& client, v1::session::Status::Client& message) {
-  const Client::Holdings holdings = client.holdings();
-  const Duration device_time(client.account().device_time.load());
-  message.set_name(client.name());
-  message.set_identity(client.identity()->name);
-  message.set_pid(client.pid());
-  message.set_uid(client.identity()->uid);
-  message.set_weight(client.identity()->weight);
-  message.set_high_priority(client.identity()->high_priority);
-  message.set_blocks(holdings.count<Block>());
-  message.set_block_bytes(holdings.block_bytes);
-  message.set_models(holdings.count<const Model>());
-  message.set_tasks(holdings.count<Task>());
-  message.set_jobs(client.account().jobs);
-  message.set_device_seconds(std::chrono::duration<double>(device_time).count());
 }
 
 }  // namespace
@@ -235,45 +215,6 @@ void AddDevices(Runtime& runtime, Repeated<v1::Device>& to) {
     message.set_memory_used_bytes(info.memory_used);
     *message.mutable_load() = ToMessage(runtime.scheduler().load(id));
   }
-}
-
-v1::session::Status GetStatus(Services& services, const Identity& asker) {
-  Runtime& runtime = services.runtime;
-  v1::session::Status status;
-  status.set_version(NPUD_VERSION);
-  status.set_full_preemption(MayRaiseThreads());
-  const Pool::Usage usage = runtime.pool().usage();
-  status.mutable_pool()->set_base(kPoolBase);
-  status.mutable_pool()->set_size_bytes(usage.size);
-  status.mutable_pool()->set_used_bytes(usage.used);
-  status.mutable_pool()->set_blocks(usage.blocks);
-  AddDevices(runtime, *status.mutable_devices());
-
-  const bool sees_all = asker.uid == 0 || asker.uid == geteuid();
-  for (const ModelStore::Entry& entry : runtime.models().List()) {
-    v1::session::Status::Model& model = *status.add_models();
-    model.set_size_bytes(entry.size);
-    for (uint32_t device = 0; device < entry.fallbacks.size(); ++device) {
-      const std::vector<std::string>& types = entry.fallbacks[device];
-      if (types.empty()) continue;
-      v1::session::Status::Fallback& fallback = *model.add_fallbacks();
-      fallback.set_device(device);
-      if (sees_all) fallback.mutable_operators()->Add(types.begin(), types.end());
-    }
-    if (!sees_all) continue;
-    model.set_sha256(entry.sha256);
-    model.set_name(entry.name);
-  }
-  for (const auto& client : runtime.clients()) {
-    if (sees_all || client->identity()->name == asker.name)
-      Describe(*client, *status.add_clients());
-  }
-  if (asker.uid != Identity::kNoUser) {
-    status.mutable_listeners()->Add(services.listeners.begin(), services.listeners.end());
-    status.mutable_http_listeners()->Add(services.http_listeners.begin(),
-                                         services.http_listeners.end());
-  }
-  return status;
 }
 
 }  // namespace npud

@@ -29,7 +29,4 @@ v1::DeviceLoad ToMessage(const Load& load);
 void AddTensors(std::vector<Tensor> tensors, Repeated<v1::Tensor>& to);
 void AddDevices(Runtime& runtime, Repeated<v1::Device>& to);
 
-// Other identities' clients are listed only for root and the daemon's own user.
-v1::session::Status GetStatus(Services& services, const Identity& asker);
-
 }  // namespace npud

@@ -20,6 +20,7 @@
 #include "proto/address.h"
 #include "proto/core/tls.h"
 #include "server/http_routes.h"
+#include "server/loopback_user.h"
 
 namespace npud {
 namespace {
@@ -60,12 +61,14 @@ std::vector<std::string> PartsOf(std::string_view target) {
 }
 
 // A page can make a browser send to any address, but not without saying so. And one whose own name
-// has been pointed at this machine still has that name in Host.
-void RefuseWebPages(const http::request_header<>& header, bool trusts_anyone) {
+// has been pointed at this machine still has that name in Host. Only our own page may watch.
+void RefuseWebPages(const http::request_header<>& header, const HttpRequest& request,
+                    bool trusts_anyone) {
   const std::string_view site = header["Sec-Fetch-Site"];
-  if (header.count(http::field::origin) > 0 || !(site.empty() || site == "none")) {
+  const bool allowed = site.empty() || site == "none" || request.is_page() ||
+                       (site == "same-origin" && request.watches());
+  if (header.count(http::field::origin) > 0 || !allowed)
     throw Error(Code::kForbidden, "web pages may not call this daemon");
-  }
   std::string host(header[http::field::host]);
   if (host.find(':') == std::string::npos || host.ends_with(']')) host += ":80";
   if (trusts_anyone && host != ":80" && !IsLoopback(SplitAddress(host).host)) {
@@ -79,11 +82,15 @@ std::string HeaderOf(const HttpResponse& response, bool keep_alive) {
   std::string text = Text(
       "HTTP/1.1 ", response.status, " ",
       std::string_view(http::obsolete_reason(http::int_to_status(response.status))),
-      "\r\nContent-Type: application/", response.json_length ? "octet-stream" : "json",
+      "\r\nContent-Type: ", response.json_length ? "application/octet-stream" : response.type,
       "\r\nContent-Length: ", response.body.size(),
       "\r\nX-Content-Type-Options: nosniff\r\nConnection: ", keep_alive ? "keep-alive" : "close");
   if (response.json_length)
     text += Text("\r\nInference-Header-Content-Length: ", *response.json_length);
+  if (response.type.starts_with("text/html"))
+    text +=
+        "\r\nContent-Security-Policy: default-src 'self'; img-src data:; form-action 'none'; "
+        "frame-ancestors 'none'";
   if (response.status == 401) text += "\r\nWWW-Authenticate: Bearer";
   return text + "\r\n\r\n";
 }
@@ -194,7 +201,7 @@ class HttpDoor::Connection : public std::enable_shared_from_this<Connection> {
     const std::shared_ptr<void> counted = request.guest ? request.guest->CountCall() : nullptr;
     std::vector<std::shared_ptr<void>> charges;
     for (size_t charged = kReadBytes; !parser.is_done();) {
-      if (!request.guest) throw Error(Code::kInvalidArgument, "a probe has no body");
+      if (!request.guest) throw Error(Code::kInvalidArgument, "this route takes no body");
       co_await Feed(parser, kReadBytes);
       for (; charged < parser.get().body().size(); charged += kReadBytes) {
         charges.push_back(
@@ -209,20 +216,29 @@ class HttpDoor::Connection : public std::enable_shared_from_this<Connection> {
   // All that the header alone decides.
   HttpRequest Admit(const http::request_header<>& header) {
     Services& services = door_.services;
-    RefuseWebPages(header, !services.credentials.required());
     HttpRequest request{header.method() == http::verb::post, PartsOf(header.target()),
                         std::string(header["Inference-Header-Content-Length"])};
+    RefuseWebPages(header, request, !services.credentials.required());
     if (!request.post && header.method() != http::verb::get)
       throw Refusal{HttpFailure(405, "the method must be GET or POST")};
     if (const std::string_view coding = header[http::field::content_encoding];
         !coding.empty() && coding != "identity") {
       throw Refusal{HttpFailure(415, "compressed requests are not supported")};
     }
-    if (request.is_probe()) return request;
+    if (request.is_public()) return request;
     peer_.name = services.credentials.Authenticate(header[http::field::authorization], chain_);
     request.guest = services.guests.Of(peer_);
     if (request.is_upload()) Catalogue::CheckMayUpload(*request.guest->identity());
+    if (request.watches()) request.viewer = services.access.Identify(Viewer());
     return request;
+  }
+
+  // Without credentials, a caller on this machine watches as its user.
+  Peer Viewer() {
+    Peer viewer = peer_;
+    if (viewer.name.empty())
+      viewer.uid = LoopbackUser(socket_.native_handle()).value_or(viewer.uid);
+    return viewer;
   }
 
   // Takes the parser one step further.

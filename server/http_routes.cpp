@@ -1,9 +1,13 @@
 #include "server/http_routes.h"
 
+#include <google/protobuf/util/json_util.h>
+
 #include <nlohmann/json.hpp>
 
 #include "server/http_bodies.h"
+#include "server/page.h"
 #include "server/statuses.h"
+#include "server/watching.h"
 
 namespace npud {
 namespace {
@@ -107,20 +111,37 @@ std::shared_ptr<Job> Infer(Services& services, HttpRequest& request, const Route
   return job;
 }
 
-void LoadModel(Services& services, HttpRequest request, const Route& route,
-               const Answered& answered) {
-  services.errand(
-      [&services, request = std::move(request), name = route.model, answered]() mutable {
-        HttpResponse response = Ok(Json::object());
-        try {
-          inference::RepositoryModelLoadRequest message = ParseLoadRequest(std::move(request.body));
-          message.set_model_name(name);
-          RepositoryModelLoad(services, *request.guest, message);
-        } catch (const std::exception& exception) {
-          response = HttpFailure(exception);
-        }
-        answered([response] { return response; });
-      });
+HttpResponse LoadModel(Services& services, HttpRequest& request, const Route& route) {
+  inference::RepositoryModelLoadRequest message = ParseLoadRequest(std::move(request.body));
+  message.set_model_name(route.model);
+  RepositoryModelLoad(services, *request.guest, message);
+  return Ok(Json::object());
+}
+
+HttpResponse Watch(Services& services, HttpRequest& request, const Route& route) {
+  if (route.pattern == "/trace.json") return {200, GetTrace(services.runtime, *request.viewer)};
+  const v1::session::Status status = GetStatus(services, *request.viewer);
+  if (route.pattern == "/metrics")
+    return {200, MetricsOf(status), {}, "text/plain; version=0.0.4; charset=utf-8"};
+  google::protobuf::util::JsonPrintOptions options;
+  options.always_print_primitive_fields = options.preserve_proto_field_names = true;
+  HttpResponse response;
+  google::protobuf::util::MessageToJsonString(status, &response.body, options);
+  return response;
+}
+
+void AnswerSlowly(Services& services, HttpRequest request, const Route& route,
+                  const Answered& answered,
+                  HttpResponse (*answer)(Services&, HttpRequest&, const Route&)) {
+  services.errand([&services, request = std::move(request), route, answered, answer]() mutable {
+    HttpResponse response;
+    try {
+      response = answer(services, request, route);
+    } catch (const std::exception& exception) {
+      response = HttpFailure(exception);
+    }
+    answered([response = std::move(response)]() mutable { return std::move(response); });
+  });
 }
 
 HttpResponse AnswerAtOnce(Services& services, const HttpRequest& request, const Route& route) {
@@ -130,6 +151,9 @@ HttpResponse AnswerAtOnce(Services& services, const HttpRequest& request, const 
   const auto metadata = [&] {
     return ModelMetadata(services, *request.guest, route.model, route.version);
   };
+  for (const PageFile& file : PageFiles()) {
+    if (is(false, file.path)) return {200, std::string(file.text), {}, file.type};
+  }
   if (is(false, "/v2/health/live")) return Verdict("live", true, 503);
   if (is(false, "/v2/health/ready")) return Verdict("ready", services.ready, 503);
   if (is(false, "/v2")) {
@@ -169,7 +193,11 @@ std::shared_ptr<Job> RouteHttp(Services& services, HttpRequest request, const An
   if (request.post && route.pattern == "/v2/models/*/infer")
     return Infer(services, request, route, answered);
   if (request.post && route.pattern == "/v2/repository/models/*/load") {
-    LoadModel(services, std::move(request), route, answered);
+    AnswerSlowly(services, std::move(request), route, answered, LoadModel);
+  } else if (request.watches() && route.pattern == "/trace.json") {
+    AnswerSlowly(services, std::move(request), route, answered, Watch);
+  } else if (request.watches()) {
+    answered([response = Watch(services, request, route)] { return response; });
   } else {
     answered([response = AnswerAtOnce(services, request, route)] { return response; });
   }

@@ -1,4 +1,4 @@
-// The Open Inference Protocol's HTTP form, apart from sockets.
+// The HTTP routes, apart from sockets: the Open Inference Protocol, and those for watching.
 #pragma once
 
 #include "server/services.h"
@@ -10,10 +10,18 @@ struct HttpRequest {
   std::vector<std::string> path;  // its parts, decoded
   std::string json_length;        // the header Inference-Header-Content-Length
   std::string body;
-  std::shared_ptr<Guest> guest;  // null for a probe
+  std::shared_ptr<Guest> guest;            // null if it is public
+  std::shared_ptr<const Identity> viewer;  // if it watches
 
-  // Probes need no credentials.
-  bool is_probe() const { return path.size() == 3 && path[0] == "v2" && path[1] == "health"; }
+  // The probes and the status page's own files need no credentials.
+  bool is_public() const {
+    return is_page() || (path.size() == 3 && path[0] == "v2" && path[1] == "health");
+  }
+  bool is_page() const { return !post && (path.empty() || path[0] == "page"); }
+  bool watches() const {
+    return !post && path.size() == 1 &&
+           (path[0] == "metrics" || path[0] == "status.json" || path[0] == "trace.json");
+  }
   bool is_upload() const {
     return path.size() == 5 && path[1] == "repository" && path[4] == "load";
   }
@@ -23,6 +31,7 @@ struct HttpResponse {
   unsigned status = 200;
   std::string body;
   std::optional<size_t> json_length;  // if tensors follow the JSON
+  std::string_view type = "application/json";
 };
 
 HttpResponse HttpFailure(unsigned status, std::string_view message);

@@ -121,11 +121,12 @@ class JobRing::Shared : public std::enable_shared_from_this<Shared> {
     std::string news = error ? error->what() : "";
     if (!outcome.results.empty()) news = ShapesOf(outcome.results);
     slot.size.store(news.copy(slot.bytes.data(), slot.bytes.size()), memory_order_relaxed);
-    const auto run_us = std::chrono::duration_cast<std::chrono::microseconds>(outcome.run_time);
-    slot.run_us.store(std::min<int64_t>(run_us.count(), UINT32_MAX), memory_order_relaxed);
+    slot.queued_seconds.store(static_cast<float>(Seconds(outcome.queue_time)),
+                              memory_order_relaxed);
+    slot.run_seconds.store(static_cast<float>(Seconds(outcome.run_time)), memory_order_relaxed);
     slot.finished_ns.store(std::chrono::nanoseconds(outcome.finished.time_since_epoch()).count(),
                            memory_order_relaxed);
-    slot.error.store(static_cast<uint32_t>(error ? error->code() : Code::kOk),
+    slot.error.store(static_cast<uint16_t>(error ? error->code() : Code::kOk),
                      memory_order_relaxed);
     --open_;
     slot.stamp = stamp;

@@ -9,6 +9,7 @@
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/local/stream_protocol.hpp>
 #include <filesystem>
+#include <sstream>
 
 #include "proto/address.h"
 #include "proto/core/error.h"
@@ -53,6 +54,29 @@ void ReadCredentials(Listener::Accepted& accepted) {
 
 }  // namespace
 
+std::string BoundAddress(int socket) {
+  asio::local::stream_protocol::endpoint local;
+  auto size = static_cast<socklen_t>(local.capacity());
+  getsockname(socket, local.data(), &size);
+  if (local.data()->sa_family == AF_UNIX) {
+    local.resize(size);
+    // Anybody may connect to one in the abstract namespace.
+    if (local.path().starts_with('/')) return "unix:" + local.path();
+    throw Error(Code::kInvalidArgument, "an inherited Unix socket must have an absolute path");
+  }
+  asio::ip::tcp::endpoint network;
+  size = static_cast<socklen_t>(network.capacity());
+  getsockname(socket, network.data(), &size);
+  return (std::ostringstream() << network).str();
+}
+
+Listener::Listener(Descriptor inherited)
+    : address_(BoundAddress(inherited.get())),
+      path_(SocketPath(address_)),
+      socket_(std::move(inherited)) {
+  fcntl(socket_.get(), F_SETFL, O_NONBLOCK);
+}
+
 Listener::Listener(std::string address, std::optional<uint32_t> group)
     : address_(std::move(address)), path_(SocketPath(address_)) {
   if (path_) {
@@ -65,7 +89,7 @@ Listener::Listener(std::string address, std::optional<uint32_t> group)
 }
 
 Listener::~Listener() {
-  if (path_) unlink(path_->c_str());
+  if (lock_) unlink(path_->c_str());
 }
 
 std::optional<Listener::Accepted> Listener::Accept() const {

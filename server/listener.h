@@ -9,6 +9,9 @@
 
 namespace npud {
 
+// As a setting would name it. Throws for a socket that none can name.
+std::string BoundAddress(int socket);
+
 class Listener {
  public:
   struct Accepted {
@@ -20,6 +23,8 @@ class Listener {
   // A Unix socket is open to this user and to `group`. One that a dead daemon left is replaced,
   // and a live one never. Throws Error.
   Listener(std::string address, std::optional<uint32_t> group);
+  // Takes a socket that listens already, and leaves its file as it is.
+  explicit Listener(Descriptor inherited);
   ~Listener();
 
   // Never blocks: nothing if no connection waits.

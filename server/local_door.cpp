@@ -106,8 +106,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
 void LocalDoor::Adopt(asio::io_context& io, Descriptor socket, const Peer& peer, uint32_t pid) {
   const auto connection = std::make_shared<Connection>(io, std::move(socket));
-  connection->Start(std::make_shared<Conversation>(
-      services_, Identify(peer, services_.config.rules), pid, &board_, connection->line()));
+  connection->Start(std::make_shared<Conversation>(services_, services_.access.Identify(peer), pid,
+                                                   &board_, connection->line()));
 }
 
 }  // namespace npud

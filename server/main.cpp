@@ -3,14 +3,35 @@
 
 #include <iostream>
 
+#include "proto/core/text.h"
 #include "server/daemon.h"
+#include "server/model_folder.h"
+
+namespace {
+
+// It opens no device and no socket, so it can run beside the daemon.
+void Check(const npud::Config& config) {
+  const npud::Credentials credentials(config.credentials);
+  if (!config.models.empty()) npud::ListModelFiles(config.models);
+  for (const auto& [key, values] : config.given) {
+    for (const std::string& value : values)
+      std::cout << key << ": " << npud::Printable(value) << '\n';
+  }
+  std::cout << "rules: " << config.rules.size() << "\nThe configuration is good.\n";
+}
+
+}  // namespace
 
 int main(int argc, char** argv) try {
-  std::optional<npud::Config> config = npud::ReadConfig({argv + 1, argv + argc});
-  if (!config) return 0;
+  const std::vector<std::string> arguments(argv + 1, argv + argc);
+  const std::vector<npud::InheritedSocket> inherited = npud::InheritSockets();
+  const auto read = [&] { return npud::ReadConfig(arguments, inherited); };
+  const std::optional<npud::Config> config = read();
+  if (config && config->only_check) Check(*config);
+  if (!config || config->only_check) return 0;
   spdlog::set_default_logger(spdlog::stderr_color_mt("npud"));
   spdlog::set_level(spdlog::level::from_str(config->log_level));
-  return npud::Serve(std::move(*config));
+  return npud::Serve(*config, inherited, [&] { return read().value(); });
 } catch (const std::exception& exception) {
   std::cerr << "npud: " << exception.what() << '\n';
   return 1;

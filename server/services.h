@@ -15,7 +15,9 @@ struct Services {
   std::function<void(std::function<void()>)> errand;
 
   Catalogue catalogue{runtime.models(), config.models};
-  Guests guests{runtime, config.rules};
+  Access access{config.rules};
+  Guests guests{runtime, access};
+  const Time started = Clock::now();
   const uint64_t run = std::chrono::system_clock::now().time_since_epoch().count();
   std::atomic<bool> ready = true;  // until the daemon starts to drain
 

@@ -101,7 +101,7 @@ endforeach()
 
 # The quick part of `deploy/dev sanitize`: the pool and the scheduler, where threads meet most.
 function(npud_sanitized name sanitizers)
-  set(sources address_book machine overseer policy pool scheduler streams)
+  set(sources address_book ledger machine overseer policy pool scheduler streams)
   list(TRANSFORM sources REPLACE ".+" "../runtime/\\0.cpp")
   add_executable(${name} ${sources} runtime/pool_test.cpp runtime/scheduler_test.cpp)
   target_compile_options(${name} PRIVATE -O1 -fsanitize=${sanitizers} -fno-sanitize-recover=all -Wno-error)

@@ -25,6 +25,8 @@ sys.path.insert(0, str(GENERATED))
 def paths():
     return SimpleNamespace(
         root=ROOT,
+        tree=TREE,
+        sanitized="NPUD_TEST_SANITIZED" in os.environ,
         stage=STAGE,
         generated=GENERATED,
         models=TREE / "tests/models",
@@ -91,6 +93,21 @@ def running(monkeypatch):
                 assert daemon.process.wait(30) in (0, -signal.SIGKILL), daemon.log.read_text()
 
     return running
+
+
+@pytest.fixture
+def spawn():
+    """Starts processes that are killed when the test ends."""
+    processes = []
+
+    def spawn(*words, **options):
+        processes.append(subprocess.Popen([str(word) for word in words], **options))
+        return processes[-1]
+
+    yield spawn
+    for process in processes:
+        process.kill()
+        process.wait()
 
 
 @pytest.fixture

@@ -37,7 +37,10 @@ void Transfer(void* to, size_t size, const void* from, size_t from_size, Stream*
   std::array arguments = {device.ArgumentAt(from, from_size, options),
                           device.ArgumentAt(to, size, options)};
   const auto task = Acl().TaskOf(v1::CreateTaskRequest::kCopy);
-  if (stream == nullptr) return task->Run({arguments, 1, options});
+  if (stream == nullptr) {
+    task->Run({arguments, 1, options});
+    return;
+  }
   stream->Launch(options, arguments, 1, [&](const client::JobOptions& placed) {
     return task->Start({arguments, 1, placed});
   });

@@ -52,9 +52,8 @@ class Job {
   // These two may throw if the daemon has gone.
   virtual bool ended() = 0;
   virtual void Wait() = 0;
-  // Waits, then completes the outputs or throws the job's error. Call it only once. Returns when it
-  // ended, on the daemon's clock.
-  virtual Time Collect() = 0;
+  // Waits, then completes the outputs or throws the job's error. Call it only once.
+  virtual Timing Collect() = 0;
 };
 
 }  // namespace npud::client

@@ -91,9 +91,10 @@ JobRing::Ending JobRing::Collect(Ticket ticket) {
   if (code == Code::kCancelled || code == Code::kUnavailable) throw channel_.GiveUp();
   const auto news = std::string_view(slot.bytes.data(), slot.bytes.size()).substr(0, slot.size);
   if (code != Code::kOk) throw Error(code, news);
-  return {microseconds(slot.run_us.load(memory_order_relaxed)),
-          Time(std::chrono::nanoseconds(slot.finished_ns.load(memory_order_relaxed))),
-          std::string(news)};
+  return {
+      {Time(std::chrono::nanoseconds(slot.finished_ns.load(memory_order_relaxed))),
+       slot.queued_seconds.load(memory_order_relaxed), slot.run_seconds.load(memory_order_relaxed)},
+      std::string(news)};
 }
 
 void JobRing::Abandon(Ticket ticket) {

@@ -6,6 +6,13 @@
 
 namespace npud::client {
 
+// Of a job that has run.
+struct Timing {
+  Time ended;  // on the daemon's clock
+  float queued_seconds = 0;
+  float run_seconds = 0;
+};
+
 // Thread-safe.
 class JobRing {
  public:
@@ -15,8 +22,7 @@ class JobRing {
   };
 
   struct Ending {
-    std::chrono::microseconds run_time;
-    Time time;
+    Timing timing;
     std::string shapes;  // a ForwardResponse, if the outputs have shapes to report
   };
 

@@ -53,7 +53,7 @@ struct NetworkJob : Attempt {
 
   bool ended() override { return connection->channel().Await(id, Time{}); }
   void Wait() override { connection->channel().Await(id, kNever); }
-  Time Collect() override;
+  Timing Collect() override;
   void AwaitAdmission() override;
 
   bool may_have_started() const override { return !answered; }
@@ -190,19 +190,21 @@ void NetworkJob::AwaitAdmission() {
     static_cast<NetworkCourier&>(*sender).Admitted(std::move(form));
 }
 
-Time NetworkJob::Collect() {
+Timing NetworkJob::Collect() {
   const auto sender = std::static_pointer_cast<NetworkCourier>(courier.lock());
   try {
     Wait();
     answered = true;
     const Reply reply = connection->channel().Take(id);
-    const Repeated<v1::Tensor>& outputs = reply.response.finished().outputs();
+    const v1::session::Finished& finished = reply.response.finished();
+    const Repeated<v1::Tensor>& outputs = finished.outputs();
     for (const auto& [index, copy] : copy_backs) {
       if (index >= outputs.size()) throw Error(Code::kInternal, "the reply lacks an output");
       copy.From(std::as_bytes(std::span(outputs[index].data())));
     }
     if (!outputs.empty() && outputs[0].type() != v1::DATA_TYPE_UNSPECIFIED) shapes->Set(outputs);
-    return Time(std::chrono::nanoseconds(reply.response.finished().time_ns()));
+    return {Time(std::chrono::nanoseconds(finished.time_ns())), finished.queued_seconds(),
+            finished.run_seconds()};
   } catch (const Error&) {
     if (sender) sender->Failed();
     throw;

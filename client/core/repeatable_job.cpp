@@ -33,11 +33,11 @@ class RepeatableJob : public Job {
   bool ended() override { return Advance(/*wait=*/false); }
   void Wait() override { Advance(/*wait=*/true); }
 
-  Time Collect() override {
+  Timing Collect() override {
     Wait();
     const Lock lock(mutex_);
     if (error_) throw Error(*error_);
-    return time_;
+    return timing_;
   }
 
  private:
@@ -71,7 +71,7 @@ class RepeatableJob : public Job {
 
   void CollectLatest() NPUD_REQUIRES(mutex_) {
     try {
-      time_ = latest_->Collect();
+      timing_ = latest_->Collect();
       return End();
     } catch (const Error& error) {
       if (error.code() != Code::kUnavailable) throw;
@@ -119,7 +119,7 @@ class RepeatableJob : public Job {
   std::shared_ptr<Attempt> latest_ NPUD_GUARDED_BY(mutex_);  // null once the job has ended
   std::optional<Time> missed_since_ NPUD_GUARDED_BY(mutex_);
   std::optional<Error> error_ NPUD_GUARDED_BY(mutex_);
-  Time time_ NPUD_GUARDED_BY(mutex_){};
+  Timing timing_ NPUD_GUARDED_BY(mutex_){};
 };
 
 }  // namespace

@@ -19,7 +19,7 @@ struct RingJob : Attempt {
   }
 
   void Wait() override { connection->ring().Await(ticket, ring::Phase::kRefused, is_short); }
-  Time Collect() override;
+  Timing Collect() override;
 
   void AwaitAdmission() override {
     connection->ring().Await(ticket, ring::Phase::kAccepted, /*soon=*/true);
@@ -67,7 +67,7 @@ class RingCourier : public Courier {
   }
 
   void Ended(const JobRing::Ending& ending, std::unique_ptr<Block> staging) {
-    short_.store(ending.run_time < kShortJob, std::memory_order_relaxed);
+    short_.store(ending.timing.run_seconds < Seconds(kShortJob), std::memory_order_relaxed);
     if (!staging) return;
     const Lock lock(mutex_);
     if (spare_staging_.size() < kMaxSpareStaging) spare_staging_.push_back(std::move(staging));
@@ -138,7 +138,7 @@ class RingCourier : public Courier {
   std::vector<std::unique_ptr<Block>> spare_staging_ NPUD_GUARDED_BY(mutex_);
 };
 
-Time RingJob::Collect() {
+Timing RingJob::Collect() {
   Wait();
   holds_slot = false;
   refused = connection->ring().PhaseOf(ticket) == ring::Phase::kRefused;
@@ -150,7 +150,7 @@ Time RingJob::Collect() {
   std::unique_ptr<Block> used = std::move(staging);
   if (const auto sender = courier.lock())
     static_cast<RingCourier&>(*sender).Ended(ending, std::move(used));
-  return ending.time;
+  return ending.timing;
 }
 
 }  // namespace

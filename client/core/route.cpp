@@ -68,7 +68,7 @@ std::unique_ptr<Attempt> Route::Send(Submission submission, Journey& journey, St
     try {
       attempt = live->Start(Core::Get().memory(), submission);
       if (stay == kUntilAdmitted) attempt->AwaitAdmission();
-      if (stay == kUntilCollected) attempt->Collect();
+      if (stay == kUntilCollected) journey.timing = attempt->Collect();
       return attempt;
     } catch (const Error& error) {
       if (!DaemonHasGone(error, live->connection())) throw;

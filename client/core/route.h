@@ -18,6 +18,8 @@ class Journey {
 
   Time deadline() const { return deadline_; }
 
+  Timing timing;  // once Route::Send() has collected it
+
  private:
   Time deadline_ = kNever;
   int daemons_ = 0;

@@ -140,7 +140,7 @@ void Stream::CollectFirst() {
   pending_.pop_front();
   host_bytes_ -= first.host_bytes;
   try {
-    const Time time = first.job->Collect();
+    const Time time = first.job->Collect().ended;
     if (first.mark) first.mark->time = time;
   } catch (const Error& error) {
     if (!error_) error_ = error;

@@ -17,9 +17,10 @@ std::unique_ptr<Job> Task::Start(const Submission& submission) {
   return NewRepeatableJob(route_, submission, journey, std::move(attempt));
 }
 
-void Task::Run(const Submission& submission) {
+Timing Task::Run(const Submission& submission) {
   Journey journey(submission.options);
   route_->Send(submission, journey, Route::kUntilCollected);
+  return journey.timing;
 }
 
 v1::ProfileResponse Task::Profile() const {

@@ -20,7 +20,7 @@ class Task {
   // For an asynchronous job, as Courier::Start(). One that would be refused is refused here.
   std::unique_ptr<Job> Start(const Submission& submission);
   // To its end.
-  void Run(const Submission& submission);
+  Timing Run(const Submission& submission);
 
   // Of the latest job collected, if the daemon reported any.
   std::optional<Shape> OutputShape(size_t index) const { return route_->shapes().Get(index); }

@@ -8,6 +8,16 @@
 namespace npud::npuctl {
 
 std::string Status(bool json);
+std::string SaveTrace(const std::string& path);
+
+struct TopOptions {
+  double interval = 1;
+  int count = 0;  // zero for no end
+  bool json = false;
+};
+
+// Prints as it goes.
+void Top(const TopOptions& options);
 
 // The models that are served by name. ListModels() sets `broken` if a file has not loaded.
 std::string ListModels(bool reload, bool json, bool& broken);
@@ -57,5 +67,15 @@ struct RunOptions {
 
 std::string Run(const RunOptions& options);
 std::string Profile(const RunOptions& options);
+
+struct BenchOptions {
+  double seconds = 3;
+  uint32_t jobs = 1;
+  double rate = 0;  // zero for back to back
+  std::string priority;
+  bool json = false;
+};
+
+std::string Bench(const RunOptions& run, const BenchOptions& options);
 
 }  // namespace npud::npuctl

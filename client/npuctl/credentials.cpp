@@ -6,7 +6,6 @@
 #include <sys/stat.h>
 
 #include <boost/algorithm/hex.hpp>
-#include <nlohmann/json.hpp>
 #include <sstream>
 
 #include "client/npuctl/commands.h"
@@ -118,7 +117,7 @@ std::string NewToken() {
 
 // Any earlier token of the name stops working. An empty one adds none.
 void SetToken(const fs::path& file, const std::string& name, const std::string& token) {
-  std::istringstream before(ReadFile(file));
+  std::istringstream before(ReadTextFile(file));
   std::string text;
   for (std::string line, first; std::getline(before, line); first.clear()) {
     std::istringstream(line) >> first;
@@ -168,12 +167,9 @@ std::string MakeCredentials(const CredentialsOptions& options) {
   if (!fs::exists(folder / "tokens"))
     WriteFile(folder / "tokens", "# A name and its token on each line.\n");
   if (!fs::exists(folder / "npud.toml")) {
-    const auto path = [&](const char* file) {
-      return nlohmann::json((folder / file).native()).dump();
-    };
     WriteFile(folder / "npud.toml",
-              Text("tls-cert = ", path("server.pem"), "\ntls-key = ", path("server.key"),
-                   "\ntokens = ", path("tokens"), "\nclient-ca = ", path("ca.pem"), "\n"));
+              "tls-cert = \"server.pem\"\ntls-key = \"server.key\"\ntokens = \"tokens\"\nclient-ca "
+              "= \"ca.pem\"\n");
   }
   std::string text = Text("Start the daemon with: npud --config ", (folder / "npud.toml").native(),
                           " --listen 0.0.0.0:8001\n");

@@ -55,11 +55,11 @@ void AddModels(CLI::App& app, ModelsOptions& options) {
       ->callback([&] { std::cout << ListModels(true, options.json, options.broken); });
   CLI::App& add = *models.add_subcommand("add", "Upload a model, and serve it to this identity");
   add.callback([&] { std::cout << AddModel(options.name, options.path); });
-  add.add_option("name", options.name)->required();
+  add.add_option("name", options.name, "What callers will ask for")->required();
   add.add_option("model", options.path, "An ONNX file")->required();
   models.add_subcommand("remove", "Stop serving an uploaded model")
       ->callback([&] { std::cout << RemoveModel(options.name); })
-      ->add_option("name", options.name)
+      ->add_option("name", options.name, "As it was added")
       ->required();
 }
 
@@ -93,6 +93,47 @@ CLI::App& AddRun(CLI::App& app, const char* name, const char* help, RunOptions& 
   return command;
 }
 
+void AddTop(CLI::App& app, TopOptions& options) {
+  CLI::App& top =
+      *app.add_subcommand("top", "Watch who uses the devices, and why jobs wait; q leaves");
+  top.callback([&] { Top(options); });
+  top.add_option("-d,--interval", options.interval, "Between views (default 1)")
+      ->check(CLI::Range(0.01, 3600.0))
+      ->option_text("SECONDS");
+  top.add_option("-n,--count", options.count, "Print this many views, and exit")
+      ->check(CLI::Range(1, INT_MAX))
+      ->option_text("N");
+  top.add_flag("--json", options.json, "Print a line of JSON for each view");
+  top.footer(
+      "SHARE is of the devices' time. QUEUED and RUNNING are a job's mean times, and PREEMPTED is "
+      "the part of its run in which it yielded to urgent jobs.");
+}
+
+void AddBench(CLI::App& app, RunOptions& run, BenchOptions& options) {
+  CLI::App& bench =
+      AddRun(app, "bench",
+             "Measure a model's throughput and latency, on zeros if there are no inputs", run);
+  bench.callback([&] { std::cout << Bench(run, options); });
+  bench.add_option("--seconds", options.seconds, "How long to measure (default 3)")
+      ->check(CLI::Range(0.01, 86400.0))
+      ->option_text("SECONDS");
+  CLI::Option* jobs =
+      bench.add_option("--jobs", options.jobs, "How many to keep in flight (default 1)")
+          ->check(CLI::Range(1, 512))
+          ->option_text("N");
+  bench.add_option("--rate", options.rate, "Start jobs this often, and not back to back")
+      ->check(CLI::Range(0.01, 1e6))
+      ->excludes(jobs)
+      ->option_text("HZ");
+  bench.add_option("--priority", options.priority, "Default: that of NPUD_PRIORITY")
+      ->check(CLI::IsMember({"high", "normal"}))
+      ->option_text("high|normal");
+  bench.add_flag("--json", options.json, "Print JSON");
+  bench.footer(
+      "A job's total is its time queued, its time running, and the overhead of the way there and "
+      "back.");
+}
+
 }  // namespace
 
 int main(int argc, char** argv) try {
@@ -106,6 +147,14 @@ int main(int argc, char** argv) try {
   app.add_subcommand("status", "Show the devices, the pool, the models and the clients")
       ->callback([&] { std::cout << Status(json); })
       ->add_flag("--json", json, "Print JSON");
+
+  TopOptions top;
+  AddTop(app, top);
+  std::string trace = "npud-trace.json";
+  app.add_subcommand("trace", "Save the last seconds of scheduling, for Perfetto")
+      ->callback([&] { std::cout << SaveTrace(trace); })
+      ->add_option("-o,--output", trace, "The file to write (default npud-trace.json)")
+      ->type_name("FILE");
 
   ModelsOptions models;
   AddModels(app, models);
@@ -122,12 +171,21 @@ int main(int argc, char** argv) try {
   RunOptions run;
   AddRun(app, "run", "Run a model once, and show its outputs", run)
       .callback([&] { std::cout << Run(run); })
-      ->add_option("--save", run.save, "Write the outputs to this folder, as 0.npy and so on");
+      ->add_option("--save", run.save, "Write the outputs to this folder, as 0.npy and so on")
+      ->type_name("DIR");
   AddRun(app, "profile", "Time a model's operators, on zeros if there are no inputs", run)
       .callback([&] { std::cout << Profile(run); })
-      ->add_option("--trace", run.trace, "Write a trace that Perfetto opens");
+      ->add_option("--trace", run.trace, "Write a trace that Perfetto opens")
+      ->type_name("FILE");
 
-  CLI11_PARSE(app, argc, argv);
+  BenchOptions bench;
+  AddBench(app, run, bench);
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : 2;
+  }
   return std::cout.flush() && !models.broken ? 0 : 1;
 } catch (const std::exception& exception) {
   std::cerr << "npuctl: " << exception.what() << '\n';

@@ -3,83 +3,14 @@
 #include <fmt/format.h>
 
 #include <cmath>
-#include <cstring>
 #include <nlohmann/json.hpp>
 #include <numeric>
 
-#include "client/core/core.h"
-#include "client/npuctl/commands.h"
-#include "client/npuctl/data_files.h"
+#include "client/npuctl/runner.h"
 #include "proto/core/files.h"
-#include "proto/messages.h"
 
 namespace npud::npuctl {
 namespace {
-
-// A model in the daemon, with its inputs in place.
-class Runner {
- public:
-  Runner(const RunOptions& options, bool zeros_will_do)
-      : connection_(client::Core::Get().Connect()) {
-    std::vector<Data> inputs;
-    std::transform(options.inputs.begin(), options.inputs.end(), std::back_inserter(inputs),
-                   ReadData);
-    const Mapping file = MapFile(options.model);
-    const auto model = std::make_shared<client::Model>(
-        connection_, client::Buffer{0, file.bytes().data(), file.bytes().size()});
-    task_.emplace(connection_, client::RecipeFor(model, 1));
-
-    if (inputs.empty() && zeros_will_do)
-      std::transform(model->info().inputs.begin(), model->info().inputs.end(),
-                     std::back_inserter(inputs), Zeros);
-    forward_.set_task(task_->courier()->task().handle());
-    forward_.set_device(options.device);
-    forward_.set_priority(static_cast<v1::Priority>(connection_->default_priority()));
-    for (const Data& input : inputs) Add(input);
-  }
-
-  v1::session::Finished Run(bool profile) {
-    v1::session::Request request;
-    *request.mutable_forward()->mutable_job() = forward_;
-    request.mutable_forward()->mutable_job()->set_profile(profile);
-    return connection_->channel().Call(std::move(request)).response.finished();
-  }
-
-  v1::ProfileResponse Profile() {
-    Run(/*profile=*/true);
-    return task_->Profile();
-  }
-
- private:
-  static Data Zeros(const TensorInfo& info) {
-    const std::optional<size_t> size =
-        info.item_shape ? ByteSize(info.type, *info.item_shape) : std::nullopt;
-    if (!size)
-      throw Error(Code::kInvalidArgument, "input \"", info.name,
-                  "\" has a free shape; give a file for each input");
-    return {info.type, *info.item_shape, {}, std::string(*size, '\0')};
-  }
-
-  void Add(const Data& input) {
-    v1::Tensor& tensor = *forward_.add_inputs();
-    if (connection_->remote()) {
-      tensor.set_data(input.bytes);
-    } else {
-      const auto& block = blocks_.emplace_back(
-          client::Block::Allocate(connection_, std::max<size_t>(input.bytes.size(), 1)));
-      std::memcpy(block->bytes().data(), input.bytes.data(), input.bytes.size());
-      client::Memory::Place{block->held().handle(), 0, input.bytes.size()}.CopyTo(tensor);
-    }
-    tensor.set_type(static_cast<v1::DataType>(input.type));
-    tensor.mutable_shape()->Add(input.shape.begin(), input.shape.end());
-    if (input.image) ToMessage(*input.image, *tensor.mutable_image());
-  }
-
-  std::shared_ptr<client::Connection> connection_;
-  std::optional<client::Task> task_;
-  std::vector<std::unique_ptr<client::Block>> blocks_;
-  v1::ForwardRequest forward_;
-};
 
 // A short tensor in full; of a long one, the largest values and their flat positions.
 template <typename T>
@@ -135,8 +66,7 @@ std::string Trace(const v1::ProfileResponse& profile) {
 }  // namespace
 
 std::string Run(const RunOptions& options) {
-  const v1::session::Finished response =
-      Runner(options, /*zeros_will_do=*/false).Run(/*profile=*/false);
+  const v1::session::Finished response = Runner(options, /*zeros_will_do=*/false).Run();
   const std::filesystem::path folder = options.save;
   if (!folder.empty()) std::filesystem::create_directories(folder);
   std::string text;

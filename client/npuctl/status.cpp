@@ -4,7 +4,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "client/core/channel.h"
+#include "client/core/connection.h"
+#include "client/npuctl/units.h"
+#include "proto/core/files.h"
 
 namespace npud::npuctl {
 namespace {
@@ -13,10 +15,6 @@ using Json = nlohmann::ordered_json;
 using Report = v1::session::Status;
 
 constexpr uint32_t kNoUser = UINT32_MAX;
-
-std::string SizeText(uint64_t bytes) {
-  return fmt::format("{:.1f} MiB", static_cast<double>(bytes) / (1U << 20U));
-}
 
 std::string AsJson(const Report& status, const std::string& address) {
   const Report::Pool& pool = status.pool();
@@ -68,8 +66,8 @@ std::string AsJson(const Report& status, const std::string& address) {
                                {"block_bytes", client.block_bytes()},
                                {"models", client.models()},
                                {"tasks", client.tasks()},
-                               {"jobs", client.jobs()},
-                               {"device_seconds", client.device_seconds()}});
+                               {"jobs", client.usage().jobs()},
+                               {"device_seconds", client.usage().device_seconds()}});
   }
   return json.dump(2) + "\n";
 }
@@ -118,13 +116,13 @@ std::string AsText(const Report& status, const std::string& address) {
                                "JOBS", "CORE-S", "CLIENT");
   }
   for (const auto& client : status.clients()) {
-    text +=
-        fmt::format(kClientRow, client.pid() != 0 ? Text(client.pid()) : "-",
-                    client.uid() != kNoUser ? Text(client.uid()) : "-", client.weight(),
-                    client.high_priority() ? "may" : "denied", SizeText(client.block_bytes()),
-                    client.models(), client.jobs(), fmt::format("{:.2f}", client.device_seconds()),
-                    client.uid() != kNoUser ? client.name()
-                                            : Text(client.name(), " (", client.identity(), ")"));
+    text += fmt::format(
+        kClientRow, client.pid() != 0 ? Text(client.pid()) : "-",
+        client.uid() != kNoUser ? Text(client.uid()) : "-", client.weight(),
+        client.high_priority() ? "may" : "denied", SizeText(client.block_bytes()), client.models(),
+        client.usage().jobs(), fmt::format("{:.2f}", client.usage().device_seconds()),
+        client.uid() != kNoUser ? client.name()
+                                : Text(client.name(), " (", client.identity(), ")"));
   }
   return text;
 }
@@ -134,6 +132,13 @@ std::string AsText(const Report& status, const std::string& address) {
 std::string Status(bool json) {
   client::Channel channel(/*observer=*/true);
   return (json ? AsJson : AsText)(channel.GetStatus(), channel.address());
+}
+
+std::string SaveTrace(const std::string& path) {
+  client::Channel::Request request;
+  request.mutable_get_trace();
+  WriteFile(path, client::Connection().channel().Call(std::move(request)).response.trace());
+  return Text("wrote ", Printable(path), "; open it in Perfetto\n");
 }
 
 }  // namespace npud::npuctl

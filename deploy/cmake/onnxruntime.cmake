@@ -19,7 +19,7 @@ foreach(name libonnxruntime.so.1 libstdc++.so.6 libgcc_s.so.1)
     file(COPY_FILE ${ONNXRUNTIME_ROOT}/lib/${name} ${NPUD_ENGINE_DIR}/${name})
   endif()
 endforeach()
-install(DIRECTORY ${NPUD_ENGINE_DIR} DESTINATION lib/npud)
+install(DIRECTORY ${NPUD_ENGINE_DIR} DESTINATION lib/npud COMPONENT daemon)
 
 # For a program that opens the engine, and is built and installed in `folder`.
 function(npud_hosts_engine target folder)

@@ -25,7 +25,7 @@ function(npud_vendor_library name folder)
     "LINKER:--version-script=${PROJECT_SOURCE_DIR}/client/vendor.map,-z,defs,-z,nodelete,--as-needed")
   set_target_properties(${name} PROPERTIES LINKER_LANGUAGE CXX INSTALL_RPATH "$ORIGIN;$ORIGIN/../.."
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/npud/${folder})
-  install(TARGETS ${name} EXPORT npud DESTINATION lib/npud/${folder})
+  install(TARGETS ${name} EXPORT npud DESTINATION lib/npud/${folder} COMPONENT libraries)
 endfunction()
 
 # An archive of one object, which holds the CODE targets, what they use of the PARTS, and the core.
@@ -38,7 +38,8 @@ function(npud_vendor_archive name destination)
   list(TRANSFORM arg_PARTS REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE archives)
   set(object ${CMAKE_CURRENT_BINARY_DIR}/${name}.o)
   add_custom_command(OUTPUT ${object} DEPENDS ${objects} ${arg_PARTS} VERBATIM COMMAND_EXPAND_LISTS
-    COMMAND ${CMAKE_LINKER} -r --force-group-allocation -o ${object} ${objects} ${archives}
+    COMMAND ${CMAKE_CXX_COMPILER} -r -nostdlib -Wl,--force-group-allocation -o ${object}
+      ${objects} ${archives}
     COMMAND ${CMAKE_OBJCOPY} --wildcard -G "TY_*" -G "xmedia_*" -G "npud_*" -W "npud_*" ${object})
   add_library(${name}_static STATIC ${object})
   set_target_properties(${name}_static PROPERTIES OUTPUT_NAME ${name} LINKER_LANGUAGE CXX)

@@ -29,14 +29,18 @@ std::string ReadFile(const fs::path& path) {
   return {reinterpret_cast<const char*>(file.bytes().data()), file.bytes().size()};
 }
 
-std::vector<std::string> ReadLines(const fs::path& path) {
+std::string ReadTextFile(const fs::path& path) {
   std::string text = ReadFile(path);
   if (text.find('\0') != std::string::npos) {
     throw Error(Code::kInvalidArgument, path.native(), " is UTF-16, or no text; save it as UTF-8");
   }
   if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
+  return text;
+}
+
+std::vector<std::string> ReadLines(const fs::path& path) {
   std::vector<std::string> lines;
-  std::istringstream stream(text);
+  std::istringstream stream(ReadTextFile(path));
   for (std::string line; std::getline(stream, line);) {
     const size_t first = line.find_first_not_of(" \t\r");
     const bool blank = first == std::string::npos || line[first] == '#';

@@ -17,8 +17,10 @@ inline void WriteFile(const std::filesystem::path& path, std::string_view text) 
   WriteFile(path, std::as_bytes(std::span(text)));
 }
 
-// The lines of a text file that people edit, without its byte order mark, comments that start with
-// #, or the spaces around them. Empty lines stay, so that the others keep their numbers.
+// A file that people edit, without its byte order mark.
+std::string ReadTextFile(const std::filesystem::path& path);
+// Its lines, without comments that start with #, or the spaces around them. Empty lines stay, so
+// that the others keep their numbers.
 std::vector<std::string> ReadLines(const std::filesystem::path& path);
 
 // A new folder that only this user can enter, removed with all in it.

@@ -14,6 +14,8 @@ using Time = Clock::time_point;
 using Duration = Clock::duration;
 inline constexpr Time kNever = Time::max();
 
+constexpr double Seconds(Duration time) { return std::chrono::duration<double>(time).count(); }
+
 // Names a block, model, task or job to the client that holds it. Zero is no handle.
 enum class Handle : uint64_t {};
 

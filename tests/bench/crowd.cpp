@@ -91,7 +91,7 @@ Tally Measure(const std::vector<Role>& roles, Duration span, const testing::Daem
     const v1::session::Status status = daemon->Status();
     for (const auto& client : status.clients()) {
       if (role_of.contains(client.pid()))
-        tally.device_seconds[role_of[client.pid()]] += sign * client.device_seconds();
+        tally.device_seconds[role_of[client.pid()]] += sign * client.usage().device_seconds();
     }
   };
   add_device_time(-1);

@@ -29,7 +29,7 @@ void Idle(const Daemon& daemon) {
   const auto all_ran = [&] {
     const auto status = daemon.Status();
     return std::count_if(status.clients().begin(), status.clients().end(),
-                         [](auto& c) { return c.jobs() == 1; }) == kClients;
+                         [](auto& c) { return c.usage().jobs() == 1; }) == kClients;
   };
   if (!Eventually(all_ran)) throw std::runtime_error("the idle clients did not start");
   const double before = CpuSeconds(daemon.pid());

@@ -1,5 +1,6 @@
 // What a call over the network costs. docs/performance.md has the method.
 
+#include "proto/core/text.h"
 #include "tests/bench/grpc.h"
 #include "tests/bench/measure.h"
 #include "tests/support/program.h"
@@ -15,7 +16,7 @@ namespace fs = std::filesystem;
 
 void Sizes(const fs::path& credentials) {
   const bool tls = !credentials.empty();
-  const Daemon daemon(tls ? ReadFile(credentials / "npud.toml") : "");
+  const Daemon daemon(tls ? Text("include = '", credentials.native(), "/npud.toml'") : "");
   const std::string echo_address = FreeLoopbackAddress();
   const Child echo([&] { ServeEcho(echo_address, credentials); });
   setenv("NPUD_ADDRESS", daemon.network_address().c_str(), 1);

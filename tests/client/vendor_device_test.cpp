@@ -17,7 +17,7 @@ class VendorDeviceTest : public ::testing::Test {
   uint64_t JobsOnTheBoard() const {
     uint64_t jobs = 0;
     const v1::session::Status status = board_.Status();
-    for (const auto& client : status.clients()) jobs += client.jobs();
+    for (const auto& client : status.clients()) jobs += client.usage().jobs();
     return jobs;
   }
 

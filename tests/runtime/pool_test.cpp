@@ -24,7 +24,7 @@ std::shared_ptr<const Identity> User(Identity identity = {.uid = 1}) {
 
 TEST(Pool, NamesWhatRanOut) {
   Pool pool(4 * kMib);
-  const auto quota = std::make_shared<Quota>(Quota{"user one", 2 * kMib});
+  const auto quota = std::make_shared<Quota>("user one", 2 * kMib);
   const auto first = pool.Allocate({kMib + 1}, User({.quotas = {quota}}));
   EXPECT_THAT([&] { pool.Allocate({kMib}, User({.quotas = {quota}})); },
               ThrowsMessage<Error>(HasSubstr("memory-quota of user one")));
@@ -39,7 +39,9 @@ TEST(Pool, NamesWhatRanOut) {
 TEST(Pool, SharesABlockOnlyWithinItsUserAndIsolation) {
   Pool pool(kMib);
   const auto open = pool.Allocate({100}, User({.uid = 1, .listener = "a"}));
-  const auto kept = pool.Allocate({100}, User({.uid = 1, .listener = "a", .isolated = true}));
+  const auto isolated = User({.uid = 1, .listener = "a"});
+  *isolated->current_rights = {.isolated = true};
+  const auto kept = pool.Allocate({100}, isolated);
   EXPECT_EQ(pool.Find(open->address() + 10, 90, {.uid = 1, .listener = "b"}), open);
   EXPECT_EQ(pool.Find(kept->address(), 100, {.uid = 1, .listener = "a"}), kept);
   EXPECT_THROW(pool.Find(open->address(), 1, {.uid = 2, .listener = "a"}), Error);

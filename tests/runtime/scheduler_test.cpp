@@ -33,7 +33,7 @@ TEST(Scheduler, BillsNoTimeInWhichAJobsThreadDidNotRun) {
   job->done = [&](const Outcome&) { ended.count_down(); };
   scheduler.Submit(job);
   ended.wait();
-  EXPECT_LT(Duration(job->account->device_time), 200ms);
+  EXPECT_LT(scheduler.ledger().UsageOf(*job->account->page).device_time, 200ms);
 }
 
 // Completion races with cancellation, deadlines and closing.

@@ -53,7 +53,13 @@ TEST(Config, ReadsAFileSavedOnWindows) {
 
 TEST(Config, ErrorsNameTheLineAndTheFix) {
   const std::vector<std::pair<std::string, std::string>> cases = {
-      {"\npool_size = '1G'", "npud.toml:2: unknown key \"pool_size\"; the keys here are listen"},
+      {"\npool_size = '1G'", "npud.toml:2: unknown key \"pool_size\"; did you mean pool-size?"},
+      {"colour = 1", "the keys here are listen"},
+      {"weight = 2", "put it in a rule"},
+      {"[[rule]]\nweight = 2\npool-size = '1G'",
+       "npud.toml:3: unknown key \"pool-size\"; move it above"},
+      {"listen = [\n'unix:/a',\n'nowhere']", "npud.toml:3: listen"},
+      {"include = 'npud.toml'", "includes no other"},
       {"queue-depth = 0", "npud.toml:1: queue-depth: \"0\" is not a whole number from 1"},
       {"device = 'tpu'", "\"tpu\" is not a device"},
       {"device = 'cuda:first'", "is not a device"},
@@ -61,7 +67,7 @@ TEST(Config, ErrorsNameTheLineAndTheFix) {
       {"device = 'cuda,tf32'", "write KEY=VALUE"},
       {"device = 'cuda,jobs=1,jobs=2'", "given twice"},
       {"listen = '/tmp/socket'", "write unix:PATH"},
-      {"pool-size = 2G", "npud.toml:1:"},
+      {"pool-size = 2G", "pool-size = \"512M\""},
       {"[rule]\nweight = 2", "[[rule]]"},
       {"[[rule]]\nuser = 'no such user'", "npud.toml:2: user:"},
       {"[[rule]]\nhigh-priority = 'no'", "true or false"},
@@ -88,15 +94,16 @@ TEST(Config, TheFirstMatchingRuleGivesEachSettingAndAllQuotasApply) {
     high-priority = false
     isolate-blocks = true
     memory-quota = "2M")");
-  const auto both = Identify({"unix:/a", 0, {7, 50}}, config.rules);
-  EXPECT_EQ(both->weight, 4);
-  EXPECT_TRUE(both->high_priority);
+  Access access(config.rules);
+  const auto both = access.Identify({"unix:/a", 0, {7, 50}});
+  EXPECT_EQ(both->rights().weight, 4);
+  EXPECT_TRUE(both->rights().high_priority);
   EXPECT_EQ(both->quotas.size(), 2);
-  EXPECT_EQ(Identify({"unix:/b", 0, {50}}, config.rules)->weight, 2);
-  const auto other = Identify({"unix:/a", 1000, {7}}, config.rules);
-  EXPECT_EQ(other->weight, 1);
-  EXPECT_FALSE(other->high_priority);
-  EXPECT_TRUE(other->isolated);
+  EXPECT_EQ(access.Identify({"unix:/b", 0, {50}})->rights().weight, 2);
+  const auto other = access.Identify({"unix:/a", 1000, {7}});
+  EXPECT_EQ(other->rights().weight, 1);
+  EXPECT_FALSE(other->rights().high_priority);
+  EXPECT_TRUE(other->rights().isolated);
   EXPECT_THAT(other->quotas, ElementsAre(config.rules[2].quota));
 }
 

@@ -1,0 +1,134 @@
+// npuctl bench.
+
+#include <nlohmann/json.hpp>
+#include <random>
+#include <thread>
+
+#include "client/npuctl/runner.h"
+#include "client/npuctl/units.h"
+
+namespace npud::npuctl {
+namespace {
+
+constexpr std::array kParts = {"total", "queued", "running", "overhead"};
+constexpr std::array kPercentiles = {50, 90, 99, 100};
+using Sample = std::array<float, kParts.size()>;  // in seconds
+
+Duration Lasting(double seconds) {
+  return std::chrono::duration_cast<Duration>(std::chrono::duration<double>(seconds));
+}
+
+// A fair choice of the jobs, in bounded memory.
+class Samples {
+ public:
+  void Add(Duration total, const client::Timing& timing) {
+    constexpr size_t kMost = 4U << 20U;
+    const auto seconds = static_cast<float>(Seconds(total));
+    const Sample sample = {seconds, timing.queued_seconds, timing.run_seconds,
+                           std::max(0.F, seconds - timing.queued_seconds - timing.run_seconds)};
+    if (++count_ <= kMost) return kept_.push_back(sample);
+    if (const uint64_t place = random_() % count_; place < kMost) kept_[place] = sample;
+  }
+
+  uint64_t count() const { return count_; }
+
+  double Percentile(size_t part, size_t percent) {
+    const auto place =
+        kept_.begin() + static_cast<ptrdiff_t>((kept_.size() * percent + 99) / 100 - 1);
+    std::nth_element(kept_.begin(), place, kept_.end(),
+                     [part](auto& a, auto& b) { return a[part] < b[part]; });
+    return place->at(part);
+  }
+
+ private:
+  std::vector<Sample> kept_;
+  uint64_t count_ = 0;
+  std::mt19937_64 random_;
+};
+
+class Load {
+ public:
+  Load(const RunOptions& run, const BenchOptions& options)
+      : runner_(run, /*zeros_will_do=*/true), options_(options) {
+    for (uint32_t i = 0; i < options.jobs; ++i) places_.push_back({runner_.NewArguments(sample_)});
+    job_options_.device = run.device;
+    if (!options.priority.empty())
+      job_options_.priority = options.priority == "high" ? Priority::kHigh : Priority::kNormal;
+  }
+
+  // At least one job.
+  Samples RunFor(Duration span) {
+    Samples samples;
+    const Time start = Clock::now();
+    const Duration period = options_.rate > 0 ? Lasting(1 / options_.rate) : Duration::zero();
+    size_t next = 0;
+    for (Time due = start; next == 0 || std::max(due, Clock::now()) < start + span; due += period) {
+      Place& place = places_[next++ % places_.size()];
+      Collect(place, samples);
+      if (period > Duration::zero()) std::this_thread::sleep_until(due);
+      const client::Submission submission{place.arguments, runner_.input_count(), job_options_};
+      place.sent = Clock::now();
+      if (places_.size() > 1) {
+        place.job = runner_.task().Start(submission);
+      } else {
+        const client::Timing timing = runner_.task().Run(submission);
+        samples.Add(Clock::now() - place.sent, timing);
+      }
+    }
+    for (size_t i = 0; i < places_.size(); ++i)
+      Collect(places_[(next + i) % places_.size()], samples);
+    if (period > Duration::zero()) std::this_thread::sleep_until(start + period * next);
+    return samples;
+  }
+
+ private:
+  // For one job in flight.
+  struct Place {
+    std::vector<client::Argument> arguments;
+    std::unique_ptr<client::Job> job;
+    Time sent;
+  };
+
+  static void Collect(Place& place, Samples& samples) {
+    if (!place.job) return;
+    const client::Timing timing = std::exchange(place.job, nullptr)->Collect();
+    samples.Add(Clock::now() - place.sent, timing);
+  }
+
+  Runner runner_;
+  const v1::session::Finished sample_ = runner_.Run();
+  const BenchOptions options_;
+  client::JobOptions job_options_;
+  std::vector<Place> places_;
+};
+
+}  // namespace
+
+std::string Bench(const RunOptions& run, const BenchOptions& options) {
+  Load load(run, options);
+  load.RunFor(Lasting(std::min(options.seconds / 5, 1.0)));  // to warm up
+  const Time start = Clock::now();
+  Samples samples = load.RunFor(Lasting(options.seconds));
+  const double seconds = Seconds(Clock::now() - start);
+  const double rate = static_cast<double>(samples.count()) / seconds;
+
+  nlohmann::ordered_json json = {{"jobs", samples.count()},
+                                 {"seconds", seconds},
+                                 {"in_flight", options.jobs},
+                                 {"jobs_per_second", rate}};
+  std::string text = fmt::format(
+      "{:.1f} jobs a second: {} in {:.2f} s, {} in flight\n\n{:8}{:>11}{:>11}{:>11}{:>11}\n", rate,
+      samples.count(), seconds, options.jobs, "", "P50", "P90", "P99", "MAX");
+  for (size_t part = 0; part < kParts.size(); ++part) {
+    text += fmt::format("{:8}", kParts.at(part));
+    for (const int percent : kPercentiles) {
+      const double time = samples.Percentile(part, percent);
+      json[Text(kParts.at(part), "_seconds")][percent == 100 ? "max" : Text("p", percent)] = time;
+      text += fmt::format("{:>11}", TimeText(time));
+    }
+    text += '\n';
+  }
+  return options.json ? json.dump(2) + "\n" : text;
+}
+
+}  // namespace npud::npuctl

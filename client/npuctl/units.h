@@ -1,0 +1,27 @@
+// Figures for people to read.
+#pragma once
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+namespace npud::npuctl {
+
+inline std::string SizeText(uint64_t bytes) {
+  return fmt::format("{:.1f} MiB", static_cast<double>(bytes) / (1U << 20U));
+}
+
+// To three digits; a dash if it is no number.
+inline std::string TimeText(double seconds) {
+  if (!std::isfinite(seconds)) return "-";
+  const auto [value, unit] = seconds >= 1      ? std::pair(seconds, "s")
+                             : seconds >= 1e-3 ? std::pair(seconds * 1e3, "ms")
+                                               : std::pair(seconds * 1e6, "us");
+  return fmt::format("{:.{}f} {}", value, value >= 100 ? 0 : value >= 10 ? 1 : 2, unit);
+}
+
+inline std::string PercentText(double part) {
+  return std::isfinite(part) ? fmt::format("{:.0f}%", 100 * part) : "-";
+}
+
+}  // namespace npud::npuctl

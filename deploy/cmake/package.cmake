@@ -1,0 +1,43 @@
+# The Debian packages, which `cpack` makes: one for each component.
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The npud developers")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_VERBATIM_VARIABLES ON)
+set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
+  OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+# So that the prefix is /usr when the unit is written, and the configuration goes to /etc.
+set(CPACK_SET_DESTDIR ON)
+set(CPACK_INSTALL_PREFIX /usr)
+set(CPACK_DEB_COMPONENT_INSTALL ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_COMPRESSION_TYPE zstd)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+
+set(libraries "libnpud0 (= ${PROJECT_VERSION})")
+set(CPACK_DEBIAN_DAEMON_PACKAGE_NAME npud)
+set(CPACK_DEBIAN_DAEMON_PACKAGE_SECTION admin)
+set(CPACK_DEBIAN_DAEMON_DESCRIPTION "daemon that shares an accelerator between programs")
+set(CPACK_DEBIAN_DAEMON_PACKAGE_DEPENDS
+  "npuctl (= ${PROJECT_VERSION}), init-system-helpers, systemd-standalone-sysusers | systemd-sysusers")
+set(CPACK_DEBIAN_DAEMON_PACKAGE_CONTROL_EXTRA conffiles postinst postrm prerm)
+list(TRANSFORM CPACK_DEBIAN_DAEMON_PACKAGE_CONTROL_EXTRA PREPEND ${PROJECT_SOURCE_DIR}/deploy/package/)
+
+set(CPACK_DEBIAN_TOOL_PACKAGE_NAME npuctl)
+set(CPACK_DEBIAN_TOOL_PACKAGE_SECTION utils)
+set(CPACK_DEBIAN_TOOL_DESCRIPTION "command that watches npud and prepares its models")
+set(CPACK_DEBIAN_TOOL_PACKAGE_DEPENDS ${libraries})
+
+set(CPACK_DEBIAN_LIBRARIES_PACKAGE_NAME libnpud0)
+set(CPACK_DEBIAN_LIBRARIES_PACKAGE_SECTION libs)
+set(CPACK_DEBIAN_LIBRARIES_DESCRIPTION "TY_NPU, xmedia_cl and AscendCL libraries that use npud")
+
+set(CPACK_DEBIAN_DEVELOPMENT_PACKAGE_NAME libnpud-dev)
+set(CPACK_DEBIAN_DEVELOPMENT_PACKAGE_SECTION libdevel)
+set(CPACK_DEBIAN_DEVELOPMENT_DESCRIPTION "headers and archives for programs that use npud")
+set(CPACK_DEBIAN_DEVELOPMENT_PACKAGE_DEPENDS "${libraries}, libprotobuf-dev")
+set(CPACK_DEBIAN_DEVELOPMENT_PACKAGE_SHLIBDEPS OFF)
+
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "")
+set(CPACK_PACKAGE_DESCRIPTION "npud shares a machine's accelerator between programs.")
+include(CPack)

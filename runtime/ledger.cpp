@@ -1,0 +1,143 @@
+#include "runtime/ledger.h"
+
+#include <algorithm>
+
+#include "runtime/job.h"
+
+namespace npud {
+namespace {
+
+// With this many spans in this time, a client's jobs are joined into spans of up to that length.
+constexpr size_t kCrowd = 256;
+constexpr Duration kCrowdTime = std::chrono::milliseconds(40);
+
+Ledger::Span SpanOf(const Job& job, uint32_t jobs, Time end) {
+  return {job.account->page, job.device,  job.priority, job.billed_cores, jobs,
+          job.entered,       job.started, end};
+}
+
+}  // namespace
+
+void Histogram::Add(Duration time) {
+  size_t bucket = 0;
+  while (bucket < kBoundsUs.size() && time > std::chrono::microseconds(kBoundsUs[bucket])) ++bucket;
+  ++counts[bucket];
+}
+
+std::shared_ptr<Ledger::Page> Ledger::Open(std::string identity, std::string name) {
+  auto page = std::make_shared<Page>();
+  page->identity = std::move(identity);
+  page->name = std::move(name);
+  const Lock lock(mutex_);
+  for (const auto& program : programs_) {
+    if (program->identity == page->identity && program->name == page->name) page->program = program;
+  }
+  if (page->program) return page;
+  if (programs_.size() == kMaxPrograms) {
+    const auto gone = std::find_if(programs_.begin(), programs_.end(),
+                                   [](const auto& program) { return program.use_count() == 1; });
+    if (gone == programs_.end()) return page;
+    programs_.erase(gone);
+  }
+  page->program = std::make_shared<Program>(Program{page->identity, page->name});
+  programs_.push_back(page->program);
+  return page;
+}
+
+void Ledger::Started(const Job& job) {
+  if (job.brief()) return;
+  const Lock lock(mutex_);
+  running_.push_back(&job);
+}
+
+void Ledger::Ended(const Job& job, Time now, Duration device_time, bool failed) {
+  const auto add_to = [&](Usage& usage) {
+    ++usage.jobs;
+    usage.urgent_jobs += job.priority == Priority::kHigh ? 1 : 0;
+    usage.failed += failed ? 1 : 0;
+    usage.device_time += device_time;
+    usage.queued += job.started - job.entered;
+    usage.ran += now - job.started;
+    usage.preempted += job.preempted;
+  };
+  Page& page = *job.account->page;
+  const Lock lock(mutex_);
+  if (!job.brief()) std::erase(running_, &job);
+  Lane& lane = lanes_[job.device][job.priority];
+  add_to(lane.usage);
+  add_to(page.usage);
+  if (page.program) add_to(page.program->usage);
+  lane.queued.Add(job.started - job.entered);
+  lane.latency.Add(now - job.entered);
+  Record(job, now);
+}
+
+void Ledger::NeverRan(const Job& job, Code why) {
+  const Lock lock(mutex_);
+  Lane& lane = lanes_[job.device][job.priority];
+  if (why == Code::kQueueFull) ++lane.refused;
+  if (why == Code::kDeadline) ++lane.expired;
+  if (why == Code::kCancelled) ++lane.cancelled;
+}
+
+Usage Ledger::UsageOf(const Page& page) const {
+  const Lock lock(mutex_);
+  return page.usage;
+}
+
+std::vector<PerPriority<Ledger::Lane>> Ledger::lanes() const {
+  const Lock lock(mutex_);
+  return lanes_;
+}
+
+std::vector<Ledger::Program> Ledger::programs() const {
+  std::vector<Program> programs;
+  programs.reserve(kMaxPrograms);
+  const Lock lock(mutex_);
+  for (const auto& program : programs_) programs.push_back(*program);
+  return programs;
+}
+
+std::vector<Ledger::Span> Ledger::Running(Time now) const {
+  std::vector<Span> spans;
+  const Lock lock(mutex_);
+  spans.reserve(running_.size());
+  for (const Job* job : running_) spans.push_back(SpanOf(*job, 0, std::max(now, job->started)));
+  return spans;
+}
+
+std::vector<Ledger::Span> Ledger::Trace(Time now) const {
+  std::vector<Span> spans;
+  spans.reserve(kMaxSpans);
+  // A little at a time, since every job waits for this lock as it ends.
+  for (uint64_t next = 0; spans.size() < kMaxSpans;) {
+    const Lock lock(mutex_);
+    next = std::max(next, first_span_);
+    const uint64_t end = std::min<uint64_t>(next + kCrowd, first_span_ + spans_.size());
+    if (next == end || spans_[next - first_span_].started > now) break;
+    for (; next < end; ++next) spans.push_back(spans_[next - first_span_]);
+  }
+  std::erase_if(spans, [now](const Span& span) { return now - span.ended > kTraceTime; });
+  for (Span& span : Running(now)) spans.push_back(std::move(span));
+  return spans;
+}
+
+void Ledger::Record(const Job& job, Time now) {
+  Page& page = *job.account->page;
+  if (now < crowded_until_ && page.spans_end > first_span_) {
+    Span& latest = spans_[page.spans_end - 1 - first_span_];
+    if (latest.device == job.device && latest.priority == job.priority &&
+        now - latest.started < kCrowdTime) {
+      ++latest.jobs;
+      latest.ended = std::max(latest.ended, now);
+      return;
+    }
+  }
+  spans_.push_back(SpanOf(job, 1, now));
+  page.spans_end = first_span_ + spans_.size();
+  if (spans_.size() >= kCrowd) crowded_until_ = spans_[spans_.size() - kCrowd].ended + kCrowdTime;
+  for (; spans_.size() > kMaxSpans || now - spans_.front().ended > kTraceTime; ++first_span_)
+    spans_.pop_front();
+}
+
+}  // namespace npud

@@ -1,0 +1,115 @@
+// What jobs have cost and how long they took, by client and by device, and the latest of them.
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <vector>
+
+#include "proto/core/error.h"
+#include "proto/core/mutex.h"
+#include "proto/core/types.h"
+
+namespace npud {
+
+struct Job;
+
+// Of jobs that have run, whether or not they failed.
+struct Usage {
+  uint64_t jobs = 0;
+  uint64_t urgent_jobs = 0;
+  uint64_t failed = 0;
+  Duration device_time{};  // as Policy bills it
+  Duration queued{};
+  Duration ran{};
+  Duration preempted{};  // part of `ran`
+};
+
+struct Histogram {
+  static constexpr std::array<int64_t, 21> kBoundsUs = {
+      10,      25,        50,        100,       250,        500,        1000,
+      2500,    5000,      10'000,    25'000,    50'000,     100'000,    250'000,
+      500'000, 1'000'000, 2'500'000, 5'000'000, 10'000'000, 25'000'000, 60'000'000};
+
+  void Add(Duration time);
+
+  std::array<uint64_t, kBoundsUs.size() + 1> counts{};  // the last is for longer times
+};
+
+// Thread-safe.
+class Ledger {
+ public:
+  static constexpr size_t kMaxPrograms = 64;
+  static constexpr size_t kMaxSpans = 32768;
+  static constexpr Duration kTraceTime = std::chrono::seconds(10);
+
+  // All the clients that one identity has had under one name.
+  struct Program {
+    std::string identity;
+    std::string name;
+    Usage usage;
+  };
+
+  // One client's.
+  struct Page {
+    std::string identity;
+    std::string name;
+
+   private:
+    friend class Ledger;
+    Usage usage;
+    std::shared_ptr<Program> program;  // null if there were too many
+    uint64_t spans_end = 0;            // the number after that of its latest span
+  };
+
+  struct Lane {
+    Usage usage;
+    uint64_t refused = 0;
+    uint64_t expired = 0;
+    uint64_t cancelled = 0;
+    Histogram queued;
+    Histogram latency;  // queued and running
+  };
+
+  // A job's run. While jobs come thousands a second, it may stand for several of one client.
+  struct Span {
+    std::shared_ptr<const Page> page;
+    size_t device = 0;
+    Priority priority = Priority::kNormal;
+    float cores = 0;
+    uint32_t jobs = 0;  // zero while it runs
+    Time entered;
+    Time started;
+    Time ended;
+  };
+
+  explicit Ledger(size_t devices) : lanes_(devices) {}
+
+  std::shared_ptr<Page> Open(std::string identity, std::string name);
+
+  // A job that has started must stay in place until Ended().
+  void Started(const Job& job);
+  void Ended(const Job& job, Time now, Duration device_time, bool failed);
+  // `why` is kQueueFull, kDeadline or kCancelled.
+  void NeverRan(const Job& job, Code why);
+
+  Usage UsageOf(const Page& page) const;
+  std::vector<PerPriority<Lane>> lanes() const;  // by device
+  std::vector<Program> programs() const;
+  // These end at `now`. Jobs that are expected to be brief are left out.
+  std::vector<Span> Running(Time now) const;
+  // The jobs of the last kTraceTime, or as many as kMaxSpans holds, and then those that run.
+  std::vector<Span> Trace(Time now) const;
+
+ private:
+  void Record(const Job& job, Time now) NPUD_REQUIRES(mutex_);
+
+  mutable Mutex mutex_;
+  std::vector<PerPriority<Lane>> lanes_ NPUD_GUARDED_BY(mutex_);
+  std::vector<std::shared_ptr<Program>> programs_ NPUD_GUARDED_BY(mutex_);
+  std::vector<const Job*> running_ NPUD_GUARDED_BY(mutex_);
+  std::deque<Span> spans_ NPUD_GUARDED_BY(mutex_);
+  uint64_t first_span_ NPUD_GUARDED_BY(mutex_) = 0;  // its number
+  Time crowded_until_ NPUD_GUARDED_BY(mutex_){};
+};
+
+}  // namespace npud
