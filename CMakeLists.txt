@@ -30,10 +30,14 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LES
   add_compile_options(-Wno-restrict)  # it takes "text" + std::string for an overlapping copy
 endif()
 if(NPUD_SANITIZE)
-  # The shared runtime serves the libraries too.
-  execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-resource-dir OUTPUT_VARIABLE clang OUTPUT_STRIP_TRAILING_WHITESPACE)
   add_compile_options(-fsanitize=${NPUD_SANITIZE} -fno-sanitize=vptr,function -O1 -gline-tables-only)
-  add_link_options(-fsanitize=${NPUD_SANITIZE} -shared-libsan "LINKER:-rpath,${clang}/lib/linux")
+  add_link_options(-fsanitize=${NPUD_SANITIZE})
+  if(NPUD_SANITIZE STREQUAL thread)
+    link_libraries(-Wl,-z,undefs)  # its shared runtime crashes, so the libraries use the program's
+  else()
+    execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-resource-dir OUTPUT_VARIABLE clang OUTPUT_STRIP_TRAILING_WHITESPACE)
+    add_link_options(-shared-libsan "LINKER:-rpath,${clang}/lib/linux")
+  endif()
 endif()
 add_compile_definitions(_FILE_OFFSET_BITS=64 NPUD_VERSION="${PROJECT_VERSION}")
 include_directories(${PROJECT_SOURCE_DIR})

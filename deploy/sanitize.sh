@@ -21,6 +21,7 @@ build_sanitized() {
 build_asan() { build_sanitized asan address,undefined,fuzzer-no-link "$@"; }
 
 # Fails if any process under the command reports, even one whose status nobody looks at.
+# Sanitizers hide the run path from dlopen(), so the command needs LD_LIBRARY_PATH.
 with_reports() (
   local reports status=0
   reports=$(mktemp -d)
@@ -37,10 +38,10 @@ with_reports() (
 
 sanitize_address() {
   build_asan all tests
-  with_reports ctest --test-dir build/asan --output-on-failure
+  LD_LIBRARY_PATH=$PWD/build/asan/lib with_reports ctest --test-dir build/asan --output-on-failure
   cmake --install build/asan --prefix build/asan/stage >/dev/null
   # Python must load the runtime first, and leaks by design. test_installed.py links without one.
-  ASAN_OPTIONS=detect_leaks=0 with_reports env NPUD_TEST_TREE=build/asan \
+  ASAN_OPTIONS=detect_leaks=0 with_reports env NPUD_TEST_TREE=build/asan LD_LIBRARY_PATH="$PWD/build/asan/lib" \
     LD_PRELOAD="$(clang -print-file-name="libclang_rt.asan-$(uname -m).so")" \
     "$venv/bin/pytest" -q -rs -p no:cacheprovider tests --ignore tests/client/test_installed.py
 }
@@ -48,7 +49,7 @@ sanitize_address() {
 # gRPC and the engine are not instrumented, so their own threads and locks are out of sight.
 sanitize_thread() {
   build_sanitized tsan thread npud_tests
-  with_reports ctest --test-dir build/tsan --output-on-failure \
+  LD_LIBRARY_PATH=$PWD/build/tsan/lib with_reports ctest --test-dir build/tsan --output-on-failure \
     --tests-regex '^(Faults|Forward|Lifecycle|Limits|LocalDoor|Merge|ModelStore|Restart|Scheduler|Sharing|Xmedia)'
 }
 

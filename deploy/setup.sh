@@ -31,8 +31,8 @@ need_packages() {
 need_build_tools() {
   need_packages ca-certificates ccache cmake curl g++ libboost1.81-dev libcli11-dev libexif-dev \
     libgmock-dev libgrpc++-dev libgtest-dev libhwy-dev libprotobuf-dev libsimdjson-dev libspdlog-dev \
-    libssl-dev libstb-dev libsystemd-dev libtomlplusplus-dev ninja-build nlohmann-json3-dev pkgconf \
-    prometheus-cpp-dev protobuf-compiler protobuf-compiler-grpc
+    libssl-dev libstb-dev libsystemd-dev libtomlplusplus-dev libxxhash-dev ninja-build \
+    nlohmann-json3-dev pkgconf prometheus-cpp-dev protobuf-compiler protobuf-compiler-grpc
 }
 
 # What the tests and benchmarks compare with.

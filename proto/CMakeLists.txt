@@ -1,4 +1,5 @@
-add_library(npud_core STATIC core/error.cpp core/files.cpp core/image.cpp core/posix.cpp core/tensor.cpp core/text.cpp)
+add_library(npud_core STATIC core/error.cpp core/files.cpp core/fingerprint.cpp core/image.cpp
+  core/posix.cpp core/tensor.cpp core/text.cpp)
 target_link_libraries(npud_core PRIVATE Boost::headers)
 
 npud_add_protos(npud_onnx_messages LITE ROOT ${PROJECT_SOURCE_DIR} PROTOS proto/core/onnx.proto)

@@ -12,7 +12,7 @@
 #include <set>
 
 #include "proto/core/error.h"
-#include "proto/core/sha256.h"
+#include "proto/core/fingerprint.h"
 
 // An entry is a folder named after its key, a dot and a random suffix. Its users hold a shared
 // lock on it. It is whole if its list of checksums, which is written last, matches its files.
@@ -35,7 +35,7 @@ std::string Checksums(const fs::path& folder) {
   std::string text;
   for (const fs::path& file : std::set<fs::path>(fs::directory_iterator(folder), {})) {
     const std::string name = file.filename();
-    if (name != kChecksums) text += Text(Sha256(MapFile(file).bytes()), "  ", name, "\n");
+    if (name != kChecksums) text += Text(Fingerprint(MapFile(file).bytes()), "  ", name, "\n");
   }
   return text;
 }

@@ -27,6 +27,16 @@ std::string WithoutFolder(std::string text, const std::filesystem::path& folder)
 
 std::shared_ptr<const Model> Catalogue::Obtain(const Client& client, const Wish& wish) {
   const Identity& identity = *client.identity();
+  if (!wish.fingerprint.empty()) {
+    const Lock lock(mutex_);
+    const auto& recognised = own_[identity.name].recognised;
+    const auto found = recognised.find({identity.listener, wish.fingerprint});
+    if (auto model = found != recognised.end() && identity.rights().may_upload
+                         ? found->second.lock()
+                         : nullptr)
+      return model;
+    throw Error(Code::kUnknownModel, "no loaded model has this fingerprint; send its bytes");
+  }
   const bool by_hash = wish.bytes.empty() && !wish.sha256.empty();
   if (wish.bytes.empty() && !by_hash && !wish.name.empty())
     return Find(identity, wish.name, "").model;
@@ -39,6 +49,14 @@ std::shared_ptr<const Model> Catalogue::Obtain(const Client& client, const Wish&
   auto model = by_hash ? Recall(client, wish.sha256) : store_.Load(wish.bytes, client.closing());
   if (identity.rights().may_upload) Note(identity, model, wish.name);
   return model;
+}
+
+void Catalogue::Recognise(const Identity& identity, const std::string& fingerprint,
+                          const std::shared_ptr<const Model>& model) {
+  const Lock lock(mutex_);
+  auto& recognised = own_[identity.name].recognised;
+  std::erase_if(recognised, [](const auto& each) { return each.second.expired(); });
+  recognised[{identity.listener, fingerprint}] = model;
 }
 
 void Catalogue::Withdraw(const Identity& identity, const std::string& name) {

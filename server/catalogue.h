@@ -23,11 +23,12 @@ class Catalogue {
   using Versions = std::map<uint64_t, Served>;
   using Listing = std::map<std::string, Versions>;
 
-  // As in LoadModelRequest.
+  // As in session.proto's LoadModel.
   struct Wish {
     std::span<const std::byte> bytes;
     std::string sha256;
     std::string name;
+    std::string fingerprint;  // in place of all these
   };
 
   // `folder` may be empty.
@@ -36,6 +37,10 @@ class Catalogue {
 
   // Blocks while the model loads.
   std::shared_ptr<const Model> Obtain(const Client& client, const Wish& wish);
+  // Lets the identity have the model by its fingerprint while it is loaded. Since a fingerprint can
+  // be forged, that holds only on the same listener.
+  void Recognise(const Identity& identity, const std::string& fingerprint,
+                 const std::shared_ptr<const Model>& model);
   void Withdraw(const Identity& identity, const std::string& name);
   static void CheckMayUpload(const Identity& identity);
 
@@ -50,6 +55,8 @@ class Catalogue {
   struct Own {
     Listing named;
     std::deque<std::pair<std::string, uint64_t>> sent;  // hashes and sizes, the latest last
+    std::map<std::pair<std::string, std::string>, std::weak_ptr<const Model>>
+        recognised;  // by listener and fingerprint
   };
 
   std::shared_ptr<const Model> Recall(const Client& client, const std::string& sha256);

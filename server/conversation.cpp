@@ -225,13 +225,13 @@ void Conversation::Upload(const v1::session::Upload& upload) {
 
 Conversation::SlowCall Conversation::LoadCall(const v1::session::LoadModel& wish,
                                               std::vector<Descriptor> descriptors) {
-  Catalogue::Wish source{{}, wish.sha256(), wish.name()};
+  Catalogue::Wish source{{}, wish.sha256(), wish.name(), wish.fingerprint()};
   std::shared_ptr<const void> owner;
   if (const v1::Tensor& place = wish.bytes(); place.block() != 0) {
     const auto block = client().Find<Block>(Handle{place.block()});
     source.bytes = block->Slice(place.offset(), place.size());
     owner = block;
-  } else if (source.sha256.empty()) {
+  } else if (source.sha256.empty() && source.fingerprint.empty()) {
     Catalogue::CheckMayUpload(*identity_);
     if (board_ != nullptr) {
       const auto mapping = std::make_shared<Mapping>(MapSealed(descriptors));
@@ -245,10 +245,13 @@ Conversation::SlowCall Conversation::LoadCall(const v1::session::LoadModel& wish
   }
   return [this, source, owner](Client& client, Reply& reply) {
     *reply.response.mutable_model() = LoadModel(services_.catalogue, client, source);
-    if (board_ == nullptr || source.bytes.empty()) return;
+    if (board_ == nullptr || (source.bytes.empty() && source.fingerprint.empty())) return;
     const auto model = client.Find<const Model>(Handle{reply.response.model().model()});
-    const int file = model->source.Keep(services_.config.state_dir, source.bytes, model->sha256);
-    if (file >= 0) reply.descriptors = {file};
+    const ModelSource::Kept kept =
+        model->source.Keep(services_.config.state_dir, source.bytes, model->sha256);
+    if (kept.file < 0) return;
+    services_.catalogue.Recognise(*identity_, kept.fingerprint, model);
+    reply.descriptors = {kept.file};
     reply.owner = model;
   };
 }

@@ -45,6 +45,45 @@ def mobilenet_v2(path):
     net.save_classifier(conv(x, channels, 1280), weight(1000, 1280), weight(1000), path)
 
 
+def int8_network():
+    """Quantised convolutions, on an image of odd size."""
+    nodes, weights, channels = [], {}, 3
+    for i, outputs in enumerate((24, 40, 56, 88, 120)):
+        weights[f"w{i}"] = random.integers(-127, 128, (outputs, channels, 3, 3), dtype=np.int8)
+        nodes.append(
+            f"x{i + 1} = QLinearConv<strides = [2, 2], pads = [1, 1, 1, 1]>"
+            f"(x{i}, step, middle, w{i}, fine, zero, step, middle)"
+        )
+        channels = outputs
+    graph = f"""int8 (uint8[1, 3, 301, 403] x0) => (uint8[1, 120, 10, 13] x5)
+        <float step = {{0.1}}, float fine = {{0.001}}, uint8 middle = {{128}}, int8 zero = {{0}}>
+        {{ {"  ".join(nodes)} }}"""
+    return parse(graph, **weights)
+
+
+def transformer():
+    """Four encoder layers of width 256 and four heads, on 77 tokens."""
+    layer = """n# = LayerNormalization(x#, gain)  all# = MatMul(n#, qkv#)  r# = Reshape(all#, heads)
+        t# = Transpose<perm = [1, 0, 2]>(r#)  q#, k#, v# = Split<num_outputs = 3>(t#)
+        kt# = Transpose<perm = [0, 2, 1]>(k#)  s# = MatMul(q#, kt#)  p# = Softmax(s#)
+        a# = MatMul(p#, v#)  b# = Transpose<perm = [1, 0, 2]>(a#)  c# = Reshape(b#, flat)
+        o# = MatMul(c#, out#)  h# = Add(x#, o#)  m# = LayerNormalization(h#, gain)
+        u# = MatMul(m#, up#)  g# = Gelu(u#)  d# = MatMul(g#, down#)  x@ = Add(h#, d#)"""
+    shapes = {"qkv": (256, 768), "out": (256, 256), "up": (256, 1024), "down": (1024, 256)}
+    weights = {f"{name}{i}": weight(*shape) for name, shape in shapes.items() for i in range(4)}
+    layers = "  ".join(layer.replace("#", str(i)).replace("@", str(i + 1)) for i in range(4))
+    graph = f"""transformer (int32[77] tokens) => (float[77, 256] x4)
+        <int64[3] heads = {{77, 12, 64}}, int64[2] flat = {{77, 256}}>
+        {{ x0 = Gather(words, tokens)  {layers} }}"""
+    return parse(graph, words=weight(1000, 256), gain=np.ones(256, np.float32), **weights)
+
+
+def many_inputs():
+    names = [f"x{i}" for i in range(64)]
+    inputs = ", ".join(f"float[1, 33] {name}" for name in names)
+    return parse(f"many ({inputs}) => (float[1, 33] y) {{ y = Sum({', '.join(names)}) }}")
+
+
 def every_type():
     types = "float float16 double int8 uint8 int16 uint16 int32 uint32 int64 uint64 bool int4 uint4"
     names = list(enumerate(types.split()))
@@ -216,4 +255,6 @@ if __name__ == "__main__":
     folder.mkdir(parents=True, exist_ok=True)
     for name, model in small_models().items():
         onnx.save(model, folder / f"{name}.onnx")
+    for make in (int8_network, transformer, many_inputs):
+        onnx.save(make(), folder / f"{make.__name__}.onnx")
     mobilenet_v2(folder / "mobilenet_v2.onnx")

@@ -3,18 +3,36 @@
 #include <unistd.h>
 
 #include "client/core/core.h"
+#include "proto/core/fingerprint.h"
 
 namespace npud::client {
+
+namespace {
+
+Reply Load(Connection& connection, Buffer& bytes) {
+  const Memory::Place place = Core::Get().memory().Locate(bytes, connection);
+  Channel::Request request;
+  if (!connection.remote()) {
+    try {
+      request.mutable_load_model()->set_fingerprint(Fingerprint({bytes.pointer, bytes.size}));
+      return connection.channel().Call(request);
+    } catch (const Error& error) {
+      if (error.code() != Code::kUnknownModel) throw;
+    }
+  }
+  if (place.block == 0) return connection.Upload({bytes.pointer, bytes.size}, "");
+  request.Clear();
+  place.CopyTo(*request.mutable_load_model()->mutable_bytes());
+  return connection.channel().Call(std::move(request));
+}
+
+}  // namespace
 
 Model::Model(const std::shared_ptr<Connection>& connection, Buffer bytes) {
   CheckModelSize(static_cast<int64_t>(bytes.size));
   const Lock lock(mutex_);
   Insist(connection, [&](const auto& live) NPUD_REQUIRES(mutex_) {
-    const Memory::Place place = Core::Get().memory().Locate(bytes, *live);
-    Channel::Request request;
-    place.CopyTo(*request.mutable_load_model()->mutable_bytes());
-    Reply reply = place.block != 0 ? live->channel().Call(std::move(request))
-                                   : live->Upload({bytes.pointer, bytes.size}, "");
+    Reply reply = Load(*live, bytes);
     info_ = FromMessage(reply.response.model().info());
     sha256_ = reply.response.model().sha256();
     Adopt(live, std::move(reply));

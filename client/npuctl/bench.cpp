@@ -52,6 +52,7 @@ class Load {
       : runner_(run, /*zeros_will_do=*/true), options_(options) {
     for (uint32_t i = 0; i < options.jobs; ++i) places_.push_back({runner_.NewArguments(sample_)});
     job_options_.device = run.device;
+    job_options_.asynchronous = options.jobs > 1;
     if (!options.priority.empty())
       job_options_.priority = options.priority == "high" ? Priority::kHigh : Priority::kNormal;
   }

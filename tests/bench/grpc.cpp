@@ -1,10 +1,15 @@
 #include "tests/bench/grpc.h"
 
+#include <fmt/format.h>
 #include <grpcpp/grpcpp.h>
 #include <grpcpp/impl/client_unary_call.h>
 
 #include "echo.grpc.pb.h"
+#include "inference/inference.pb.h"
+#include "proto/core/error.h"
+#include "proto/messages.h"
 #include "tests/support/process.h"
+#include "tests/support/relay.h"
 
 namespace npud::bench {
 namespace {
@@ -44,6 +49,31 @@ class Caller {
   std::string authorization_;
 };
 
+std::string ZerosFor(const TensorInfo& input) {
+  std::string zeros(ByteSize(input.type, input.item_shape.value()).value(), '\0');
+  return zeros;
+}
+
+inference::ModelInferRequest InferRequest(const Caller& caller, const std::string& model) {
+  v1::LoadModelRequest load;
+  load.set_name(fs::path(model).filename());
+  inference::ModelMetadataRequest question;
+  question.set_name(load.name());
+  const auto metadata = caller.Call<inference::ModelMetadataResponse>(
+      "/inference.GRPCInferenceService/ModelMetadata", question);
+  inference::ModelInferRequest request;
+  request.set_model_name(load.name());
+  for (const TensorInfo& input : FromMessage(
+           caller.Call<v1::LoadModelResponse>("/npud.v1.Npu/LoadModel", load).info().inputs())) {
+    auto& tensor = *request.add_inputs();
+    tensor.set_name(input.name);
+    tensor.set_datatype(metadata.inputs(request.inputs_size() - 1).datatype());
+    tensor.mutable_shape()->Add(input.item_shape->begin(), input.item_shape->end());
+    request.add_raw_input_contents(ZerosFor(input));
+  }
+  return request;
+}
+
 }  // namespace
 
 void ServeEcho(const std::string& address, const fs::path& credentials) {
@@ -75,16 +105,62 @@ std::function<void()> EchoCall(const std::string& address, size_t bytes,
 }
 
 std::function<void()> ForwardCall(const std::string& address, const std::string& model,
-                                  size_t bytes, const fs::path& credentials) {
+                                  const fs::path& credentials) {
   const Caller caller(address, credentials);
   v1::LoadModelRequest load;
   load.set_model(testing::ModelBytes(model));
+  load.set_name(fs::path(model).filename());
+  const auto loaded = caller.Call<v1::LoadModelResponse>("/npud.v1.Npu/LoadModel", load);
   v1::CreateTaskRequest create;
-  create.set_model(caller.Call<v1::LoadModelResponse>("/npud.v1.Npu/LoadModel", load).model());
+  create.set_model(loaded.model());
   v1::ForwardRequest forward;
   forward.set_task(caller.Call<v1::CreateTaskResponse>("/npud.v1.Npu/CreateTask", create).task());
-  forward.add_inputs()->set_data(std::string(bytes, 'x'));
+  for (const TensorInfo& input : FromMessage(loaded.info().inputs()))
+    forward.add_inputs()->set_data(ZerosFor(input));
   return [caller, forward] { caller.Call<v1::ForwardResponse>("/npud.v1.Npu/Forward", forward); };
+}
+
+std::function<void()> InferCall(const std::string& address, const std::string& model) {
+  const Caller caller(address, {});
+  return [caller, request = InferRequest(caller, model)] {
+    caller.Call<inference::ModelInferResponse>("/inference.GRPCInferenceService/ModelInfer",
+                                               request);
+  };
+}
+
+std::function<void()> HttpInferCall(const std::string& address, const std::string& http_address,
+                                    const std::string& model) {
+  const inference::ModelInferRequest request = InferRequest(Caller(address, {}), model);
+  std::string body = R"({"parameters":{"binary_data_output":true},"inputs":[)";
+  for (int i = 0; const auto& input : request.inputs()) {
+    body += fmt::format(
+        R"({{"name":"{}","datatype":"{}","shape":[{}],"parameters":{{"binary_data_size":{}}}}},)",
+        input.name(), input.datatype(), fmt::join(input.shape(), ","),
+        request.raw_input_contents(i++).size());
+  }
+  body.back() = ']';
+  const size_t json_length = (body += '}').size();
+  for (const std::string& contents : request.raw_input_contents()) body += contents;
+  const std::string message = fmt::format(
+      "POST /v2/models/{}/infer HTTP/1.1\r\nInference-Header-Content-Length: {}\r\nContent-Length: "
+      "{}\r\n\r\n{}",
+      request.model_name(), json_length, body.size(), body);
+  return [socket = std::make_shared<Descriptor>(testing::ConnectOnLoopback(http_address)), message,
+          buffer = std::string(size_t{1} << 20U, '\0')]() mutable {
+    WriteAll(socket->get(), std::as_bytes(std::span(message)), "send a request");
+    // The daemon sends a header in one piece.
+    ssize_t got = read(socket->get(), buffer.data(), buffer.size());
+    if (got <= 0 || !buffer.starts_with("HTTP/1.1 200"))
+      throw std::runtime_error(buffer.substr(0, 500));
+    constexpr std::string_view kLength = "Content-Length: ";
+    const auto all =
+        static_cast<ssize_t>(buffer.find("\r\n\r\n") + 4 +
+                             std::stoul(buffer.substr(buffer.find(kLength) + kLength.size(), 20)));
+    for (ssize_t left = all - got; left > 0; left -= got) {
+      got = read(socket->get(), buffer.data(), buffer.size());
+      if (got <= 0) throw SystemError("read a response");
+    }
+  };
 }
 
 }  // namespace npud::bench

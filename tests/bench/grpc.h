@@ -1,5 +1,5 @@
-// Unary gRPC calls, for the benchmarks to time. Where `credentials` is not empty it is a folder
-// that `npuctl credentials` has made for the client "bench", and the calls use TLS.
+// Calls over the network, for the benchmarks to time. Where `credentials` is not empty it is a
+// folder that `npuctl credentials` has made for the client "bench", and the calls use TLS.
 #pragma once
 
 #include <filesystem>
@@ -12,8 +12,12 @@ void ServeEcho(const std::string& address, const std::filesystem::path& credenti
 
 std::function<void()> EchoCall(const std::string& address, size_t bytes,
                                const std::filesystem::path& credentials = {});
-// npu.proto's Forward, on a model with one input of this size.
+// npu.proto's Forward, on zeros. It also serves the model under its name, for the next two.
 std::function<void()> ForwardCall(const std::string& address, const std::string& model,
-                                  size_t bytes, const std::filesystem::path& credentials = {});
+                                  const std::filesystem::path& credentials = {});
+// The Open Inference Protocol: over gRPC, and with binary tensors over HTTP.
+std::function<void()> InferCall(const std::string& address, const std::string& model);
+std::function<void()> HttpInferCall(const std::string& address, const std::string& http_address,
+                                    const std::string& model);
 
 }  // namespace npud::bench

@@ -1,14 +1,18 @@
 // What a call through npud costs. docs/performance.md has the method.
 
+#include <sys/mman.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <thread>
 
+#include "runtime/job.h"
 #include "tests/bench/grpc.h"
 #include "tests/bench/measure.h"
 #include "tests/support/process.h"
 #include "tests/support/program.h"
 #include "tests/support/reference.h"
+#include "tests/support/relay.h"
 
 namespace npud::bench {
 namespace {
@@ -40,7 +44,7 @@ void Idle(const Daemon& daemon) {
 
 void SmallModel(const Daemon& daemon, const std::string& echo_address) {
   const auto echo = EchoCall(echo_address, 256);
-  const auto forward = ForwardCall(daemon.address(), "mlp", 256);
+  const auto forward = ForwardCall(daemon.address(), "mlp");
 
   const Program program("mlp");
   const Call call = program.NewCall();
@@ -84,21 +88,17 @@ void SmallModel(const Daemon& daemon, const std::string& echo_address) {
     }
   });
   for (const Call& each : in_flight) Must(each.Wait());
-  PrintFigure("MLP, 16 asynchronous jobs in flight", kJobs / time * 1e3, "thousand a second");
+  PrintResult("MLP, 16 asynchronous jobs in flight, a second", kJobs / time * 1e3, "k",
+              fmt::format("must: {:.0f}k", std::min(200.0, 500 / samples[4].p50())));
 }
 
 void Network(const std::string& name) {
-  PrintFigure(name + ", first load", TimeOf([&] { Program{name}; }) / 1e3, "ms");
-  std::optional<Program> program;
-  PrintFigure(name + ", load while another has it", TimeOf([&] { program.emplace(name); }) / 1e3,
-              "ms");
-  std::optional<Reference> reference;
-  PrintFigure(name + ", load in process", TimeOf([&] { reference.emplace(name); }) / 1e3, "ms");
-  Call call = program->NewCall();
+  Call call = Program(name).NewCall();
+  Reference reference(name);
   FillRandomly(View(call.in()));
-  FillRandomly(reference->floats());
+  FillRandomly(reference.floats());
   const auto samples =
-      Compare({[&] { reference->Run(); }, [&] { Must(call.Forward()); }}, 16, 500ms);
+      Compare({[&] { reference.Run(); }, [&] { Must(call.Forward()); }}, 16, 500ms);
   PrintLatency(name + ", in process", samples[0]);
   PrintLatency(name + ", TY_NPU_Forward", samples[1]);
   PrintResult(name + ", npud over in process", samples[1].p50() / samples[0].p50(), "x",
@@ -127,16 +127,66 @@ void TensorSizes(const std::string& type) {
               "must: no growth");
 }
 
+// The limit is to make shared memory, touch it and give it back, within one process.
 void Blocks() {
   for (const size_t size : {size_t{4} << 10U, size_t{4} << 20U}) {
-    const auto samples =
-        Compare({[&] { Must(FH_SYS_VmmFreeOne64(Allocate(size).phyAddr)); }}, 1, 500ms);
+    const auto samples = Compare({[&] { Must(FH_SYS_VmmFreeOne64(Allocate(size).phyAddr)); },
+                                  [&] {
+                                    const Mapping own(CreateMemoryFile("own", size).get(), size,
+                                                      PROT_READ | PROT_WRITE, MAP_POPULATE);
+                                  }},
+                                 2, 200ms);
     PrintLatency(fmt::format("Allocate and free {} KiB", size >> 10U), samples[0]);
+    PrintLatency("The same shared memory within one process", samples[1]);
   }
 }
 
+// The daemon's records are always kept, so their cost is timed apart.
+void Watching(const Daemon& daemon) {
+  const Call call = Program("mlp").NewCall();
+  const Child top(
+      Words{"sh", "-c", R"(exec "$0" top --interval 0.1 >/dev/null)", BuiltFile("bin/npuctl")});
+  const Child scraper([&] {
+    const Descriptor socket = ConnectOnLoopback(daemon.Status().http_listeners(0));
+    for (std::array<char, 65536> answer{};; std::this_thread::sleep_for(100ms)) {
+      WriteAll(socket.get(),
+               std::as_bytes(std::span(std::string_view("GET /metrics HTTP/1.1\r\n\r\n"))),
+               "scrape");
+      if (read(socket.get(), answer.data(), answer.size()) <= 0) throw SystemError("scrape");
+    }
+  });
+  std::array<Samples, 2> means;
+  for (int round = 0; round < 40; ++round) {
+    constexpr int kJobs = 60'000;
+    for (const Child* watcher : {&top, &scraper})
+      watcher->Signal(round % 2 == 0 ? SIGCONT : SIGSTOP);
+    means.at(round % 2).Add(TimeOf([&] {
+                              for (int i = 0; i < kJobs; ++i) Must(call.Forward());
+                            }) /
+                            kJobs);
+  }
+  PrintResult("MLP under top and a scraper at 10 Hz each, time added",
+              100 * (means[0].p50() / means[1].p50() - 1), "%", "must: under 3");
+
+  constexpr int kRecords = 1'000'000;
+  Ledger ledger(1);
+  Job job;
+  job.account = std::make_shared<Account>();
+  job.account->page = ledger.Open("user", "name");
+  job.expected = 2us;
+  const double recording = TimeOf([&] {
+    for (int i = 0; i < kRecords; ++i) {
+      job.entered = job.started += 4us;
+      ledger.Started(job);
+      ledger.Ended(job, job.started + 2us, 2us, false);
+    }
+  });
+  PrintResult("Recording a job for them, of the MLP's call",
+              100 * recording / kRecords / means[1].p50(), "%", "must: under 3");
+}
+
 void Run() {
-  const Daemon daemon;
+  const Daemon daemon("http = '127.0.0.1:0'");
   const std::string echo_address = daemon.address("echo.sock");
   const Child echo([&] { ServeEcho(echo_address); });
   Must(TY_NPU_SysInit());
@@ -146,6 +196,7 @@ void Run() {
   TensorSizes("f32");
   TensorSizes("u8");
   Blocks();
+  Watching(daemon);
   Idle(daemon);
 }
 

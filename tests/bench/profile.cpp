@@ -33,6 +33,16 @@ void Network(const std::string& name) {
   PrintLatency(name + ", profiled run", costs);
   PrintResult("Sum of the operators over the unprofiled run", sums.p50() / unprofiled.p50(), "x",
               "must: 0.8 to 1.2");
+
+  std::vector<T_TY_OpDesc> operators(count);
+  Must(TY_NPU_GetOpListInfo(profiled.model, count, operators.data()));
+  const T_TY_OpDesc& middle = operators[count / 2];
+  T_TY_OpDumpInfo dump{.typeMask = 2};
+  std::copy_n(middle.name, sizeof dump.name, dump.name);
+  dump.outputs[0] = Allocate(BytesOf(middle.outputDesc[0].tensor));
+  Must(TY_NPU_SetDumpOp(plain.task, 1, &dump));
+  PrintLatency(name + ", run that dumps one operator's output",
+               Compare({[&] { Must(plain.Forward()); }}, 1, std::chrono::seconds(1))[0]);
 }
 
 void Run() {

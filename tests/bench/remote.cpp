@@ -26,10 +26,10 @@ void Sizes(const fs::path& credentials) {
     const std::string model = fmt::format("copy_{}", size);
     const Call call = Program(model).NewCall();
     Reference reference(model, {1, false});
-    const auto samples = Compare({EchoCall(echo_address, size, credentials),
-                                  [&] { reference.Run(); }, [&] { Must(call.Forward()); },
-                                  ForwardCall(daemon.network_address(), model, size, credentials)},
-                                 6, 150ms);
+    const auto samples = Compare(
+        {EchoCall(echo_address, size, credentials), [&] { reference.Run(); },
+         [&] { Must(call.Forward()); }, ForwardCall(daemon.network_address(), model, credentials)},
+        6, 150ms);
     const std::string name = fmt::format("{} B each way, {}", size, tls ? "TLS" : "plain");
     const auto over_echo = [&](size_t i) {
       return (samples[i].p50() - samples[1].p50()) / samples[0].p50();
@@ -74,16 +74,13 @@ void Delayed() {
 
 void Run() {
   const PrivateFolder folder;
-  const auto must_succeed = [](Child child) {
-    if (child.Wait() != 0) throw std::runtime_error("a part of the benchmark failed");
-  };
-  must_succeed(
+  MustSucceed(
       Child(Words{"sh", "-c", R"("$0" credentials "$1" --host localhost --client bench >/dev/null)",
                   BuiltFile("bin/npuctl"), folder.path()}));
   // Each in a process of its own, since gRPC cannot be forked once it runs.
-  must_succeed(Child([] { Sizes({}); }));
-  must_succeed(Child([&] { Sizes(folder.path()); }));
-  must_succeed(Child(Delayed));
+  MustSucceed(Child([] { Sizes({}); }));
+  MustSucceed(Child([&] { Sizes(folder.path()); }));
+  MustSucceed(Child(Delayed));
 }
 
 }  // namespace

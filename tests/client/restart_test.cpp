@@ -226,7 +226,7 @@ TEST_F(RestartTest, ThousandsOfBlocksComeBackAndLeaveTheProgramItsDescriptors) {
   daemon_.Restart(SIGTERM);
   LoadNow();
   EXPECT_EQ(daemon_.Status().pool().blocks(), blocks.size());
-  for (const T_TY_Mem& block : blocks) ASSERT_EQ(View<uint64_t>(block)[0], block.phyAddr);
+  for (const T_TY_Mem& block : blocks) ASSERT_EQ(View<uint64_t>(block)[0], uint64_t{block.phyAddr});
   setrlimit(RLIMIT_NOFILE, &before);
 }
 

@@ -7,7 +7,9 @@
 #include <future>
 #include <set>
 
+#include "proto/core/fingerprint.h"
 #include "tests/support/fixture.h"
+#include "tests/support/raw_client.h"
 
 namespace npud::testing {
 namespace {
@@ -142,6 +144,25 @@ TEST_F(SharingTest, EqualModelsLoadOnceAndLoadingNeedsNoDevice) {
   EXPECT_EQ(status.clients(1).pid(), other.pid());
   urgent.Open();
   normal.Open();
+}
+
+TEST_F(SharingTest, AFingerprintFindsOnlyALoadedModelThatCameOnTheSameSocket) {
+  const auto finds = [&](const std::string& socket, const std::string& name) {
+    RawClient client(daemon_.address(socket));
+    client.Greet();
+    const std::string bytes = ModelBytes(name);
+    v1::session::Request request;
+    request.mutable_load_model()->set_fingerprint(Fingerprint(std::as_bytes(std::span(bytes))));
+    return client.Call(request).has_model() && client.descriptors.size() == 1;
+  };
+  EXPECT_FALSE(finds("npud.sock", "negate"));
+  const Program program("negate");
+  EXPECT_TRUE(finds("npud.sock", "negate"));
+  EXPECT_FALSE(finds("npud.sock", "mlp"));
+  EXPECT_FALSE(finds("guest.sock", "negate"));
+  Must(TY_NPU_ReleaseTask(program.task) + TY_NPU_ReleaseModel(program.model));
+  ASSERT_TRUE(Eventually([&] { return daemon_.Status().models_size() == 1; }));
+  EXPECT_FALSE(finds("npud.sock", "negate"));
 }
 
 TEST_F(SharingTest, AClientThatIsDeniedHighPriorityWaitsItsTurn) {

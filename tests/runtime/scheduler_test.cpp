@@ -36,6 +36,38 @@ TEST(Scheduler, BillsNoTimeInWhichAJobsThreadDidNotRun) {
   EXPECT_LT(scheduler.ledger().UsageOf(*job->account->page).device_time, 200ms);
 }
 
+TEST(Scheduler, IsStalledOnlyWhileAJobIsDueAndNoThreadTakesIt) {
+  std::latch started(1);
+  std::latch may_end(1);
+  std::latch ended(2);
+  Scheduler scheduler({{.cores = 1}}, {.queue_depth = 4});
+  const auto submit = [&](const std::function<void(const Lease&)>& body) {
+    const auto job = std::make_shared<Job>();
+    job->account = std::make_shared<Account>();
+    job->work = std::make_unique<Function>(body);
+    job->done = [&](const Outcome&) { ended.count_down(); };
+    scheduler.Submit(job);
+    return job;
+  };
+  submit([&](const Lease&) {
+    started.count_down();
+    may_end.wait();
+  });
+  started.wait();
+  submit([](const Lease&) {});
+  EXPECT_FALSE(scheduler.Stalled() || scheduler.Stalled());
+  may_end.count_down();
+  ended.wait();
+
+  scheduler.Stop();
+  const auto stuck = submit([](const Lease&) {});
+  EXPECT_FALSE(scheduler.Stalled());
+  EXPECT_TRUE(scheduler.Stalled());
+  stuck->done = [](const Outcome&) {};
+  scheduler.Cancel(*stuck);
+  EXPECT_FALSE(scheduler.Stalled());
+}
+
 // Completion races with cancellation, deadlines and closing.
 TEST(Scheduler, EndsEachJobExactlyOnceAndNeverOverfillsADevice) {
   constexpr int kClients = 6;

@@ -55,6 +55,10 @@ int Child::Wait() {
   return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
+void MustSucceed(Child child) {
+  if (child.Wait() != 0) throw std::runtime_error("a child process failed");
+}
+
 bool OverNetwork() { return std::getenv("NPUD_TEST_REMOTE") != nullptr; }
 
 Daemon::Daemon(std::string config, Words wrapper)

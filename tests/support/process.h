@@ -34,6 +34,8 @@ class Child {
   pid_t pid_;
 };
 
+void MustSucceed(Child child);
+
 // Whether this run of the tests goes through the network (NPUD_TEST_REMOTE is set).
 bool OverNetwork();
 

@@ -28,6 +28,16 @@ Descriptor Listen(std::string& address) {
 
 }  // namespace
 
+Descriptor ConnectOnLoopback(const std::string& address) {
+  constexpr int kOn = 1;
+  Descriptor connection(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "open a socket");
+  const sockaddr_in far = Loopback(SplitAddress(address).port);
+  if (connect(connection.get(), reinterpret_cast<const sockaddr*>(&far), sizeof far) != 0)
+    throw SystemError("connect to " + address);
+  setsockopt(connection.get(), IPPROTO_TCP, TCP_NODELAY, &kOn, sizeof kOn);
+  return connection;
+}
+
 Relay::Relay(const std::string& target, Duration delay)
     : delay_(delay), listener_(Listen(address_)) {
   acceptor_ = std::jthread([this, far = Loopback(SplitAddress(target).port)] {

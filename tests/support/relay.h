@@ -32,6 +32,7 @@ class Relay {
   std::jthread acceptor_;
 };
 
+Descriptor ConnectOnLoopback(const std::string& address);
 // One that nothing listened on a moment ago.
 std::string FreeLoopbackAddress();
 
