@@ -51,10 +51,13 @@ void Ledger::Started(const Job& job) {
 }
 
 void Ledger::Ended(const Job& job, Time now, Duration device_time, bool failed) {
+  const auto held = std::chrono::duration_cast<Duration>((now - job.started - job.preempted) *
+                                                         double{job.billed_cores});
   const auto add_to = [&](Usage& usage) {
     ++usage.jobs;
     usage.urgent_jobs += job.priority == Priority::kHigh ? 1 : 0;
     usage.failed += failed ? 1 : 0;
+    usage.held += held;
     usage.device_time += device_time;
     usage.queued += job.started - job.entered;
     usage.ran += now - job.started;

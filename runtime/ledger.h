@@ -18,7 +18,8 @@ struct Usage {
   uint64_t jobs = 0;
   uint64_t urgent_jobs = 0;
   uint64_t failed = 0;
-  Duration device_time{};  // as Policy bills it
+  Duration held{};         // cores times duration, less preemption
+  Duration device_time{};  // as Policy bills that: less what other processes took
   Duration queued{};
   Duration ran{};
   Duration preempted{};  // part of `ran`

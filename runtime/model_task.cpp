@@ -86,6 +86,7 @@ class ModelTask::Forward : public Work {
         operands_(call.inputs.size() + call.outputs.size()) {
     CheckOperandCounts({call.inputs.size(), call.outputs.size()},
                        {model_.inputs.size(), call.outputs.empty() ? 0 : model_.outputs.size()});
+    ports_.reserve(call.inputs.size() + call.outputs.size());
     PutInOrder(call.inputs, model_.inputs);
     const int64_t wish = task_->batch_;
     if (wish > 1 &&
@@ -167,6 +168,7 @@ class ModelTask::Forward : public Work {
   void Open(const Lease& lease, Views& views) {
     if (task_->has_diagnostics_.load(std::memory_order_relaxed)) task_->Keep({}, {});
     operands_.Open();
+    views.reserve(ports_.size());
     for (size_t i = 0; i < ports_.size(); ++i) {
       Port& port = ports_[i];
       TensorView view{port.info->type, port.shape(), operands_[i], port.frame.get()};

@@ -39,6 +39,7 @@ void Operands::Add(Operand& operand, const Use& use) {
   } else {
     result_bytes_ += entry.size;
   }
+  if (!entry.output && first_output_ == std::ssize(entries_)) ++first_output_;
   entries_.push_back(std::move(entry));
 }
 
@@ -71,7 +72,7 @@ std::optional<std::string> Operands::TakeResult(size_t index) {
 }
 
 bool Operands::OverlapsAnOutput(std::span<const std::byte> place) const {
-  return std::any_of(entries_.begin(), entries_.end(), [&](const Entry& other) {
+  return std::any_of(entries_.begin() + first_output_, entries_.end(), [&](const Entry& other) {
     return other.output && Overlap(place, other.place);
   });
 }

@@ -71,6 +71,7 @@ class Operands {
   bool OverlapsAnOutput(std::span<const std::byte> place) const;
 
   std::vector<Entry> entries_;
+  ptrdiff_t first_output_ = 0;
   size_t result_bytes_ = 0;
 };
 

@@ -114,6 +114,7 @@ std::shared_ptr<Job> MakeJob(Client& client, v1::ForwardRequest& request) {
   }
   OperandList inputs;
   OperandList outputs;
+  inputs.reserve(request.inputs_size());
   uint64_t result_bytes = 0;
   for (v1::Tensor& tensor : *request.mutable_inputs())
     inputs.push_back(TakeInput(client, *task, tensor));

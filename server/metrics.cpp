@@ -81,8 +81,9 @@ void AddLane(const Status::Lane& lane, const Numbers<double>& bounds, Metrics& m
     metrics.Counter("npud_jobs_total", "Jobs that reached the scheduler, by how they ended.",
                     {labels[0], labels[1], {"outcome", outcome}}, Real(count));
   }
-  metrics.Counter("npud_device_seconds_total", "Cores held times duration, less preemption.",
-                  labels, usage.device_seconds());
+  metrics.Counter("npud_device_seconds_total",
+                  "Cores times duration, less what urgent jobs and other processes took.", labels,
+                  usage.device_seconds());
   metrics.Counter("npud_preempted_seconds_total", "Time that running jobs yielded to urgent ones.",
                   labels, usage.preempted_seconds());
   metrics.Times("npud_job_queue_seconds", "From a job's arrival to its start.", labels, bounds,

@@ -12,6 +12,7 @@ void Describe(const Usage& usage, Status::Usage& message) {
   message.set_jobs(usage.jobs);
   message.set_urgent_jobs(usage.urgent_jobs);
   message.set_failed(usage.failed);
+  message.set_held_seconds(Seconds(usage.held));
   message.set_device_seconds(Seconds(usage.device_time));
   message.set_queued_seconds(Seconds(usage.queued));
   message.set_run_seconds(Seconds(usage.ran));
@@ -19,7 +20,7 @@ void Describe(const Usage& usage, Status::Usage& message) {
 }
 
 template <typename Counts>
-double Unbilled(const Spans& running, const Counts& counts) {
+double Holding(const Spans& running, const Counts& counts) {
   double seconds = 0;
   for (const Ledger::Span& span : running)
     seconds += counts(span) ? Seconds(span.ended - span.started) * span.cores : 0;
@@ -37,7 +38,7 @@ void AddLanes(const Ledger& ledger, const Spans& running, Status& status) {
       message.set_device(device);
       message.set_priority(static_cast<v1::Priority>(priority));
       Describe(lane.usage, *message.mutable_usage());
-      message.mutable_usage()->set_unbilled_seconds(Unbilled(running, [&](const auto& span) {
+      message.mutable_usage()->set_holding_seconds(Holding(running, [&](const auto& span) {
         return span.device == device && span.priority == priority;
       }));
       message.set_refused(lane.refused);
@@ -68,8 +69,8 @@ void AddClient(const Client& client, const Spans& running, Status& status) {
   message.set_tasks(holdings.count<Task>());
   message.set_waiting(scheduler.Waiting(account));
   Describe(scheduler.ledger().UsageOf(*account.page), *message.mutable_usage());
-  message.mutable_usage()->set_unbilled_seconds(
-      Unbilled(running, [&](const auto& span) { return span.page == account.page; }));
+  message.mutable_usage()->set_holding_seconds(
+      Holding(running, [&](const auto& span) { return span.page == account.page; }));
 }
 
 void AddModel(const ModelStore::Entry& entry, Status& status) {

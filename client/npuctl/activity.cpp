@@ -12,8 +12,10 @@ struct Change {
   void Add(const Usage& before, const Usage& now) {
     jobs += static_cast<double>(now.jobs() - before.jobs());
     urgent_jobs += static_cast<double>(now.urgent_jobs() - before.urgent_jobs());
-    busy += std::max(0.0, now.device_seconds() + now.unbilled_seconds() - before.device_seconds() -
-                              before.unbilled_seconds());
+    held += now.held_seconds() - before.held_seconds();
+    busy += std::max(0.0, now.held_seconds() + now.holding_seconds() - before.held_seconds() -
+                              before.holding_seconds());
+    billed += now.device_seconds() - before.device_seconds();
     queued += now.queued_seconds() - before.queued_seconds();
     ran += now.run_seconds() - before.run_seconds();
     preempted += now.preempted_seconds() - before.preempted_seconds();
@@ -31,7 +33,9 @@ struct Change {
 
   double jobs = 0;
   double urgent_jobs = 0;
-  double busy = 0;
+  double held = 0;
+  double busy = 0;  // with the jobs that still run
+  double billed = 0;
   double queued = 0;
   double ran = 0;
   double preempted = 0;
@@ -63,6 +67,7 @@ Activity::Activity(const Report& before, const Report& now)
     device.all = all.Over(seconds, offered);
     device.high = high.Over(seconds, offered);
     device.normal = normal.Over(seconds, offered);
+    device.taken = std::max(0.0, all.held - all.billed) / offered;
     all_busy += all.busy;
     all_offered += offered;
   }

@@ -22,6 +22,7 @@ struct Activity {
     Work all;
     Work high;
     Work normal;
+    double taken = 0;  // the part of its time that other processes took from running jobs
     uint64_t refused = 0;
     uint64_t expired = 0;
     uint64_t failed = 0;

@@ -31,6 +31,9 @@ std::vector<std::string> Findings(const Report& status, const Activity& activity
     if (device.normal.preempted > device.normal.running / 4)
       say("normal jobs lose ", PercentText(device.normal.preempted / device.normal.running),
           " of their run to urgent ones.");
+    if (device.taken > 0.25)
+      say("other processes take ", PercentText(std::min(device.taken, 1.0)),
+          " of its cores from running jobs.");
     if (!status.full_preemption() && device.high.share > 0 && device.normal.share > 0)
       say("preemption is partial; `npuctl status` says how to get it in full.");
     if (device.refused > 0) say(device.refused, " jobs were refused, since the queue was full.");

@@ -72,6 +72,38 @@ Ort::Value Wrap(const TensorView& view) {
                                   static_cast<ONNXTensorElementDataType>(view.type));
 }
 
+// Programs pass the same buffers run after run, and wrapping one takes four allocations.
+class WrappedInputs {
+ public:
+  // Valid until the next call.
+  const Ort::Value* Of(std::span<const TensorView> inputs) {
+    values_.resize(std::max(values_.size(), inputs.size()));
+    forms_.resize(values_.size());
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const TensorView& input = inputs[i];
+      Form& form = forms_[i];
+      if (form.data == input.bytes.data() && form.type == input.type &&
+          std::equal(form.shape.begin(), form.shape.end(), input.shape.begin(), input.shape.end()))
+        continue;
+      values_[i] = Wrap(input);
+      form.data = input.bytes.data();
+      form.type = input.type;
+      form.shape.assign(input.shape.begin(), input.shape.end());
+    }
+    return values_.data();
+  }
+
+ private:
+  struct Form {
+    const std::byte* data = nullptr;
+    DataType type = DataType::kUndefined;
+    Shape shape;
+  };
+
+  std::vector<Ort::Value> values_;
+  std::vector<Form> forms_;
+};
+
 // What is no numeric tensor comes out empty.
 Tensor CopyOf(const std::string& name, const Ort::Value& value, bool with_bytes) {
   const TensorInfo info = DescribeAny(name, value.GetTypeInfo());
@@ -194,15 +226,14 @@ class OnnxExecutable : public Executable {
   bool RunSession(Ort::Session& session, std::span<const TensorView> inputs,
                   const std::vector<const char*>& output_names, Values& out,
                   const Lease& lease) const {
-    Values in;
-    for (const TensorView& input : inputs) in.push_back(Wrap(input));
+    thread_local WrappedInputs wrapped;
     thread_local Ort::RunOptions options;
     options.UnsetTerminate();
     const std::stop_callback on_abandon(lease.abandon, [&mine = options] { mine.SetTerminate(); });
     const WorkingMemory memory;
     const DivisionWatch divisions;
-    session.Run(options, input_names_.data(), in.data(), in.size(), output_names.data(), out.data(),
-                out.size());
+    session.Run(options, input_names_.data(), wrapped.Of(inputs), inputs.size(),
+                output_names.data(), out.data(), out.size());
     if (divisions.on_this_thread())
       throw Error(Code::kRunFailed,
                   "the model divided an integer by zero, or the quotient overflowed");

@@ -5,7 +5,7 @@
 const POINTS = 60;
 const COLOURS = ["#2e7dd7", "#e8710a", "#12a150", "#a855c7", "#c9a400", "#0ea5b7", "#d6409f", "#8a94a3"];
 const NAMED_SHARES = COLOURS.length - 1;
-const NO_USAGE = {jobs: 0, urgent_jobs: 0, device_seconds: 0, unbilled_seconds: 0, queued_seconds: 0,
+const NO_USAGE = {jobs: 0, urgent_jobs: 0, held_seconds: 0, holding_seconds: 0, queued_seconds: 0,
                   run_seconds: 0, preempted_seconds: 0};
 
 const find = (selector) => document.querySelector(selector);
@@ -64,7 +64,7 @@ function drawChart(selector, lines, ticks, scale, label) {
 
 function usageSince(now, before = NO_USAGE) {
   const change = Object.fromEntries(Object.keys(NO_USAGE).map((key) => [key, now[key] - before[key]]));
-  return {...change, busy: Math.max(0, change.device_seconds + change.unbilled_seconds)};
+  return {...change, busy: Math.max(0, change.held_seconds + change.holding_seconds)};
 }
 
 // Interpolated within its bucket, as Prometheus does.

@@ -48,7 +48,9 @@ def test_the_manual_has_every_flag(paths, run):
             pytest.skip("a sanitized build makes no manual")
         shown = run("env", "MANWIDTH=200", "man", "--warnings", "--local-file", page)
         assert not shown.stderr
-        assert not [flag for flag in flags_of(run, *command) - {"help"} if f"--{flag}" not in shown.stdout]
+        assert not [
+            flag for flag in flags_of(run, *command) - {"help"} if f"--{flag}" not in shown.stdout
+        ]
 
 
 @pytest.mark.parametrize(
@@ -87,7 +89,9 @@ def test_the_manifests_settings_are_good(paths, run, keys, model_folder, tmp_pat
 
 
 def test_a_health_listener_needs_no_credentials_and_serves_nothing_else(serve, keys):
-    daemon = serve("--config", keys / "npud.toml", "--health", "127.0.0.1:0", "--drain-notice", "100")
+    daemon = serve(
+        "--config", keys / "npud.toml", "--health", "127.0.0.1:0", "--drain-notice", "100"
+    )
     address = re.search(r"health checks on (\S+)", daemon.log.read_text())[1]
     with grpc.insecure_channel(address) as channel:
         check = channel.unary_unary("/grpc.health.v1.Health/Check")

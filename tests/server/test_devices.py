@@ -7,7 +7,6 @@ import openvino as intel
 import pytest
 from waiting import eventually
 
-
 needs_intels_builds = pytest.mark.skipif(
     not intel.PLUGIN.exists(), reason="Intel builds OpenVINO's provider only for x86-64"
 )

@@ -65,7 +65,9 @@ def test_an_inherited_socket_that_anyone_can_reach_is_refused(spawn, folder, kin
     daemon = spawn(*words, stderr=subprocess.PIPE, text=True)
     assert "Listening" in daemon.stderr.readline()
     with socket.socket(socket.AF_INET if kind == "exposed" else socket.AF_UNIX) as caller:
-        caller.connect(("127.0.0.1", int(address.split(":")[1])) if kind == "exposed" else f"\0{folder}")
+        caller.connect(
+            ("127.0.0.1", int(address.split(":")[1])) if kind == "exposed" else f"\0{folder}"
+        )
         assert ("needs TLS" if kind == "exposed" else "absolute path") in daemon.stderr.read()
     assert daemon.wait() == 1
 
@@ -85,13 +87,20 @@ def test_a_private_daemon_says_nothing(supervisor, run):
         supervisor.recv(99)
 
 
-def test_the_watchdog_is_fed_until_the_device_hangs(supervisor, serve, paths, model_folder, monkeypatch):
+def test_the_watchdog_is_fed_until_the_device_hangs(
+    supervisor, serve, paths, model_folder, monkeypatch
+):
     monkeypatch.setenv("WATCHDOG_USEC", "400000")
     shutil.copy(paths.models / "hangs.onnx", model_folder)
     daemon = serve("--run-time-limit", "1", "--drain-notice", "100")
     assert [supervisor.recv(99) for _ in range(4)] == [b"READY=1", *[b"WATCHDOG=1"] * 3]
     client = stock.Client("grpc", daemon)
-    client.call("async_infer", "hangs", client.inputs({"x": np.ones(1, np.float32)}), lambda result, error: None)
+    client.call(
+        "async_infer",
+        "hangs",
+        client.inputs({"x": np.ones(1, np.float32)}),
+        lambda result, error: None,
+    )
     supervisor.settimeout(2)
 
     def silent():
@@ -105,7 +114,9 @@ def test_the_watchdog_is_fed_until_the_device_hangs(supervisor, serve, paths, mo
     daemon.process.kill()
 
 
-def test_a_reload_reaches_connected_clients_and_a_bad_one_changes_nothing(running, spawn, run, paths, tmp_path):
+def test_a_reload_reaches_connected_clients_and_a_bad_one_changes_nothing(
+    running, spawn, run, paths, tmp_path
+):
     config = tmp_path / "npud.toml"
     config.write_text("[[rule]]\nweight = 2\nmemory-quota = '8M'")
     with running("--config", config) as daemon:
@@ -119,7 +130,10 @@ def test_a_reload_reaches_connected_clients_and_a_bad_one_changes_nothing(runnin
         config.write_text("queue-depth = 3\n[[rule]]\nweight = 5\nmemory-quota = '512K'")
         reload(daemon, "the change to queue-depth needs a restart")
         assert daemon.status()["clients"][0]["weight"] == 5
-        assert "memory-quota" in run("npuctl", "profile", paths.models / "mlp.onnx", check=False).stderr
+        assert (
+            "memory-quota"
+            in run("npuctl", "profile", paths.models / "mlp.onnx", check=False).stderr
+        )
 
         config.write_text("[[rule]]\nweight = 7\n[[rule]]\nwieght = 1")
         reload(daemon, 'npud.toml:4: unknown key "wieght"')
@@ -138,7 +152,9 @@ def test_a_reload_takes_a_right_from_a_network_caller(serve, keys, paths):
     config = keys / "npud.toml"
     config.write_text(config.read_text().replace("upload = true", "upload = false"))
     reload(daemon, "reloaded the models")
-    assert stock.refused("forbidden", "may not upload", alice.upload, "more", paths.models / "mlp.onnx")
+    assert stock.refused(
+        "forbidden", "may not upload", alice.upload, "more", paths.models / "mlp.onnx"
+    )
     assert alice.negates("mine")
 
 

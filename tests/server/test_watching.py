@@ -117,7 +117,9 @@ def test_metrics_count_jobs_and_pass_promtool(busy, run, paths):
     assert client.negates(priority=1)
     assert stock.refused("late", "deadline", client.negates, timeout=1000)
     assert metric(daemon, 'npud_jobs_total{device="0",priority="normal",outcome="expired"}') == 1
-    assert metric(daemon, 'npud_job_latency_seconds_bucket{device="0",priority="high",le="+Inf"}') > 3
+    assert (
+        metric(daemon, 'npud_job_latency_seconds_bucket{device="0",priority="high",le="+Inf"}') > 3
+    )
     assert metric(daemon, 'npud_jobs_waiting{device="0"}') >= 1
     text = get(daemon, "/metrics")
     assert f"client={json.dumps(SHOWN)}" in text
