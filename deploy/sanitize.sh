@@ -61,6 +61,6 @@ fuzz() {
   printf '%s\n' "${fuzz_targets[@]}" | xargs -P "$(nproc)" -I {} \
     env NPUD_FUZZ_TARGET={} LSAN_OPTIONS="$leak_options" \
     UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 setarch -R build/asan/bin/fuzz \
-    -max_total_time="$1" -max_len=2048 -timeout=20 -verbosity=0 -print_final_stats=1 \
+    -max_total_time="$1" -max_len=2048 -timeout=20 -verbosity=0 -print_funcs=0 -print_final_stats=1 \
     -artifact_prefix=build/fuzz/{}- build/fuzz/{} tests/fuzz/corpus/{}
 }

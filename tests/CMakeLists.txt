@@ -97,8 +97,8 @@ add_test(NAME chaos COMMAND chaos 20 1)
 npud_test_program(fuzz tests fuzz/targets.cpp fuzz/world.cpp)
 target_link_libraries(fuzz PRIVATE npud_requests)
 if(NPUD_SANITIZE MATCHES fuzzer)
-  # libFuzzer puts the C++ runtime before ASan's, which must come first.
-  target_link_options(fuzz PRIVATE ${clang}/lib/linux/libclang_rt.asan-${CMAKE_SYSTEM_PROCESSOR}.so -fsanitize=fuzzer)
+  # -fsanitize=fuzzer would put the C++ runtime before ASan's, which must come first.
+  target_link_libraries(fuzz PRIVATE ${clang}/lib/linux/libclang_rt.fuzzer-${CMAKE_SYSTEM_PROCESSOR}.a)
 else()
   target_sources(fuzz PRIVATE fuzz/replay.cpp)
 endif()

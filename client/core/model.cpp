@@ -30,13 +30,12 @@ Reply Load(Connection& connection, Buffer& bytes) {
 
 Model::Model(const std::shared_ptr<Connection>& connection, Buffer bytes) {
   CheckModelSize(static_cast<int64_t>(bytes.size));
+  auto [live, reply] =
+      Insist(connection, [&](const auto& each) { return std::pair(each, Load(*each, bytes)); });
+  info_ = FromMessage(reply.response.model().info());
+  sha256_ = reply.response.model().sha256();
   const Lock lock(mutex_);
-  Insist(connection, [&](const auto& live) NPUD_REQUIRES(mutex_) {
-    Reply reply = Load(*live, bytes);
-    info_ = FromMessage(reply.response.model().info());
-    sha256_ = reply.response.model().sha256();
-    Adopt(live, std::move(reply));
-  });
+  Adopt(live, std::move(reply));
   size_ = bytes.size;
   if (!source_) copy_.assign(bytes.pointer, bytes.pointer + bytes.size);
 }

@@ -35,7 +35,7 @@ extern "C" void EndOnSignal(int number) {
 }  // namespace
 
 Screen::Screen(bool wants_terminal)
-    : on_terminal_(wants_terminal && isatty(STDOUT_FILENO) &&
+    : on_terminal_(wants_terminal && isatty(STDOUT_FILENO) == 1 &&
                    tcgetattr(STDIN_FILENO, &settings_before) == 0) {
   if (!on_terminal_) return;
   for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGQUIT}) std::signal(number, EndOnSignal);

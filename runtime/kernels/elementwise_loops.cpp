@@ -157,7 +157,7 @@ double NearSine(double x) {
   }
   const uint64_t quadrant = std::bit_cast<uint64_t>(rounded) + (kCosine ? 1 : 0);
   const double value = (quadrant & 1U) != 0 ? 1 + square * cosine : r + r * square * sine;
-  const double result =
+  const auto result =
       std::bit_cast<double>(std::bit_cast<uint64_t>(value) ^ (quadrant >> 1U << 63U));
   return !kCosine && x == 0 ? x : result;
 }

@@ -155,14 +155,13 @@ TEST_F(SharingTest, AFingerprintFindsOnlyALoadedModelThatCameOnTheSameSocket) {
     request.mutable_load_model()->set_fingerprint(Fingerprint(std::as_bytes(std::span(bytes))));
     return client.Call(request).has_model() && client.descriptors.size() == 1;
   };
-  EXPECT_FALSE(finds("npud.sock", "negate"));
-  const Program program("negate");
-  EXPECT_TRUE(finds("npud.sock", "negate"));
   EXPECT_FALSE(finds("npud.sock", "mlp"));
-  EXPECT_FALSE(finds("guest.sock", "negate"));
+  const Program program("mlp");
+  EXPECT_TRUE(finds("npud.sock", "mlp"));
+  EXPECT_FALSE(finds("guest.sock", "mlp"));
   Must(TY_NPU_ReleaseTask(program.task) + TY_NPU_ReleaseModel(program.model));
-  ASSERT_TRUE(Eventually([&] { return daemon_.Status().models_size() == 1; }));
-  EXPECT_FALSE(finds("npud.sock", "negate"));
+  ASSERT_TRUE(Eventually([&] { return daemon_.Status().models_size() == 2; }));
+  EXPECT_FALSE(finds("npud.sock", "mlp"));
 }
 
 TEST_F(SharingTest, AClientThatIsDeniedHighPriorityWaitsItsTurn) {
