@@ -68,7 +68,8 @@ Ticket* Policy::Start(Priority priority, Time now) {
 std::vector<Ticket*> Policy::StartWith(Ticket& leader, const std::function<bool(Ticket&)>& takes) {
   Lane& lane = lanes_[leader.priority];
   std::vector<Ticket*> joined;
-  for (std::vector<Flow*> offered = lane.active; Flow* flow = FirstInLine(offered, kHasQueued);) {
+  std::vector<Flow*> offered = lane.active;
+  for (Flow* flow = nullptr; (flow = FirstInLine(offered, kHasQueued)) != nullptr;) {
     if (takes(*flow->jobs.front())) {
       const Duration clock = lane.clock;  // which a job that goes out of its turn must not move
       joined.push_back(&Begin(lane, *flow, 0));

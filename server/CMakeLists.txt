@@ -19,8 +19,8 @@ target_link_libraries(npud_requests PUBLIC npud_setup npud_full_messages npud_on
 
 find_library(GRPC_REFLECTION grpc++_reflection REQUIRED)
 add_executable(npud
-  daemon.cpp grpc_calls.cpp grpc_door.cpp grpc_services.cpp grpc_session.cpp http_door.cpp
-  listener.cpp local_door.cpp loopback_user.cpp main.cpp supervisor.cpp turnstile.cpp)
+  daemon.cpp entrances.cpp grpc_calls.cpp grpc_door.cpp grpc_services.cpp grpc_session.cpp
+  http_door.cpp listener.cpp local_door.cpp loopback_user.cpp main.cpp supervisor.cpp turnstile.cpp)
 target_link_libraries(npud PRIVATE
   npud_requests npud_vendor Boost::headers OpenSSL::SSL PkgConfig::GRPC ${GRPC_REFLECTION}
   PkgConfig::SYSTEMD spdlog::spdlog)

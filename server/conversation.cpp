@@ -14,7 +14,7 @@ namespace {
 
 using Reply = Conversation::Reply;
 
-constexpr size_t kMaxUnanswered = 2 * kMaxOpenJobs;
+constexpr size_t kMaxUnanswered = size_t{2} * kMaxOpenJobs;
 
 Reply Failure(const std::exception& exception) {
   Reply reply;
@@ -112,7 +112,7 @@ std::optional<Reply> Conversation::Dispatch(Request& request,
                                                                      client().identity()))));
       return reply;
     case Request::kLoadModel:
-      return Slowly(request.id(), LoadCall(request.load_model(), std::move(descriptors)));
+      return Slowly(request.id(), LoadCall(request.load_model(), descriptors));
     case Request::kListOperators:
       return Slowly(request.id(), [wish = request.list_operators()](Client& client, Reply& answer) {
         *answer.response.mutable_operators() = ListOperators(client, wish);
@@ -224,7 +224,7 @@ void Conversation::Upload(const v1::session::Upload& upload) {
 }
 
 Conversation::SlowCall Conversation::LoadCall(const v1::session::LoadModel& wish,
-                                              std::vector<Descriptor> descriptors) {
+                                              const std::vector<Descriptor>& descriptors) {
   Catalogue::Wish source{{}, wish.sha256(), wish.name(), wish.fingerprint()};
   std::shared_ptr<const void> owner;
   if (const v1::Tensor& place = wish.bytes(); place.block() != 0) {

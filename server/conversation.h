@@ -52,7 +52,7 @@ class Conversation : public std::enable_shared_from_this<Conversation> {
   Reply Greet(const v1::session::Hello& hello);
   Reply Share(const Request& request, std::vector<Descriptor>& descriptors);
   void Upload(const v1::session::Upload& upload);
-  SlowCall LoadCall(const v1::session::LoadModel& wish, std::vector<Descriptor> descriptors);
+  SlowCall LoadCall(const v1::session::LoadModel& wish, const std::vector<Descriptor>& descriptors);
   std::optional<Reply> Forward(uint64_t id, v1::session::Forward& forward);
   void WaitForLoad(uint64_t id, const v1::session::WaitForLoad& wish);
   void StopWaiting(uint64_t id);

@@ -6,26 +6,19 @@
 #include <sys/resource.h>
 
 #include <boost/asio/io_context.hpp>
-#include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/signal_set.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/thread_pool.hpp>
-#include <list>
 
 #include "proto/address.h"
 #include "proto/core/files.h"
-#include "proto/frame.h"
 #include "runtime/client.h"
 #include "runtime/machine.h"
 #include "runtime/onnx/devices.h"
 #include "runtime/vendor/device.h"
 #include "server/command.h"
-#include "server/grpc_door.h"
-#include "server/http_door.h"
-#include "server/listener.h"
-#include "server/local_door.h"
-#include "server/turnstile.h"
+#include "server/entrances.h"
 
 namespace npud {
 namespace {
@@ -33,7 +26,6 @@ namespace {
 namespace asio = boost::asio;
 namespace fs = std::filesystem;
 using boost::system::error_code;
-using Socket = asio::posix::stream_descriptor;
 
 // They also back and free blocks, so one client's large block must not occupy them all.
 constexpr int kSocketThreads = 4;
@@ -96,7 +88,7 @@ class Daemon {
   Daemon(const Config& config, const std::vector<InheritedSocket>& inherited,
          std::function<Config()> reread)
       : config_(config),
-        inherited_(inherited),
+
         reread_(std::move(reread)),
         credentials_(config.credentials),
         runtime_(OpenDevices(config), config.limits),
@@ -105,12 +97,7 @@ class Daemon {
                   }} {
     signals_.add(SIGHUP);
     if (!config.models.empty()) services_.catalogue.Reload({});
-    if (!config.http.empty()) http_.emplace(services_);
-    for (const std::string& address : config.listen)
-      services_.listeners.push_back(Open(address, Purpose::kClients));
-    for (const std::string& address : config.http)
-      services_.http_listeners.push_back(Open(address, Purpose::kHttp));
-    for (const std::string& address : config.health) Open(address, Purpose::kHealth);
+    entrances_.emplace(io_, services_, local_, inherited);
     runtime_.pool().Inherit(OpenAddressBook(config));
   }
 
@@ -118,7 +105,7 @@ class Daemon {
     stopping_.request_stop();
     StopAdmitting();
     for (const auto& client : runtime_.clients()) client->Close();
-    entrances_.clear();
+    entrances_->Close();
     LeaveIfJobsGoOn();
     runtime_.scheduler().Stop();  // so that nothing answers through a door that is going
     errands_.stop();
@@ -134,11 +121,7 @@ class Daemon {
     RaiseDescriptorLimit();
     std::signal(SIGPIPE, SIG_IGN);
 
-    for (const Entrance& entrance : entrances_) {
-      constexpr std::array kFor = {"", " for HTTP", " for health checks"};
-      spdlog::info("listening{} on {}", kFor.at(static_cast<size_t>(entrance.purpose)),
-                   entrance.listener.address());
-    }
+    entrances_->LogAddresses();
     if (!MayRaiseThreads())
       spdlog::info("preemption is partial; `npuctl status` says how to get it in full");
     if (!config_.http.empty() || !std::all_of(config_.listen.begin(), config_.listen.end(),
@@ -157,71 +140,6 @@ class Daemon {
   }
 
  private:
-  struct Entrance {
-    template <typename... Source>
-    Entrance(asio::io_context& io, Purpose purpose, Source... source)
-        : listener(std::move(source)...),
-          socket(io, listener.descriptor()),
-          pause(io),
-          purpose(purpose) {}
-    ~Entrance() { socket.release(); }
-
-    Listener listener;
-    Socket socket;
-    asio::steady_timer pause;
-    const Purpose purpose;
-  };
-
-  std::string Open(const std::string& address, Purpose purpose) {
-    const auto given =
-        std::find_if(inherited_.begin(), inherited_.end(), [&](const InheritedSocket& each) {
-          return each.address == address && each.purpose == purpose;
-        });
-    Entrance& entrance = given != inherited_.end()
-                             ? entrances_.emplace_back(io_, purpose, Descriptor(given->descriptor))
-                             : entrances_.emplace_back(io_, purpose, address, config_.socket_group);
-    asio::post(io_, [this, &entrance] { Accept(entrance); });
-    return entrance.listener.address();
-  }
-
-  void Accept(Entrance& entrance) {
-    const auto again = [this, &entrance](error_code) { Accept(entrance); };
-    try {
-      while (auto accepted = entrance.listener.Accept())
-        Route(std::move(*accepted), entrance.purpose);
-      entrance.socket.async_wait(Socket::wait_read, again);
-    } catch (const std::exception& exception) {
-      spdlog::warn("{}", exception.what());
-      entrance.pause.expires_after(std::chrono::milliseconds(200));
-      entrance.pause.async_wait(again);
-    }
-  }
-
-  void Route(Listener::Accepted accepted, Purpose purpose) {
-    if (!turnstile_.Admits(accepted)) return;
-    if (purpose == Purpose::kHttp) return http_->Adopt(std::move(accepted.socket), accepted.peer);
-    accepted.peer.probe = purpose == Purpose::kHealth;
-    if (!accepted.peer.local()) return grpc_.Adopt(std::move(accepted.socket), accepted.peer);
-    // On a Unix socket, the first byte tells our own protocol from HTTP/2.
-    const auto socket = std::make_shared<Socket>(io_, accepted.socket.release());
-    socket->async_wait(Socket::wait_read,
-                       [this, socket, peer = accepted.peer, pid = accepted.pid](error_code) {
-                         try {
-                           Descriptor connection(socket->release());
-                           char first = 0;
-                           if (recv(connection.get(), &first, 1, MSG_PEEK | MSG_DONTWAIT) != 1)
-                             return;
-                           if (first == kFrameMagic.front()) {
-                             local_.Adopt(io_, std::move(connection), peer, pid);
-                           } else {
-                             grpc_.Adopt(std::move(connection), peer);
-                           }
-                         } catch (const std::exception& exception) {
-                           spdlog::warn("cannot serve a connection: {}", exception.what());
-                         }
-                       });
-  }
-
   void AwaitSignal() {
     signals_.async_wait([this](error_code, int number) {
       if (command_) {
@@ -342,7 +260,6 @@ class Daemon {
   }
 
   const Config& config_;
-  const std::vector<InheritedSocket>& inherited_;
   const std::function<Config()> reread_;
   const Duration watchdog_ = WatchdogInterval();
   Mutex reloading_;
@@ -357,10 +274,7 @@ class Daemon {
   asio::steady_timer expiry_{io_};
   asio::steady_timer drain_{io_};
   asio::steady_timer inspection_{io_};
-  Turnstile turnstile_{config_.limits};
-  GrpcDoor grpc_{services_};
-  std::optional<HttpDoor> http_;
-  std::list<Entrance> entrances_;
+  std::optional<Entrances> entrances_;  // opened once the models have loaded
   std::optional<Command> command_;
   std::atomic<int> status_ = 0;
 };

@@ -10,7 +10,7 @@ namespace {
 // How often a waiting call looks whether its caller has left.
 constexpr Duration kLookInterval = std::chrono::milliseconds(10);
 
-std::string_view View(grpc::string_ref text) { return {text.data(), text.size()}; }
+std::string_view View(const grpc::string_ref& text) { return {text.data(), text.size()}; }
 
 }  // namespace
 

@@ -43,7 +43,7 @@ T As(element value, std::string_view what, std::string_view kind) {
 }
 
 bool Has(object parent, std::string_view key) {
-  return !parent[key].error() && !parent[key].is_null();
+  return parent[key].error() == simdjson::SUCCESS && !parent[key].is_null();
 }
 
 std::string StringAt(object parent, std::string_view key) {

@@ -159,7 +159,7 @@ class HttpDoor::Connection : public std::enable_shared_from_this<Connection> {
       if (buffer_.size() == 0 && !co_await ReadMore(kMaxHeaderBytes)) co_return;
       Parser parser;
       HttpResponse response;
-      keep_alive = false;
+      keep_alive = false;  // NOLINT(clang-analyzer-deadcode.DeadStores): unless Receive() throws
       try {
         HttpRequest request = co_await Receive(parser);
         keep_alive = parser.keep_alive();
@@ -180,6 +180,7 @@ class HttpDoor::Connection : public std::enable_shared_from_this<Connection> {
   }
 
   awaitable<void> Handshake() {
+    // NOLINTNEXTLINE(clang-analyzer-core.*): it does not know how a coroutine starts
     co_await tls_->async_handshake(asio::ssl::stream_base::server, use_awaitable);
     if (const X509* own = SSL_get0_peer_certificate(tls_->native_handle()))
       chain_ = tls::ToPem(*own);

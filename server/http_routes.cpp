@@ -118,8 +118,12 @@ HttpResponse LoadModel(Services& services, HttpRequest& request, const Route& ro
   return Ok(Json::object());
 }
 
-HttpResponse Watch(Services& services, HttpRequest& request, const Route& route) {
-  if (route.pattern == "/trace.json") return {200, GetTrace(services.runtime, *request.viewer)};
+HttpResponse Trace(Services& services, HttpRequest& request, const Route& /*route*/) {
+  const std::shared_ptr<void> turn(&services, [](Services* each) { each->tracing = false; });
+  return {200, GetTrace(services.runtime, *request.viewer)};
+}
+
+HttpResponse Watch(Services& services, const HttpRequest& request, const Route& route) {
   const v1::session::Status status = GetStatus(services, *request.viewer);
   if (route.pattern == "/metrics")
     return {200, MetricsOf(status), {}, "text/plain; version=0.0.4; charset=utf-8"};
@@ -195,7 +199,10 @@ std::shared_ptr<Job> RouteHttp(Services& services, HttpRequest request, const An
   if (request.post && route.pattern == "/v2/repository/models/*/load") {
     AnswerSlowly(services, std::move(request), route, answered, LoadModel);
   } else if (request.watches() && route.pattern == "/trace.json") {
-    AnswerSlowly(services, std::move(request), route, answered, Watch);
+    // One at a time, or any caller could occupy all the threads that load models.
+    if (services.tracing.exchange(true))
+      throw Error(Code::kLimit, "another trace is being made; try again");
+    AnswerSlowly(services, std::move(request), route, answered, Trace);
   } else if (request.watches()) {
     answered([response = Watch(services, request, route)] { return response; });
   } else {

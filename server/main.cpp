@@ -1,3 +1,4 @@
+#include <google/protobuf/stubs/logging.h>
 #include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
 
@@ -31,6 +32,10 @@ int main(int argc, char** argv) try {
   if (!config || config->only_check) return 0;
   spdlog::set_default_logger(spdlog::stderr_color_mt("npud"));
   spdlog::set_level(spdlog::level::from_str(config->log_level));
+  // Any caller could fill the log with malformed messages.
+  google::protobuf::SetLogHandler([](auto, const char*, int, const std::string& message) {
+    spdlog::debug("Protobuf: {}", npud::Printable(message));
+  });
   return npud::Serve(*config, inherited, [&] { return read().value(); });
 } catch (const std::exception& exception) {
   std::cerr << "npud: " << exception.what() << '\n';

@@ -19,7 +19,8 @@ struct Services {
   Guests guests{runtime, access};
   const Time started = Clock::now();
   const uint64_t run = std::chrono::system_clock::now().time_since_epoch().count();
-  std::atomic<bool> ready = true;  // until the daemon starts to drain
+  std::atomic<bool> tracing = false;  // for an HTTP caller
+  std::atomic<bool> ready = true;     // until the daemon starts to drain
 
   // Where the daemon listens, with the ports that it got. Set before any call.
   std::vector<std::string> listeners;

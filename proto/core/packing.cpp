@@ -13,6 +13,14 @@ using Json = nlohmann::json;
 constexpr int kFormat = 1;
 constexpr size_t kMaxJsonBytes = 1U << 20U;
 
+// The library would cast one to an integer or a float without a look.
+bool RefuseHugeNumber(int /*depth*/, Json::parse_event_t /*event*/, const Json& value) {
+  if (value.is_number() && std::abs(value.get<double>()) > 0x1p62)
+    throw Error(Code::kModelMalformed, "the model's packing has the number ", value.dump(),
+                ", which is too large; pack it again");
+  return true;
+}
+
 Preprocessing ParseImage(const Json& json) {
   const auto index = [&](const auto& names, const char* key) {
     return IndexOfName(names, json.at(key).get<std::string>());
@@ -80,8 +88,8 @@ std::string ToJson(const Packing& packing) {
 }
 
 Packing ParsePacking(std::string_view json) try {
-  const Json parsed = Json::parse(json.substr(0, kMaxJsonBytes));
-  if (const int format = parsed.at("format"); format != kFormat) {
+  const Json parsed = Json::parse(json.substr(0, kMaxJsonBytes), RefuseHugeNumber);
+  if (const int64_t format = parsed.at("format"); format != kFormat) {
     throw Error(Code::kUnsupported, "the model is packed in format ", format,
                 ", and this npud reads ", kFormat, "; upgrade npud");
   }

@@ -19,7 +19,7 @@ class XmediaTest : public DaemonTest {
 
   // Returns the path without its ".onnx".
   std::string Pack(const std::string& name, const Words& flags = {}) const {
-    const std::string packed = daemon_.folder() / name;
+    std::string packed = daemon_.folder() / name;
     Words command = {BuiltFile("bin/npuctl"), "pack", ModelPath(name), "-o", packed + ".onnx"};
     command.insert(command.end(), flags.begin(), flags.end());
     Must(Child(command).Wait());

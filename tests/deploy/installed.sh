@@ -24,6 +24,7 @@ if [[ $1 == install ]]; then
   negates npud -- ./by-cmake
   useradd --groups npud member
   useradd stranger
+  groupadd --system render # as udev would
   exit
 fi
 
@@ -31,7 +32,11 @@ trap 'journalctl --unit npud --no-pager' EXIT
 systemctl is-active npud
 negates as_member ./by-cmake
 runuser -u stranger -- npuctl status && exit 1
-as_member npuctl status
+if (ulimit -e 40); then
+  as_member npuctl status | grep -x 'preemption: full'
+else
+  echo "SKIPPED: full preemption, since nobody may raise the nice limit here"
+fi
 
 # A bad file fails the reload, and the daemon carries on.
 first=$(main_pid)

@@ -94,6 +94,7 @@ World::World()
       guest(services.guests.Of({.uid = 1})),
       client(runtime.Connect(guest->identity(), "fuzz", 0)) {
   spdlog::set_level(spdlog::level::off);
+  google::protobuf::SetLogHandler(nullptr);
   // On the heap, where a sanitizer knows their ends.
   for (const size_t size : {256, 65536})
     client->Hold(runtime.pool().Adopt(std::string(size, '\1'), client->identity()));

@@ -5,6 +5,7 @@
 
 #include "proto/address.h"
 #include "proto/core/error.h"
+#include "proto/core/packing.h"
 #include "proto/core/tensor.h"
 #include "proto/frame.h"
 
@@ -73,6 +74,14 @@ TEST_F(FrameTest, ReportsAClosedPeerWithoutASignal) {
   far_ = {};
   EXPECT_THROW(FrameWriter("x").Write(near_.get()), Error);
   EXPECT_THROW(FrameReader(4).Read(near_.get()), Error);
+}
+
+TEST(Packing, RefusesNumbersThatNoFieldCanHold) {
+  for (const char* number : {"3e27", "-1e300", "18446744073709551615"}) {
+    const std::string json =
+        Text(R"({"format":1,"images":{},"output_limits":{},"max_batch":)", number, "}");
+    EXPECT_THROW(ParsePacking(json), Error) << number;
+  }
 }
 
 }  // namespace

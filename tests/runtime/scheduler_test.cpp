@@ -42,7 +42,7 @@ TEST(Scheduler, IsStalledOnlyWhileAJobIsDueAndNoThreadTakesIt) {
   std::latch ended(2);
   Scheduler scheduler({{.cores = 1}}, {.queue_depth = 4});
   const auto submit = [&](const std::function<void(const Lease&)>& body) {
-    const auto job = std::make_shared<Job>();
+    auto job = std::make_shared<Job>();
     job->account = std::make_shared<Account>();
     job->work = std::make_unique<Function>(body);
     job->done = [&](const Outcome&) { ended.count_down(); };

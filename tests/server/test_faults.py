@@ -6,6 +6,7 @@ import urllib.error
 import urllib.request
 from pathlib import Path
 
+import grpc
 import numpy as np
 import pytest
 import tritonclient.grpc as triton
@@ -53,3 +54,13 @@ def test_health_turns_when_the_device_hangs(serve, paths, model_folder):
         urllib.request.urlopen(f"http://{daemon.http}/v2/health/ready")
     assert "cannot be stopped" in daemon.log.read_text()
     daemon.process.kill()
+
+
+def test_malformed_text_does_not_reach_the_log(serve):
+    daemon = serve("--log-level", "info")
+    with (
+        grpc.insecure_channel(daemon.grpc) as channel,
+        pytest.raises(grpc.RpcError, match="malformed"),
+    ):
+        channel.unary_unary("/npud.v1.Npu/LoadModel")(b"\x1a\x01\xff")
+    assert "UTF-8" not in daemon.log.read_text()

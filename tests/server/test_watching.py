@@ -45,9 +45,7 @@ def busy(serve, spawn, paths):
 
 
 @pytest.fixture
-def page(paths):
-    if paths.sanitized:
-        pytest.skip("the browser does not start under a preloaded sanitizer")
+def page():
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path="/usr/bin/chromium")
         expect.set_options(timeout=60_000)

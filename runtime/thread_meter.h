@@ -1,0 +1,41 @@
+// How long a job really ran.
+#pragma once
+
+#include <ctime>
+
+#include "proto/core/types.h"
+
+namespace npud {
+
+// Bounds that by its thread's processor time. On a crowded machine that is
+// far less than the time that passed, and a client billed for the latter would wait many rounds.
+// Reading it is a system call, so short jobs share a reading.
+class ThreadMeter {
+ public:
+  void Start(Time now) {
+    if (now - read_at_ > kResolution) Read(now);
+  }
+
+  Duration Longest() {
+    const Time now = Clock::now();
+    if (now - read_at_ <= kResolution) return kResolution;
+    const Duration before = reading_;
+    Read(now);
+    return reading_ - before;
+  }
+
+ private:
+  static constexpr Duration kResolution = std::chrono::microseconds(100);
+
+  void Read(Time now) {
+    timespec time{};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    reading_ = std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+    read_at_ = now;
+  }
+
+  Time read_at_{};
+  Duration reading_{};
+};
+
+}  // namespace npud

@@ -1,0 +1,105 @@
+#include "server/entrances.h"
+
+#include <spdlog/spdlog.h>
+
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/posix/stream_descriptor.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/steady_timer.hpp>
+
+#include "proto/frame.h"
+
+namespace npud {
+
+namespace asio = boost::asio;
+using boost::system::error_code;
+using Socket = asio::posix::stream_descriptor;
+
+struct Entrances::Entrance {
+  template <typename... Source>
+  Entrance(asio::io_context& io, Purpose purpose, Source... source)
+      : listener(std::move(source)...),
+        socket(io, listener.descriptor()),
+        pause(io),
+        purpose(purpose) {}
+  ~Entrance() { socket.release(); }
+
+  Listener listener;
+  Socket socket;
+  asio::steady_timer pause;
+  const Purpose purpose;
+};
+
+Entrances::Entrances(asio::io_context& io, Services& services, LocalDoor& local,
+                     const std::vector<InheritedSocket>& inherited)
+    : io_(io), local_(local), turnstile_(services.config.limits), grpc_(services) {
+  const Config& config = services.config;
+  const auto open = [&](const std::string& address, Purpose purpose) {
+    const auto given =
+        std::find_if(inherited.begin(), inherited.end(), [&](const InheritedSocket& each) {
+          return each.address == address && each.purpose == purpose;
+        });
+    Entrance& entrance = given != inherited.end()
+                             ? entrances_.emplace_back(io, purpose, Descriptor(given->descriptor))
+                             : entrances_.emplace_back(io, purpose, address, config.socket_group);
+    asio::post(io, [this, &entrance] { Accept(entrance); });
+    return entrance.listener.address();
+  };
+  if (!config.http.empty()) http_.emplace(services);
+  for (const std::string& address : config.listen)
+    services.listeners.push_back(open(address, Purpose::kClients));
+  for (const std::string& address : config.http)
+    services.http_listeners.push_back(open(address, Purpose::kHttp));
+  for (const std::string& address : config.health) open(address, Purpose::kHealth);
+}
+
+Entrances::~Entrances() = default;
+
+void Entrances::LogAddresses() const {
+  constexpr std::array kFor = {"", " for HTTP", " for health checks"};
+  for (const Entrance& entrance : entrances_)
+    spdlog::info("listening{} on {}", kFor.at(static_cast<size_t>(entrance.purpose)),
+                 entrance.listener.address());
+}
+
+void Entrances::Close() { entrances_.clear(); }
+
+void Entrances::Accept(Entrance& entrance) {
+  const auto again = [this, &entrance](error_code) { Accept(entrance); };
+  try {
+    while (auto accepted = entrance.listener.Accept())
+      Route(std::move(*accepted), entrance.purpose);
+    entrance.socket.async_wait(Socket::wait_read, again);
+  } catch (const std::exception& exception) {
+    spdlog::warn("{}", exception.what());
+    entrance.pause.expires_after(std::chrono::milliseconds(200));
+    entrance.pause.async_wait(again);
+  }
+}
+
+void Entrances::Route(Listener::Accepted accepted, Purpose purpose) {
+  if (!turnstile_.Admits(accepted)) return;
+  if (purpose == Purpose::kHttp) return http_->Adopt(std::move(accepted.socket), accepted.peer);
+  accepted.peer.probe = purpose == Purpose::kHealth;
+  if (!accepted.peer.local()) return grpc_.Adopt(std::move(accepted.socket), accepted.peer);
+  // On a Unix socket, the first byte tells our own protocol from HTTP/2.
+  const auto socket = std::make_shared<Socket>(io_, accepted.socket.release());
+  socket->async_wait(Socket::wait_read,
+                     [this, socket, peer = accepted.peer, pid = accepted.pid](error_code) {
+                       try {
+                         Descriptor connection(socket->release());
+                         char first = 0;
+                         if (recv(connection.get(), &first, 1, MSG_PEEK | MSG_DONTWAIT) != 1)
+                           return;
+                         if (first == kFrameMagic.front()) {
+                           local_.Adopt(io_, std::move(connection), peer, pid);
+                         } else {
+                           grpc_.Adopt(std::move(connection), peer);
+                         }
+                       } catch (const std::exception& exception) {
+                         spdlog::warn("cannot serve a connection: {}", exception.what());
+                       }
+                     });
+}
+
+}  // namespace npud
