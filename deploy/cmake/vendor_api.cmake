@@ -20,8 +20,7 @@ function(npud_vendor_library name folder)
   add_library(${name}_code OBJECT ${ARGN})
   target_link_libraries(${name}_code PRIVATE ${folder}_headers npud_messages Boost::headers)
   # C lets a caller put any number in an enum, and we must look at it to refuse it.
-  target_compile_options(${name}_code PRIVATE
-    $<$<COMPILE_LANGUAGE:CXX>:-fno-strict-enums> $<$<BOOL:${NPUD_SANITIZE}>:-fno-sanitize=enum>)
+  target_compile_options(${name}_code PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-fno-strict-enums;-fno-sanitize=enum>")
   add_library(${name} SHARED $<TARGET_OBJECTS:${name}_code>)
   target_link_libraries(${name} PUBLIC ${folder}_headers npud_shared PRIVATE npud_core npud_messages)
   target_link_options(${name} PRIVATE
