@@ -220,7 +220,10 @@ void Pool::Share(const std::shared_ptr<Block>& block, uint64_t address, uint64_t
   if (TEMP_FAILURE_RETRY(fallocate(file.get(), 0, 0, static_cast<off_t>(size))) != 0) {
     throw SystemError("back a block with memory");
   }
-  block->mapping_ = Mapping(file.get(), size, PROT_READ | PROT_WRITE, MAP_POPULATE);
+  // So that no job takes page faults. A larger block is mostly a model's file, which none touches.
+  constexpr uint64_t kLargestMappedAhead = 64U << 20U;
+  block->mapping_ = Mapping(file.get(), size, PROT_READ | PROT_WRITE,
+                            size <= kLargestMappedAhead ? MAP_POPULATE : 0);
   block->bytes_ = block->mapping_.bytes();
   block->file_ = std::move(file);
   for (const auto& device : devices_) block->pins_.push_back(device->Pin(block->bytes_));

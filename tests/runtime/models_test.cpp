@@ -162,12 +162,17 @@ TEST_F(ModelCacheTest, KeepsNothingOfAFailure) {
 
 // `sleep 100 100` stands in for a loader that never ends.
 TEST(Loader, IsStoppedByItsTimeLimitOrItsClientLeaving) {
-  const onnx::Loader loader{"/bin/sleep", "100", std::chrono::seconds(0)};
-  EXPECT_THAT([&] { loader.Run("100", {}); }, ThrowsMessage<Error>(HasSubstr("within 0 s")));
+  // The shell takes the engine for its script.
+  const PrivateFolder folder;
+  const std::filesystem::path endless = folder.path() / "endless";
+  WriteFile(endless, "exec sleep 100");
+  const onnx::Loader loader{"/bin/sh", endless, std::chrono::seconds(0)};
+  EXPECT_THAT([&] { loader.Run(folder.path(), {}); },
+              ThrowsMessage<Error>(HasSubstr("within 0 s")));
   std::stop_source gone;
   gone.request_stop();
-  const onnx::Loader patient{"/bin/sleep", "100"};
-  EXPECT_THAT([&] { patient.Run("100", gone.get_token()); },
+  const onnx::Loader patient{"/bin/sh", endless};
+  EXPECT_THAT([&] { patient.Run(folder.path(), gone.get_token()); },
               ThrowsMessage<Error>(HasSubstr("gone")));
 }
 

@@ -67,7 +67,7 @@ def cluster(serve, keys, paths, tmp_path, monkeypatch):
 @pytest.fixture
 def programs(cluster, paths):
     """Two unchanged TY_NPU programs, which check a result for each line that they are sent."""
-    command = [paths.root / "build/cmake/bin/patient_program", paths.models / "negate.onnx"]
+    command = [paths.tree / "bin/patient_program", paths.models / "negate.onnx"]
 
     def step(program):
         program.stdin.write("\n")

@@ -13,8 +13,10 @@ needs_intels_builds = pytest.mark.skipif(
 
 
 @pytest.fixture(params=["plug-in", "built in"])
-def openvino(request):
+def openvino(request, paths):
     """The flags for a daemon with a `cpu` device, and OpenVINO's after it."""
+    if paths.sanitized:
+        pytest.skip("OpenVINO loads a library in a way that sanitizers refuse")
     plugin = request.param == "plug-in"
     if plugin and not intel.ON_INTEL:
         pytest.skip("Intel's plug-in offers only Intel's processors")

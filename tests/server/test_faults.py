@@ -1,6 +1,5 @@
 """Faults that take a network caller to show. faults_test.cpp has the others."""
 
-import os
 import shutil
 import urllib.error
 import urllib.request
@@ -25,7 +24,7 @@ def heap_mib(daemon):
 
 
 def test_memory_levels_off_over_ten_thousand_shapes(serve, paths, model_folder):
-    if "NPUD_TEST_SANITIZED" in os.environ:
+    if paths.sanitized:
         pytest.skip("a sanitizer holds freed memory back")
     shutil.copy(paths.models / "outer_sum.onnx", model_folder)
     daemon = serve("--job-memory", "32M")
