@@ -17,6 +17,7 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   npud_add_kernel(matmul_avx2 -mavx2)
   npud_add_kernel(matmul_avx_vnni -mavx2 -mavxvnni)
   npud_add_kernel(matmul_avx512_vnni -mavx512f -mavx512vnni)
+  npud_add_kernel(matmul_panels -mavx512f -mavx512bw -mavx512vnni)
 endif()
 
 add_library(npud_vendor STATIC vendor/device.cpp vendor/executable.cpp vendor/library.cpp)

@@ -73,15 +73,12 @@ void Multiply(const Product& product, const Lease& lease, const ProductKernel* k
   // A part's rows of a stay in the second-level cache while its rows of b stream past.
   constexpr size_t kCachedElements = 96U << 10U;
   constexpr size_t kTileRows = 12;
-  constexpr size_t kTileColumns = 4;
   const size_t bands = DivideUp(product.m * product.k, kCachedElements);
   const size_t rows = DivideUp(DivideUp(product.m, bands), kTileRows) * kTileRows;
   // Enough parts to share out evenly, each wide enough to repay converting its rows of a.
-  constexpr size_t kPartsForEachCore = 12;
-  constexpr size_t kFewestColumns = 64;
+  constexpr size_t kPartsForEachCore = 6;
   const size_t wanted = DivideUp(lease.cores > 1 ? kPartsForEachCore * lease.cores : 1, bands);
-  const size_t columns =
-      std::max(DivideUp(product.n, wanted * kTileColumns) * kTileColumns, kFewestColumns);
+  const size_t columns = DivideUp(product.n, wanted * kPanelColumns) * kPanelColumns;
   const size_t across = DivideUp(product.n, columns);
 
   ParallelFor(lease, DivideUp(product.m, rows) * across, [&](uint32_t index) {

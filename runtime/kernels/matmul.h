@@ -25,7 +25,13 @@ struct ProductKernel {
   void (*multiply)(const Product& product, std::byte* scratch);
 };
 
-constexpr size_t ProductScratchBytes(size_t m, size_t k) { return (m + 4) * (2 * k + 128); }
+// A kernel may transpose this many rows of b at once, if they are no longer than this.
+inline constexpr size_t kPanelColumns = 64;
+inline constexpr size_t kLongestPanel = 8192;
+
+constexpr size_t ProductScratchBytes(size_t m, size_t k) {
+  return (m + 4) * (2 * k + 128) + (k <= kLongestPanel ? kPanelColumns * (k + 64) : 0);
+}
 
 // The fastest first.
 std::span<const ProductKernel> ProductKernels();

@@ -29,6 +29,9 @@ struct Avx512Vnni {
 }  // namespace
 
 void MultiplyAvx512Vnni(const Product& product, std::byte* scratch) {
+  constexpr size_t kRowsThatRepayTransposing = 24;
+  if (product.m >= kRowsThatRepayTransposing && product.k <= kLongestPanel)
+    return MultiplyByPanels(product, scratch);
   Tiles<Avx512Vnni>::Multiply(product, scratch);
 }
 

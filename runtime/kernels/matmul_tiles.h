@@ -27,6 +27,8 @@ using Totals [[gnu::vector_size(16)]] = uint32_t;
 void MultiplyAvx2(const Product& product, std::byte* scratch);
 void MultiplyAvxVnni(const Product& product, std::byte* scratch);
 void MultiplyAvx512Vnni(const Product& product, std::byte* scratch);
+// It needs AVX-512 VNNI too, and a k of at most kLongestPanel.
+void MultiplyByPanels(const Product& product, std::byte* scratch);
 
 template <typename Isa>
 class Tiles {

@@ -3,6 +3,7 @@
 #include <condition_variable>
 #include <deque>
 #include <thread>
+#include <vector>
 
 #include "proto/core/error.h"
 #include "proto/core/mutex.h"
@@ -15,18 +16,18 @@ namespace {
 // A helper that comes late finds no part left, so the caller never waits for one to wake.
 class Loop {
  public:
-  Loop(uint32_t count, const std::function<void(uint32_t)>& part, std::stop_token abandon)
-      : count_(count), part_(part), abandon_(std::move(abandon)) {}
+  Loop(uint32_t count, uint32_t threads, const std::function<void(uint32_t)>& part,
+       std::stop_token abandon)
+      : count_(count), shares_(threads), part_(part), abandon_(std::move(abandon)) {}
 
-  void Work() {
-    for (uint32_t index = next_++; index < count_; index = next_++) {
-      try {
-        if (abandon_.stop_requested()) throw Error(Code::kCancelled, "the client has gone");
-        part_(index);
-      } catch (const std::exception&) {
-        if (!failed_.exchange(true)) failure_ = std::current_exception();
-      }
-      if (++done_ == count_ && caller_asleep_) FutexWake(done_);
+  // Each thread starts on a share of its own, whose data its caches may hold from the last loop.
+  void Work(bool helper) {
+    const auto start = [this](uint64_t share) { return count_ * share / shares_.size(); };
+    const size_t own = helper ? ++helpers_ : 0;
+    for (size_t i = 0; i < shares_.size(); ++i) {
+      const size_t share = (own + i) % shares_.size();
+      for (uint64_t index = 0; (index = start(share) + shares_[share].taken++) < start(share + 1);)
+        Do(static_cast<uint32_t>(index));
     }
   }
 
@@ -40,10 +41,25 @@ class Loop {
   }
 
  private:
+  struct alignas(64) Share {
+    std::atomic<uint32_t> taken = 0;
+  };
+
+  void Do(uint32_t index) {
+    try {
+      if (abandon_.stop_requested()) throw Error(Code::kCancelled, "the client has gone");
+      part_(index);
+    } catch (const std::exception&) {
+      if (!failed_.exchange(true)) failure_ = std::current_exception();
+    }
+    if (++done_ == count_ && caller_asleep_) FutexWake(done_);
+  }
+
   const uint32_t count_;
+  std::vector<Share> shares_;
   const std::function<void(uint32_t)>& part_;
   const std::stop_token abandon_;
-  std::atomic<uint32_t> next_ = 0;
+  std::atomic<uint32_t> helpers_ = 0;
   std::atomic<uint32_t> done_ = 0;
   std::atomic<bool> caller_asleep_ = false;
   std::atomic<bool> failed_ = false;
@@ -75,7 +91,7 @@ class Crew {
   [[noreturn]] void Help(Priority lane) {
     JoinLane(lane);
     for (;;) {
-      NextCall()->Work();
+      NextCall()->Work(/*helper=*/true);
       // Loops come in runs, and a core that has gone idle is slow to wake.
       const Time end = Clock::now() + std::chrono::microseconds(200);
       while (lane == Priority::kNormal && !wanted_ && Clock::now() < end) std::this_thread::yield();
@@ -103,10 +119,10 @@ class Crew {
 
 void ParallelFor(const Lease& lease, uint32_t count, const std::function<void(uint32_t)>& part) {
   static auto& crews = *new PerPriority<Crew>;  // their threads last as long as the process
-  const auto loop = std::make_shared<Loop>(count, part, lease.abandon);
   const uint32_t helpers = std::min(lease.cores, std::max(count, 1U)) - 1;
+  const auto loop = std::make_shared<Loop>(count, helpers + 1, part, lease.abandon);
   if (helpers > 0) crews[lease.priority].Call(loop, helpers, lease.priority);
-  loop->Work();
+  loop->Work(/*helper=*/false);
   if (helpers > 0) crews[lease.priority].Dismiss(loop, helpers);
   loop->Finish();
 }

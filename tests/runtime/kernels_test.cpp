@@ -90,8 +90,8 @@ class MatMulKernelTest : public ::testing::TestWithParam<ProductKernel> {
 };
 
 TEST_P(MatMulKernelTest, IsExactAtEveryEdge) {
-  for (const size_t m : {1, 2, 3, 4, 5, 7, 13}) {
-    for (const size_t n : {1, 3, 4, 9}) {
+  for (const size_t m : {1, 2, 3, 4, 5, 7, 13, 24, 29}) {
+    for (const size_t n : {1, 3, 4, 9, 17, 33, 65}) {
       for (const size_t k : {1, 7, 8, 15, 16, 17, 31, 32, 33, 63, 64, 65, 200, 512, 545})
         Check(m, n, k);
     }
@@ -105,6 +105,7 @@ TEST_P(MatMulKernelTest, IsExactAtTheEndsOfTheRange) {
     for (const int8_t b : {int8_t{INT8_MIN}, int8_t{INT8_MAX}}) {
       Check(1, 2, 131071, std::pair(a, b));
       Check(5, 5, 131071, std::pair(a, b));
+      Check(24, 5, kLongestPanel, std::pair(a, b));
     }
   }
 }
