@@ -114,6 +114,8 @@ class Plan {
     const bool transposed = BringForwardAnInputsRows();
     tile_.columns = std::min(shape_[0], transposed ? kTransposedSide : kTile);
     tile_.rows = std::min(shape_[1], kTile / tile_.columns);
+    // A long row alone is dense in every view, and so needs no copy.
+    if (tile_.columns >= kTile / 4 && tile_.columns % int64_t{kGroup} == 0) tile_.rows = 1;
     // Whole groups need no copy, so what is left over gets a tile of its own.
     if (const int64_t groups = tile_.columns / int64_t{kGroup}; shape_[1] == 1 && groups > 8)
       tile_.columns = groups * int64_t{kGroup};
@@ -143,20 +145,24 @@ class Plan {
     const size_t padded = RoundUp(tile.count(), kGroup);
 
     std::array<std::byte*, 3> values{};
+    size_t step = padded;  // shorter if the second input is one value, so that few copies of it do
     for (size_t v = 0; v < view_count_; ++v) {
       const bool as_it_lies =
           ports_[v].convert == nullptr && padded == tile.count() && IsDense(v, patches[v], tile);
       values[v] = as_it_lies ? patches[v].first : buffers[v].data();
       if (as_it_lies || v == 0) continue;
       const size_t loaded = Load(v, patches[v], tile, values[v], buffers[3].data());
+      if (v == 2 && loaded == 1) step = std::min<size_t>(padded, kTile / 8);
       // Copies of real values, since odd ones can send a whole vector down a slow path.
-      for (size_t filled = loaded; filled < padded; filled *= 2) {
-        std::memcpy(values[v] + filled * width, values[v],
-                    std::min(filled, padded - filled) * width);
+      for (size_t filled = loaded; filled < step; filled *= 2) {
+        std::memcpy(values[v] + filled * width, values[v], std::min(filled, step - filled) * width);
       }
     }
-    kernel(values[1], table != nullptr ? static_cast<const void*>(table) : values[2], values[0],
-           padded, operation.alpha);
+    for (size_t done = 0; done < padded; done += step) {
+      kernel(values[1] + done * width,
+             table != nullptr ? static_cast<const void*>(table) : values[2],
+             values[0] + done * width, std::min(step, padded - done), operation.alpha);
+    }
     if (values[0] != patches[0].first) Store(patches[0], tile, values[0], buffers[3].data());
   }
 

@@ -42,7 +42,9 @@ def runner(device, path):
         for name in ("aclmdlCreateDataset", "aclCreateDataBuffer"):
             getattr(acl.library, name).restype = c_void_p
         datasets.append(c_void_p(acl.library.aclmdlCreateDataset()))
-        buffer = acl.library.aclCreateDataBuffer(storage.address, c_size_t(storage.array.nbytes))
+        buffer = acl.library.aclCreateDataBuffer(
+            c_void_p(storage.address), c_size_t(storage.array.nbytes)
+        )
         acl.call("aclmdlAddDatasetBuffer", datasets[-1], c_void_p(buffer))
     return lambda: acl.call("aclmdlExecute", model, *datasets)
 
