@@ -21,8 +21,8 @@ struct Peer {
   bool local() const { return uid != Identity::kNoUser; }
 
   bool operator<(const Peer& other) const {
-    return std::tie(name, listener, uid, groups) <
-           std::tie(other.name, other.listener, other.uid, other.groups);
+    return std::tie(name, listener, uid, groups, probe) <
+           std::tie(other.name, other.listener, other.uid, other.groups, other.probe);
   }
 };
 

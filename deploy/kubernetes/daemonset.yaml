@@ -53,7 +53,10 @@ spec:
             - {name: config, mountPath: /config}
             - {name: socket, mountPath: /run/npud}
             - {name: cache, mountPath: /var/cache/npud}
+            - {name: scratch, mountPath: /tmp}
       volumes:
+        - name: scratch
+          emptyDir: {}
         - name: config
           configMap: {name: npud-node}
         - name: socket

@@ -67,7 +67,10 @@ spec:
             - {name: models, mountPath: /models, readOnly: true}
             - {name: socket, mountPath: /run/npud}
             - {name: cache, mountPath: /var/cache/npud}
+            - {name: scratch, mountPath: /tmp}
       volumes:
+        - name: scratch
+          emptyDir: {}
         - name: config
           configMap: {name: npud}
         - name: keys

@@ -6,6 +6,7 @@ import shutil
 import grpc
 import kubernetes_validate
 import pytest
+import stock
 import yaml
 from waiting import eventually
 
@@ -98,5 +99,6 @@ def test_a_health_listener_needs_no_credentials_and_serves_nothing_else(serve, k
         assert check(b"") == b"\x08\x01"  # SERVING
         with pytest.raises(grpc.RpcError, match="UNIMPLEMENTED"):
             channel.unary_unary("/npud.v1.Npu/ListDevices")(b"")
+        assert stock.Client("grpc", daemon, keys / "clients/alice").negates()
         daemon.process.terminate()
         eventually(lambda: check(b"") == b"\x08\x02")
