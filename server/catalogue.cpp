@@ -31,10 +31,9 @@ std::shared_ptr<const Model> Catalogue::Obtain(const Client& client, const Wish&
     const Lock lock(mutex_);
     const auto& recognised = own_[identity.name].recognised;
     const auto found = recognised.find({identity.listener, wish.fingerprint});
-    if (auto model = found != recognised.end() && identity.rights().may_upload
-                         ? found->second.lock()
-                         : nullptr)
-      return model;
+    if (found != recognised.end() && identity.rights().may_upload) {
+      if (auto model = found->second.lock()) return model;
+    }
     throw Error(Code::kUnknownModel, "no loaded model has this fingerprint; send its bytes");
   }
   const bool by_hash = wish.bytes.empty() && !wish.sha256.empty();

@@ -14,10 +14,6 @@ constexpr std::array kParts = {"total", "queued", "running", "overhead"};
 constexpr std::array kPercentiles = {50, 90, 99, 100};
 using Sample = std::array<float, kParts.size()>;  // in seconds
 
-Duration Lasting(double seconds) {
-  return std::chrono::duration_cast<Duration>(std::chrono::duration<double>(seconds));
-}
-
 // A fair choice of the jobs, in bounded memory.
 class Samples {
  public:

@@ -136,8 +136,7 @@ std::string AsText(const Report& status, const Activity& activity, const std::st
 }  // namespace
 
 void Top(const TopOptions& options) {
-  const auto interval =
-      std::chrono::duration_cast<Duration>(std::chrono::duration<double>(options.interval));
+  const Duration interval = Lasting(options.interval);
   std::optional<client::Channel> channel(std::in_place, /*observer=*/true);
   Report before = channel->GetStatus();
   const bool endless = options.count == 0;

@@ -1,11 +1,17 @@
-// Figures for people to read.
+// Figures as people type and read them.
 #pragma once
 
 #include <fmt/format.h>
 
 #include <cmath>
 
+#include "proto/core/types.h"
+
 namespace npud::npuctl {
+
+inline Duration Lasting(double seconds) {
+  return std::chrono::duration_cast<Duration>(std::chrono::duration<double>(seconds));
+}
 
 inline std::string SizeText(uint64_t bytes) {
   return fmt::format("{:.1f} MiB", static_cast<double>(bytes) / (1U << 20U));
