@@ -56,6 +56,7 @@ target_link_libraries(npuctl PRIVATE
   CLI11::CLI11 nlohmann_json::nlohmann_json
   Boost::headers OpenSSL::Crypto PkgConfig::EXIF spdlog::spdlog stb)
 set_target_properties(npuctl PROPERTIES BUILD_RPATH "$ORIGIN/../lib" INSTALL_RPATH "$ORIGIN/../lib")
+npud_program(npuctl bin)
 install(TARGETS npuctl DESTINATION bin COMPONENT tool)
 
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)

@@ -1,6 +1,8 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t npud .
 
 FROM debian:12 AS build
+# Debian 12 lacks GCC 16 and CMake 4.4, so deploy/dev fetches them with this.
+COPY --from=mambaorg/micromamba:2.9.0 /bin/micromamba /usr/local/bin/
 WORKDIR /source
 COPY . .
 RUN deploy/dev package

@@ -10,9 +10,9 @@ build_sanitized() {
   need_onnxruntime
   need_baselines
   need_python models tests
-  need_packages clang libclang-rt-14-dev llvm
+  need_packages clang-22 libclang-rt-22-dev llvm-22
   step "Building with -fsanitize=$2"
-  CC=clang CXX=clang++ cmake -G Ninja -B "build/$1" --log-level=WARNING -DCMAKE_BUILD_TYPE=None \
+  CC=clang-22 CXX=clang++-22 CXXFLAGS=$(gcc_library_flag) cmake -G Ninja -B "build/$1" --log-level=WARNING -DCMAKE_BUILD_TYPE=None \
     -DNPUD_SANITIZE="$2" -DONNXRUNTIME_ROOT="$ONNXRUNTIME_ROOT" -DNPUD_PYTHON="${venv:?}/bin/python" \
     -DCMAKE_{C,CXX}_COMPILER_LAUNCHER=ccache
   ninja -C "build/$1" "${@:3}"
@@ -42,7 +42,7 @@ sanitize_address() {
   cmake --install build/asan --prefix build/asan/stage >/dev/null
   # Python must load the runtime first, and leaks by design. test_installed.py links without one.
   ASAN_OPTIONS=detect_leaks=0 with_reports env NPUD_TEST_TREE=build/asan LD_LIBRARY_PATH="$PWD/build/asan/lib" \
-    LD_PRELOAD="$(clang -print-file-name="libclang_rt.asan-$(uname -m).so")" \
+    LD_PRELOAD="$(clang-22 -print-file-name="libclang_rt.asan-$(uname -m).so")" \
     "$venv/bin/pytest" -q -rs -p no:cacheprovider tests --ignore tests/client/test_installed.py
 }
 

@@ -39,5 +39,5 @@ target_link_libraries(npud_onnx
 
 add_executable(npud-loader onnx/loader_main.cpp)
 target_link_libraries(npud-loader PRIVATE npud_onnx)
-npud_hosts_engine(npud-loader libexec/npud)
+npud_program(npud-loader libexec/npud)
 install(TARGETS npud-loader DESTINATION libexec/npud COMPONENT daemon)

@@ -28,6 +28,6 @@ set_source_files_properties(daemon.cpp PROPERTIES
   COMPILE_DEFINITIONS NPUD_ONNXRUNTIME=$<IF:$<BOOL:${NPUD_ONNXRUNTIME}>,true,false>)
 if(NPUD_ONNXRUNTIME)
   target_link_libraries(npud PRIVATE npud_onnx)
-  npud_hosts_engine(npud bin)
 endif()
+npud_program(npud bin)
 install(TARGETS npud DESTINATION bin COMPONENT daemon)

@@ -19,6 +19,7 @@ TREE = ROOT / os.environ.get("NPUD_TEST_TREE", "build/cmake")
 STAGE = TREE / "stage" if "NPUD_TEST_TREE" in os.environ else ROOT / "build/stage"
 GENERATED = TREE / "tests/python"
 sys.path.insert(0, str(GENERATED))
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ.pop("LD_PRELOAD", None)  # a sanitizer's runtime, which only this process needs
 
 

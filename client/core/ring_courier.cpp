@@ -101,7 +101,7 @@ class RingCourier : public Courier {
       const auto staged = job.staging->bytes().subspan(tensor.offset(), buffer.size);
       const bool input = i < submission.input_count;
       if (input || arguments[i].partly_written)
-        std::copy_n(buffer.pointer, buffer.size, staged.begin());
+        std::copy_n(buffer.pointer, staged.size(), staged.begin());
       if (input) {
         job.staged_inputs[i] = staged;
       } else {

@@ -1,6 +1,7 @@
 // The subcommands. Each returns the text to print, or throws.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>

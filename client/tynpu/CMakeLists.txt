@@ -2,7 +2,8 @@ npud_vendor_headers(tynpu types)
 
 configure_file(layouts.c layouts.cpp COPYONLY)
 add_library(tynpu_layouts OBJECT layouts.c ${CMAKE_CURRENT_BINARY_DIR}/layouts.cpp)
-set_target_properties(tynpu_layouts PROPERTIES CXX_STANDARD 11 C_EXTENSIONS OFF CXX_EXTENSIONS OFF)
+set_target_properties(tynpu_layouts PROPERTIES
+  C_STANDARD 11 CXX_STANDARD 11 C_EXTENSIONS OFF CXX_EXTENSIONS OFF)
 target_compile_options(tynpu_layouts PRIVATE -pedantic-errors)
 target_link_libraries(tynpu_layouts PRIVATE tynpu_headers)
 

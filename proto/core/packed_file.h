@@ -1,6 +1,7 @@
 // What can be read of a packed model's file without parsing its graph.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <span>
 #include <string>

@@ -1,9 +1,13 @@
 // first_result_alone MODEL: as first_result, with an ONNX Runtime of its own.
+//
+// It links the engine, so whoever starts it must turn the engine's telemetry off. bench_start has
+// done that by opening the engine itself.
 
 #include <onnxruntime_cxx_api.h>
 #include <unistd.h>
 
 int main(int /*argc*/, char** argv) try {
+  if (std::getenv("ORT_DISABLE_TELEMETRY") == nullptr) return 1;
   const Ort::Env engine;
   Ort::Session session(engine, argv[1], Ort::SessionOptions());
   std::vector<int64_t> shape = session.GetInputTypeInfo(0).GetTensorTypeAndShapeInfo().GetShape();

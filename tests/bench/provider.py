@@ -14,6 +14,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 import acl
 import openvino as intel
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 BUILD = acl.STAGE.parent
 MODELS = {"f32": BUILD / "models/resnet50.onnx", "int8": BUILD / "models/resnet50.int8.onnx"}
 IMAGE = np.random.default_rng(1).standard_normal((1, 3, 224, 224), np.float32)

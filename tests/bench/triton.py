@@ -103,6 +103,7 @@ def start_triton(stack, folder):
     flags += ["--grpc-address=127.0.0.1", "--http-address=127.0.0.1", "--allow-metrics=false"]
     own = {
         **os.environ,
+        "ORT_DISABLE_TELEMETRY": "1",
         "PYTHONPATH": str(PACKAGES),
         "LD_LIBRARY_PATH": str(PACKAGES / "nvidia_pytriton.libs"),
     }

@@ -6,6 +6,7 @@ import shlex
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -166,6 +167,56 @@ def test_the_library_is_thin(sdk, run, library):
     needed = set(re.findall(r"lib([\w+-]+)\.so", listed))
     assert "npud" in needed
     assert needed <= {"npud", "protobuf-lite", "stdc++", "gcc_s", "c", "m"}
+
+
+def test_the_libraries_need_no_newer_cxx_runtime_than_debian_12s(sdk, run):
+    """They run on the runtime of the program that links them, whichever compiler built them."""
+    newest = {"GLIBCXX": (3, 4, 30), "CXXABI": (1, 3, 13), "GCC": (12, 0, 0)}
+    runtime = sdk.stage / "lib/npud/cxx"
+    exports = run("nm", "-D", "--defined-only", "-j", *runtime.iterdir()).stdout
+    too_new = {
+        symbol
+        for symbol, family, version in re.findall(r"(\w+)@@([A-Z]+)_([\d.]+)\n", exports)
+        if tuple(map(int, version.split("."))) > newest.get(family, (99,))
+    }
+    assert "__cxa_call_terminate" in too_new
+
+    folders = [sdk.stage / "lib/npud" / api for api in ("tynpu", "xmedia", "ascendcl")]
+    shared = [*sdk.stage.glob("lib/libnpud*.so*"), *(f for d in folders for f in d.glob("*.so"))]
+    archives = [sdk.static / "npu/libhcp_npu.a", folders[1] / "static/libxmedia_cl.a"]
+    needs = run("nm", "-D", "-u", "-j", *shared).stdout + run("nm", "-u", "-j", *archives).stdout
+    assert not too_new & {line.partition("@")[0] for line in needs.split()}
+    assert str(runtime) not in run("ldd", *shared).stdout
+
+
+@pytest.mark.parametrize("program", ["bin/npud", "bin/npuctl", "libexec/npud/npud-loader"])
+def test_the_programs_carry_their_cxx_runtime(sdk, run, program):
+    found = re.search(r"libstdc\+\+\S* => (.+) \(", run("ldd", sdk.stage / program).stdout)
+    assert Path(found[1]).resolve() == (sdk.stage / "lib/npud/cxx/libstdc++.so.6").resolve()
+
+
+@pytest.mark.parametrize("compiler", ["cc -std=c11 -xc", "c++ -std=c++11 -xc++"])
+@pytest.mark.parametrize("api", ["tynpu", "xmedia_cl", "ascendcl"])
+def test_the_headers_are_strict_c11_and_cxx11(sdk, run, compiler, api):
+    flags = shlex.split(run("pkg-config", "--cflags", api).stdout)
+    folder = sdk.stage / "include/npud" / api.removesuffix("_cl")
+    headers = [sdk.stage / "include/npud/npud.h", *sorted(folder.rglob("*.h"))]
+    source = "".join(f'#include "{header}"\n' for header in headers)
+    strict = "-pedantic-errors", "-Wall", "-Werror", "-fsyntax-only"
+    run(*compiler.split(), *strict, *flags, "-", input=source)
+
+
+def test_the_engine_is_loaded_with_its_telemetry_off(run, tmp_path, monkeypatch):
+    """A stand-in for the engine reports what the real one would find as it is loaded."""
+    source = """#include <stdio.h>
+        #include <stdlib.h>
+        __attribute__((constructor)) static void Report(void) {
+          fprintf(stderr, "disabled: %s\\n", getenv("ORT_DISABLE_TELEMETRY"));
+        }"""
+    run("cc", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "engine.so", input=source)
+    monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "0")
+    result = run("npud", "--onnxruntime", tmp_path / "engine.so", "--", "true", check=False)
+    assert "disabled: 1\n" in result.stderr
 
 
 def test_npud_returns_its_commands_status(run):
