@@ -6,11 +6,16 @@ add_library(npud_client STATIC
 set_target_properties(npud_client PROPERTIES CXX_VISIBILITY_PRESET default)
 target_link_libraries(npud_client PUBLIC npud_wire npud_messages ${CMAKE_DL_LIBS} PRIVATE tynpu_describe)
 
+# Every shared library and archive links this.
+add_library(older_cxx_runtime STATIC core/older_cxx_runtime.cpp)
+set(older_cxx_runtime "$<LINK_LIBRARY:WHOLE_ARCHIVE,older_cxx_runtime>")
+
 # libnpud.so: npud.h, and the core that all the vendor libraries of a process share.
 add_library(npud_shared SHARED $<TARGET_OBJECTS:npud_client>)
 target_include_directories(npud_shared INTERFACE
   "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>" "$<INSTALL_INTERFACE:include/npud>")
-target_link_libraries(npud_shared PRIVATE npud_wire npud_messages tynpu_describe ${CMAKE_DL_LIBS})
+target_link_libraries(npud_shared PRIVATE
+  npud_wire npud_messages tynpu_describe ${CMAKE_DL_LIBS} ${older_cxx_runtime})
 # It must outlive a dlclose(), since it has a fork handler and a connection.
 target_link_options(npud_shared PRIVATE
   "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/core.map,-Bsymbolic-functions,-z,defs,-z,nodelete")
@@ -35,8 +40,9 @@ endif()
 
 # The core opens this for a network address, by way of its own run path.
 add_library(npud_remote MODULE remote/credentials.cpp remote/grpc_link.cpp)
-target_link_libraries(npud_remote PRIVATE npud_sha256 npud_wire OpenSSL::SSL PkgConfig::GRPC_CORE)
-target_link_options(npud_remote PRIVATE "LINKER:-z,defs,-z,nodelete,--as-needed")
+target_link_libraries(npud_remote PRIVATE npud_sha256 npud_wire OpenSSL::SSL PkgConfig::GRPC_CORE
+  ${older_cxx_runtime})
+target_link_options(npud_remote PRIVATE "LINKER:-z,defs,-z,nodelete,--as-needed,--exclude-libs,ALL")
 set_target_properties(npud_remote PROPERTIES
   SUFFIX .so.${PROJECT_VERSION} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 install(TARGETS npud_remote DESTINATION lib COMPONENT libraries)

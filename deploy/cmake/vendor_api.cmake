@@ -22,7 +22,8 @@ function(npud_vendor_library name folder)
   # C lets a caller put any number in an enum, and we must look at it to refuse it.
   target_compile_options(${name}_code PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-fno-strict-enums;-fno-sanitize=enum>")
   add_library(${name} SHARED $<TARGET_OBJECTS:${name}_code>)
-  target_link_libraries(${name} PUBLIC ${folder}_headers npud_shared PRIVATE npud_core npud_messages)
+  target_link_libraries(${name} PUBLIC ${folder}_headers npud_shared
+    PRIVATE npud_core npud_messages ${older_cxx_runtime})
   target_link_options(${name} PRIVATE
     "LINKER:--version-script=${PROJECT_SOURCE_DIR}/client/vendor.map,-z,defs,-z,nodelete,--as-needed")
   set_target_properties(${name} PROPERTIES LINKER_LANGUAGE CXX INSTALL_RPATH "$ORIGIN;$ORIGIN/../.."
@@ -35,7 +36,7 @@ endfunction()
 function(npud_vendor_archive name destination)
   cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "CODE;PARTS")
   list(PREPEND arg_CODE npud_client)
-  list(APPEND arg_PARTS tynpu_describe npud_wire npud_core npud_messages)
+  list(APPEND arg_PARTS tynpu_describe npud_wire npud_core npud_messages older_cxx_runtime)
   list(TRANSFORM arg_CODE REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE objects)
   list(TRANSFORM arg_PARTS REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE archives)
   set(object ${CMAKE_CURRENT_BINARY_DIR}/${name}.o)

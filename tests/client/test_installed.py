@@ -166,7 +166,8 @@ def test_the_library_is_thin(sdk, run, library):
     listed = run("ldd", sdk.stage / f"lib/npud/{library}.so").stdout
     needed = set(re.findall(r"lib([\w+-]+)\.so", listed))
     assert "npud" in needed
-    assert needed <= {"npud", "protobuf-lite", "stdc++", "gcc_s", "c", "m"}
+    # Some builds of the C++ runtime still name libdl, which is part of the C library.
+    assert needed <= {"npud", "protobuf-lite", "stdc++", "gcc_s", "c", "m", "dl"}
 
 
 def test_the_libraries_need_no_newer_cxx_runtime_than_debian_12s(sdk, run):

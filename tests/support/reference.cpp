@@ -14,9 +14,10 @@ struct Reference::State {
 };
 
 Reference::Reference(const std::string& name, Options options) : state_(std::make_unique<State>()) {
-  const Ort::Env& engine = onnx::OpenEngine(options.cuda_engine != nullptr
-                                                ? options.cuda_engine
-                                                : BuiltFile("lib/npud/engine/libonnxruntime.so.1"));
+  const std::filesystem::path library = options.cuda_engine != nullptr
+                                            ? options.cuda_engine
+                                            : BuiltFile("lib/npud/engine/libonnxruntime.so.1");
+  const Ort::Env& engine = onnx::OpenEngine(library);
   Ort::SessionOptions settings;
   settings.SetIntraOpNumThreads(options.threads);
   if (options.stop_spinning) settings.AddConfigEntry("session.force_spinning_stop", "1");
