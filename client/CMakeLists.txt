@@ -1,10 +1,10 @@
 add_library(npud_client STATIC
-  core/boundary.cpp core/channel.cpp core/connection.cpp core/core.cpp core/courier.cpp
-  core/device_memory.cpp core/job_ring.cpp core/keepsake.cpp core/library.cpp core/link.cpp
-  core/memory.cpp core/model.cpp core/network_courier.cpp core/repeatable_job.cpp
-  core/ring_courier.cpp core/route.cpp core/stream.cpp core/task.cpp extensions.cpp)
+  core/boundary.cpp core/transport/channel.cpp core/transport/connection.cpp core/core.cpp core/transport/job_transport.cpp
+  core/memory/device_memory.cpp core/transport/job_ring.cpp core/recovery/retained_fd.cpp core/library.cpp core/transport/link.cpp
+  core/memory/block_table.cpp core/model.cpp core/transport/network_transport.cpp core/recovery/retrying_job.cpp
+  core/transport/ring_transport.cpp core/recovery/retry.cpp core/stream.cpp core/task.cpp npud/npud.cpp)
 set_target_properties(npud_client PROPERTIES CXX_VISIBILITY_PRESET default)
-target_link_libraries(npud_client PUBLIC npud_wire npud_messages ${CMAKE_DL_LIBS} PRIVATE tynpu_describe)
+target_link_libraries(npud_client PUBLIC npud_wire npud_messages ${CMAKE_DL_LIBS} PRIVATE tynpu_codes)
 
 # Every shared library and archive links this.
 add_library(older_cxx_runtime STATIC core/older_cxx_runtime.cpp)
@@ -13,9 +13,9 @@ set(older_cxx_runtime "$<LINK_LIBRARY:WHOLE_ARCHIVE,older_cxx_runtime>")
 # libnpud.so: npud.h, and the core that all the vendor libraries of a process share.
 add_library(npud_shared SHARED $<TARGET_OBJECTS:npud_client>)
 target_include_directories(npud_shared INTERFACE
-  "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>" "$<INSTALL_INTERFACE:include/npud>")
+  "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/npud/include>" "$<INSTALL_INTERFACE:include/npud>")
 target_link_libraries(npud_shared PRIVATE
-  npud_wire npud_messages tynpu_describe ${CMAKE_DL_LIBS} ${older_cxx_runtime})
+  npud_wire npud_messages tynpu_codes ${CMAKE_DL_LIBS} ${older_cxx_runtime})
 # It must outlive a dlclose(), since it has a fork handler and a connection.
 target_link_options(npud_shared PRIVATE
   "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/core.map,-Bsymbolic-functions,-z,defs,-z,nodelete")
@@ -23,7 +23,7 @@ set_target_properties(npud_shared PROPERTIES OUTPUT_NAME npud EXPORT_NAME npud S
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib BUILD_RPATH "$ORIGIN" INSTALL_RPATH "$ORIGIN")
 install(TARGETS npud_shared EXPORT npud
   LIBRARY DESTINATION lib COMPONENT libraries NAMELINK_COMPONENT development)
-install(FILES include/npud.h DESTINATION include/npud)
+install(FILES npud/include/npud.h DESTINATION include/npud)
 
 include(../deploy/cmake/vendor_api.cmake)
 add_subdirectory(ascendcl)
@@ -56,7 +56,7 @@ target_link_libraries(stb INTERFACE ${STB_LIBRARY})
 add_executable(npuctl
   npuctl/activity.cpp npuctl/bench.cpp npuctl/credentials.cpp npuctl/data_files.cpp npuctl/edit.cpp
   npuctl/inspect.cpp npuctl/main.cpp npuctl/models.cpp npuctl/pack.cpp npuctl/run.cpp
-  npuctl/runner.cpp npuctl/screen.cpp npuctl/status.cpp npuctl/top.cpp)
+  npuctl/model_runner.cpp npuctl/screen.cpp npuctl/status.cpp npuctl/top.cpp)
 target_link_libraries(npuctl PRIVATE
   npud_client npud_onnx_model ascendcl_describe tynpu_describe xmedia_describe
   CLI11::CLI11 nlohmann_json::nlohmann_json

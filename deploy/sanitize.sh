@@ -43,7 +43,7 @@ sanitize_address() {
   # Python must load the runtime first, and leaks by design. test_installed.py links without one.
   ASAN_OPTIONS=detect_leaks=0 with_reports env NPUD_TEST_TREE=build/asan LD_LIBRARY_PATH="$PWD/build/asan/lib" \
     LD_PRELOAD="$(clang-22 -print-file-name="libclang_rt.asan-$(uname -m).so")" \
-    "$venv/bin/pytest" -q -rs -p no:cacheprovider tests --ignore tests/client/test_installed.py
+    "$venv/bin/pytest" -q -rs -p no:cacheprovider tests --ignore tests/deploy/test_installed.py
 }
 
 # gRPC and the engine are not instrumented, so their own threads and locks are out of sight.

@@ -8,7 +8,7 @@
 #include <charconv>
 #include <cstdlib>
 
-#include "proto/core/error.h"
+#include "proto/base/error.h"
 
 namespace npud {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "proto/core/posix.h"
+#include "proto/base/posix.h"
 
 namespace npud {
 

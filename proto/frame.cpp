@@ -7,7 +7,7 @@
 #include <cerrno>
 #include <cstring>
 
-#include "proto/core/error.h"
+#include "proto/base/error.h"
 
 namespace npud {
 namespace {

@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "proto/core/posix.h"
+#include "proto/base/posix.h"
 
 namespace npud {
 

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "npud/v1/npu.pb.h"
-#include "proto/core/image.h"
-#include "proto/core/text.h"
+#include "proto/tensor/image.h"
+#include "proto/base/text.h"
 
 namespace npud {
 

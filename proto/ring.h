@@ -12,8 +12,8 @@
 #include <atomic>
 #include <cstdint>
 
-#include "proto/core/error.h"
-#include "proto/core/types.h"
+#include "proto/base/error.h"
+#include "proto/base/types.h"
 
 namespace npud::ring {
 

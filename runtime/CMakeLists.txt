@@ -1,9 +1,9 @@
 add_library(npud_runtime STATIC
-  address_book.cpp client.cpp copy_task.cpp elementwise_task.cpp image_task.cpp ledger.cpp
-  machine.cpp matmul_task.cpp
-  merge.cpp model_cache.cpp model_source.cpp model_store.cpp model_task.cpp operands.cpp
-  overseer.cpp policy.cpp pool.cpp
-  receipt.cpp runtime.cpp scheduler.cpp streams.cpp kernels/elementwise.cpp kernels/image.cpp
+  memory/allocation_journal.cpp client.cpp tasks/copy_task.cpp tasks/elementwise_task.cpp tasks/image_task.cpp scheduler/job_stats.cpp
+  host/machine.cpp tasks/matmul_task.cpp
+  tasks/merge.cpp models/model_cache.cpp models/model_source.cpp models/model_store.cpp tasks/model_task.cpp tasks/operands.cpp
+  scheduler/job_watchdog.cpp scheduler/policy.cpp memory/pool.cpp
+  scheduler/job_future.cpp runtime.cpp scheduler/scheduler.cpp scheduler/streams.cpp kernels/elementwise.cpp kernels/image.cpp
   kernels/image_rows.cpp kernels/matmul.cpp kernels/parallel.cpp)
 target_link_libraries(npud_runtime
   PUBLIC npud_core npud_sha256 PRIVATE Boost::headers PkgConfig::HIGHWAY spdlog::spdlog)

@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <variant>
 
-#include "runtime/receipt.h"
+#include "runtime/scheduler/job_future.h"
 #include "runtime/runtime.h"
 
 namespace npud {

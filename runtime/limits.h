@@ -1,7 +1,7 @@
 // The bounds that a daemon keeps. docs/daemon.md states them.
 #pragma once
 
-#include "proto/core/types.h"
+#include "proto/base/types.h"
 
 namespace npud {
 

@@ -7,7 +7,7 @@
 
 #include <csignal>
 
-#include "proto/core/error.h"
+#include "proto/base/error.h"
 
 namespace npud {
 

@@ -12,13 +12,13 @@
 #include <boost/asio/thread_pool.hpp>
 
 #include "proto/address.h"
-#include "proto/core/files.h"
+#include "proto/base/files.h"
 #include "runtime/client.h"
-#include "runtime/machine.h"
+#include "runtime/host/machine.h"
 #include "runtime/onnx/devices.h"
 #include "runtime/vendor/device.h"
 #include "server/command.h"
-#include "server/entrances.h"
+#include "server/net/listener_manager.h"
 
 namespace npud {
 namespace {

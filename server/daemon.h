@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "server/config.h"
+#include "server/config/config.h"
 
 namespace npud {
 

@@ -4,9 +4,9 @@
 
 #include <iostream>
 
-#include "proto/core/text.h"
+#include "proto/base/text.h"
 #include "server/daemon.h"
-#include "server/model_folder.h"
+#include "server/repository/model_folder.h"
 
 namespace {
 

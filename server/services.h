@@ -1,9 +1,9 @@
 // What stands behind every front door.
 #pragma once
 
-#include "server/catalogue.h"
-#include "server/config.h"
-#include "server/guests.h"
+#include "server/repository/model_repository.h"
+#include "server/config/config.h"
+#include "server/auth/caller_registry.h"
 
 namespace npud {
 

@@ -1,11 +1,11 @@
-#include "server/supervisor.h"
+#include "server/systemd.h"
 
 #include <systemd/sd-daemon.h>
 
 #include <cstdlib>
 
-#include "proto/core/error.h"
-#include "server/listener.h"
+#include "proto/base/error.h"
+#include "server/net/listener.h"
 
 namespace npud {
 

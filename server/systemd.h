@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "proto/core/types.h"
+#include "proto/base/types.h"
 
 namespace npud {
 

@@ -66,15 +66,15 @@ if(NOT NPUD_SANITIZE)
   add_dependencies(tests benchmarks)  # so that they keep compiling
 endif()
 
-npud_test_program(patient_program tests client/patient_program.cpp)
+npud_test_program(patient_program tests client/core/patient_program.cpp)
 npud_test_program(npud_tests tests
-  client/bad_input_test.cpp client/diagnostics_test.cpp client/forward_test.cpp
-  client/image_test.cpp client/lifecycle_test.cpp client/matmul_test.cpp client/sharing_test.cpp
-  client/merge_test.cpp client/remote_test.cpp client/restart_test.cpp
-  client/vendor_device_test.cpp client/xmedia_test.cpp
-  proto/core_test.cpp runtime/kernels_test.cpp runtime/models_test.cpp
-  runtime/policy_model_test.cpp runtime/policy_test.cpp runtime/pool_test.cpp
-  runtime/scheduler_test.cpp server/config_test.cpp server/faults_test.cpp server/local_door_test.cpp)
+  client/tynpu/bad_input_test.cpp client/tynpu/diagnostics_test.cpp client/tynpu/forward_test.cpp
+  client/tynpu/image_test.cpp client/tynpu/lifecycle_test.cpp client/tynpu/matmul_test.cpp runtime/scheduler/sharing_test.cpp
+  runtime/tasks/merge_test.cpp client/remote/remote_test.cpp client/core/restart_test.cpp
+  runtime/vendor/vendor_device_test.cpp client/xmedia/xmedia_test.cpp
+  proto/proto_test.cpp runtime/kernels/kernels_test.cpp runtime/models/models_test.cpp
+  runtime/scheduler/policy_model_test.cpp runtime/scheduler/policy_test.cpp runtime/memory/pool_test.cpp
+  runtime/scheduler/scheduler_test.cpp server/config/config_test.cpp server/faults_test.cpp server/local/local_frontend_test.cpp)
 # Made from our archives as docs/devices.md makes one from the vendor's.
 add_library(stand_in_vendor MODULE $<TARGET_OBJECTS:mpi_code>)
 target_link_libraries(stand_in_vendor PRIVATE
@@ -109,9 +109,10 @@ endforeach()
 
 # The quick part of `deploy/dev sanitize`: the pool and the scheduler, where threads meet most.
 function(npud_sanitized name sanitizers)
-  set(sources address_book ledger machine overseer policy pool scheduler streams)
+  set(sources host/machine memory/allocation_journal memory/pool scheduler/job_stats
+    scheduler/job_watchdog scheduler/policy scheduler/scheduler scheduler/streams)
   list(TRANSFORM sources REPLACE ".+" "../runtime/\\0.cpp")
-  add_executable(${name} ${sources} runtime/pool_test.cpp runtime/scheduler_test.cpp)
+  add_executable(${name} ${sources} runtime/memory/pool_test.cpp runtime/scheduler/scheduler_test.cpp)
   target_compile_options(${name} PRIVATE -O1 -fsanitize=${sanitizers} -fno-sanitize-recover=all -Wno-error)
   target_link_options(${name} PRIVATE -fsanitize=${sanitizers})
   target_link_libraries(${name} PRIVATE npud_core spdlog::spdlog GTest::gmock GTest::gtest_main)
@@ -127,7 +128,7 @@ endif()
 
 # test_installed.py links this against the installed tree. It is here for the compiler's and
 # clang-tidy's checks.
-add_library(vendor_program OBJECT client/vendor_program.c)
-target_include_directories(vendor_program PRIVATE ../client/tynpu/include/types)
+add_library(vendor_program OBJECT client/tynpu/vendor_program.c)
+target_include_directories(vendor_program PRIVATE ../proto/tynpu/include/types)
 target_link_libraries(vendor_program PRIVATE tynpu_headers)
 add_dependencies(tests vendor_program)

@@ -1,7 +1,7 @@
-npud_vendor_headers(ascendcl aclnn)
+npud_vendor_headers(ascendcl include aclnn)
 
 # A header for each unary operator of the table.
-set(table ${PROJECT_SOURCE_DIR}/proto/core/operators.def)
+set(table ${PROJECT_SOURCE_DIR}/proto/tensor/operators.def)
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/include)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${table})
 file(STRINGS ${table} rows REGEX "^NPUD_UNARY")

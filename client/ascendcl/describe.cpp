@@ -1,7 +1,7 @@
 #include "client/ascendcl/describe.h"
 
 #include "acl/acl_mdl.h"
-#include "proto/core/checks.h"
+#include "proto/base/checks.h"
 
 namespace npud::ascendcl {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "acl/acl_base.h"
-#include "proto/core/tensor.h"
+#include "proto/tensor/tensor.h"
 
 namespace npud::ascendcl {
 

@@ -4,7 +4,7 @@
 
 #include "client/ascendcl/boundary.h"
 #include "client/ascendcl/describe.h"
-#include "proto/core/files.h"
+#include "proto/base/files.h"
 
 using namespace npud;
 using namespace npud::ascendcl;

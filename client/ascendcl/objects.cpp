@@ -7,7 +7,7 @@
 
 #include "client/ascendcl/boundary.h"
 #include "client/ascendcl/describe.h"
-#include "proto/core/half.h"
+#include "proto/tensor/half.h"
 
 struct aclIntArray : std::vector<int64_t> {};
 struct aclFloatArray : std::vector<float> {};

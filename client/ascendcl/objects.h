@@ -2,7 +2,7 @@
 #pragma once
 
 #include "aclnn/aclnn_base.h"
-#include "proto/core/elementwise.h"
+#include "proto/tensor/elementwise.h"
 
 // As the program stated it: operators check it.
 struct aclTensor {

@@ -69,7 +69,7 @@ aclnnStatus aclDestroyAclOpExecutor(aclOpExecutor* executor) {
   NPUD_DEFINE(Foreach##name, Foreach(Operator::k##name, x, out), const aclTensorList* x,        \
               const aclTensorList* out)                                                         \
   NPUD_DEFINE(Foreach##name##Inplace, Foreach(Operator::k##name, x, x), const aclTensorList* x)
-#include "proto/core/operators.def"
+#include "proto/tensor/operators.def"
 
 // Any further parameter stands between `other` and `out`.
 #define NPUD_BINARY(name, factor, ...)                                                            \

@@ -1,7 +1,7 @@
 // The devices, contexts, streams and events of acl/acl_rt.h, and acl/acl.h.
 
 #include "client/ascendcl/boundary.h"
-#include "proto/core/files.h"
+#include "proto/base/files.h"
 
 namespace {
 

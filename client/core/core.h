@@ -1,7 +1,7 @@
 // The client core: all that this process holds of npud. The vendor APIs only translate onto it.
 #pragma once
 
-#include "client/core/device_memory.h"
+#include "client/core/memory/device_memory.h"
 #include "client/core/library.h"
 #include "client/core/stream.h"
 

@@ -1,8 +1,8 @@
 // What the vendor APIs say of a job, and what they get back.
 #pragma once
 
-#include "client/core/memory.h"
-#include "proto/core/image.h"
+#include "client/core/memory/block_table.h"
+#include "proto/tensor/image.h"
 
 namespace npud::client {
 

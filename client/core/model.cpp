@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "client/core/core.h"
-#include "proto/core/fingerprint.h"
+#include "proto/base/fingerprint.h"
 
 namespace npud::client {
 

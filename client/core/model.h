@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "client/core/task.h"
-#include "proto/core/checks.h"
+#include "proto/base/checks.h"
 
 namespace npud::client {
 

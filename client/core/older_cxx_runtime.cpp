@@ -2,7 +2,7 @@
 //
 // The libraries use the runtime of the program that links them. Code from a newer GCC refers to a
 // few functions that the older runtime lacks, so each library gets a private copy of those.
-// tests/client/test_installed.py fails when another one is needed.
+// tests/deploy/test_installed.py fails when another one is needed.
 
 #include <cxxabi.h>
 

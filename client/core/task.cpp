@@ -1,6 +1,6 @@
 #include "client/core/task.h"
 
-#include "client/core/repeatable_job.h"
+#include "client/core/recovery/retrying_job.h"
 
 namespace npud::client {
 

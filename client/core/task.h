@@ -1,7 +1,7 @@
 // The daemon's tasks of every kind.
 #pragma once
 
-#include "client/core/route.h"
+#include "client/core/recovery/retry.h"
 
 namespace npud::client {
 

@@ -4,7 +4,7 @@
 #include <random>
 #include <thread>
 
-#include "client/npuctl/runner.h"
+#include "client/npuctl/model_runner.h"
 #include "client/npuctl/units.h"
 
 namespace npud::npuctl {

@@ -9,9 +9,9 @@
 #include <sstream>
 
 #include "client/npuctl/commands.h"
-#include "proto/core/error.h"
-#include "proto/core/files.h"
-#include "proto/core/tls.h"
+#include "proto/base/error.h"
+#include "proto/base/files.h"
+#include "proto/base/tls.h"
 
 namespace npud::npuctl {
 namespace {

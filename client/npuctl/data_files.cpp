@@ -9,8 +9,8 @@
 #include <cstring>
 #include <sstream>
 
-#include "proto/core/error.h"
-#include "proto/core/files.h"
+#include "proto/base/error.h"
+#include "proto/base/files.h"
 
 namespace npud::npuctl {
 namespace {

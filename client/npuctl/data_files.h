@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "proto/core/image.h"
+#include "proto/tensor/image.h"
 
 namespace npud::npuctl {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "proto/core/checks.h"
+#include "proto/base/checks.h"
 
 namespace npud::npuctl {
 namespace {

@@ -1,7 +1,7 @@
 // The changes that packing makes to a model's graph. All throw an Error that names the tensor.
 #pragma once
 
-#include "proto/core/onnx_model.h"
+#include "proto/model_format/onnx_model.h"
 
 namespace npud::npuctl {
 

@@ -5,11 +5,11 @@
 #include "client/ascendcl/describe.h"
 #include "client/npuctl/commands.h"
 #include "client/npuctl/edit.h"
-#include "client/tynpu/describe.h"
+#include "proto/tynpu/describe.h"
 #include "client/xmedia/describe.h"
-#include "proto/core/checks.h"
-#include "proto/core/files.h"
-#include "proto/core/packed_file.h"
+#include "proto/base/checks.h"
+#include "proto/base/files.h"
+#include "proto/model_format/packed_file.h"
 
 namespace npud::npuctl {
 namespace {

@@ -1,7 +1,7 @@
-#include "client/npuctl/runner.h"
+#include "client/npuctl/model_runner.h"
 
 #include "client/core/core.h"
-#include "proto/core/files.h"
+#include "proto/base/files.h"
 
 namespace npud::npuctl {
 namespace {

@@ -4,10 +4,10 @@
 
 #include <nlohmann/json.hpp>
 
-#include "client/core/connection.h"
+#include "client/core/transport/connection.h"
 #include "client/npuctl/commands.h"
-#include "proto/core/checks.h"
-#include "proto/core/files.h"
+#include "proto/base/checks.h"
+#include "proto/base/files.h"
 
 namespace npud::npuctl {
 

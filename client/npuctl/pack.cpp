@@ -2,10 +2,10 @@
 
 #include "client/npuctl/commands.h"
 #include "client/npuctl/edit.h"
-#include "proto/core/checks.h"
-#include "proto/core/external_weights.h"
-#include "proto/core/files.h"
-#include "proto/core/packed_file.h"
+#include "proto/base/checks.h"
+#include "proto/model_format/external_weights.h"
+#include "proto/base/files.h"
+#include "proto/model_format/packed_file.h"
 
 namespace npud::npuctl {
 namespace {

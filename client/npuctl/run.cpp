@@ -6,8 +6,8 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 
-#include "client/npuctl/runner.h"
-#include "proto/core/files.h"
+#include "client/npuctl/model_runner.h"
+#include "proto/base/files.h"
 
 namespace npud::npuctl {
 namespace {

@@ -10,7 +10,7 @@
 #include <sstream>
 #include <thread>
 
-#include "proto/core/error.h"
+#include "proto/base/error.h"
 
 namespace npud::npuctl {
 namespace {

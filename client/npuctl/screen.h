@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "proto/core/types.h"
+#include "proto/base/types.h"
 
 namespace npud::npuctl {
 

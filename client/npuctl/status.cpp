@@ -4,9 +4,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "client/core/connection.h"
+#include "client/core/transport/connection.h"
 #include "client/npuctl/units.h"
-#include "proto/core/files.h"
+#include "proto/base/files.h"
 
 namespace npud::npuctl {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "client/core/channel.h"
+#include "client/core/transport/channel.h"
 #include "client/npuctl/activity.h"
 #include "client/npuctl/commands.h"
 #include "client/npuctl/screen.h"

@@ -5,7 +5,7 @@
 
 #include <cmath>
 
-#include "proto/core/types.h"
+#include "proto/base/types.h"
 
 namespace npud::npuctl {
 

@@ -6,9 +6,9 @@
 #include <algorithm>
 
 #include "proto/address.h"
-#include "proto/core/error.h"
-#include "proto/core/files.h"
-#include "proto/core/tls.h"
+#include "proto/base/error.h"
+#include "proto/base/files.h"
+#include "proto/base/tls.h"
 
 namespace npud::remote {
 namespace {

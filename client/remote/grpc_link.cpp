@@ -7,12 +7,12 @@
 
 #include <mutex>
 
-#include "client/core/link.h"
+#include "client/core/transport/link.h"
 #include "client/remote/credentials.h"
 #include "proto/address.h"
-#include "proto/core/error.h"
-#include "proto/core/mutex.h"
-#include "proto/core/sha256.h"
+#include "proto/base/error.h"
+#include "proto/base/mutex.h"
+#include "proto/base/sha256.h"
 #include "proto/network.h"
 
 namespace npud::remote {

@@ -1,4 +1,4 @@
-npud_vendor_headers(tynpu types)
+npud_vendor_headers(tynpu ${PROJECT_SOURCE_DIR}/proto/tynpu/include types)
 
 configure_file(layouts.c layouts.cpp COPYONLY)
 add_library(tynpu_layouts OBJECT layouts.c ${CMAKE_CURRENT_BINARY_DIR}/layouts.cpp)
@@ -7,13 +7,13 @@ set_target_properties(tynpu_layouts PROPERTIES
 target_compile_options(tynpu_layouts PRIVATE -pedantic-errors)
 target_link_libraries(tynpu_layouts PRIVATE tynpu_headers)
 
-add_library(tynpu_describe STATIC codes.cpp describe.cpp)
-target_link_libraries(tynpu_describe PUBLIC npud_core tynpu_headers)
+add_library(tynpu_codes STATIC codes.cpp)
+target_link_libraries(tynpu_codes PUBLIC npud_core tynpu_headers)
 
 npud_vendor_library(hcp_npu tynpu boundary.cpp cv.cpp diagnostics.cpp matmul.cpp npu.cpp)
 npud_vendor_library(hcp_sys tynpu sys.c)
 npud_vendor_library(mpi tynpu vmm.c)
-target_link_libraries(hcp_npu PRIVATE tynpu_describe)
+target_link_libraries(hcp_npu PRIVATE tynpu_codes tynpu_describe)
 target_link_libraries(hcp_sys PRIVATE hcp_npu)
 
 # The archives are laid out as in the vendor's SDK.

@@ -1,7 +1,7 @@
 // The codes of fhhcp/npu.h, which npud.h uses too, and of fhhcp/cv.h.
 #pragma once
 
-#include "proto/core/error.h"
+#include "proto/base/error.h"
 
 namespace npud::tynpu {
 

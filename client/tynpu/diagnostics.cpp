@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "client/tynpu/boundary.h"
-#include "client/tynpu/describe.h"
+#include "proto/tynpu/describe.h"
 
 namespace {
 

@@ -1,7 +1,7 @@
 // The matrix products of fhhcp/npu.h on the client core.
 
 #include "client/tynpu/boundary.h"
-#include "client/tynpu/describe.h"
+#include "proto/tynpu/describe.h"
 
 namespace {
 

@@ -5,7 +5,7 @@
 #include <boost/container/small_vector.hpp>
 
 #include "client/tynpu/boundary.h"
-#include "client/tynpu/describe.h"
+#include "proto/tynpu/describe.h"
 
 namespace {
 

@@ -1,4 +1,4 @@
-npud_vendor_headers(xmedia)
+npud_vendor_headers(xmedia include)
 
 add_library(xmedia_describe STATIC describe.cpp)
 target_link_libraries(xmedia_describe PUBLIC npud_core xmedia_headers)

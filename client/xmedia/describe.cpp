@@ -2,7 +2,7 @@
 
 #include <cstddef>
 
-#include "proto/core/checks.h"
+#include "proto/base/checks.h"
 
 namespace npud::xmedia {
 namespace {

@@ -1,7 +1,7 @@
 // A model's tensors, as xmedia_cl describes them.
 #pragma once
 
-#include "proto/core/tensor.h"
+#include "proto/tensor/tensor.h"
 #include "xmedia_cl_common.h"
 
 namespace npud::xmedia {

@@ -6,8 +6,8 @@
 #include <cmath>
 
 #include "client/xmedia/describe.h"
-#include "proto/core/files.h"
-#include "proto/core/packed_file.h"
+#include "proto/base/files.h"
+#include "proto/model_format/packed_file.h"
 
 namespace npud::xmedia {
 namespace {

@@ -2,8 +2,8 @@
 
 #include "client/xmedia/describe.h"
 #include "client/xmedia/graph.h"
-#include "proto/core/files.h"
-#include "proto/core/packed_file.h"
+#include "proto/base/files.h"
+#include "proto/model_format/packed_file.h"
 #include "xmedia_errcode.h"
 
 namespace {

@@ -1,17 +1,19 @@
 # What the CMakeLists.txt of each vendor API needs. An API's libraries keep the vendor's names, in
 # lib/npud/FOLDER, and its headers keep the vendor's paths, under include/npud/FOLDER.
 
-# Makes the target FOLDER_headers. The arguments name further folders of the include path.
-function(npud_vendor_headers folder)
+# Makes the target FOLDER_headers for the headers in `source`. Further arguments name folders in it
+# that are on the include path too.
+function(npud_vendor_headers folder source)
+  cmake_path(ABSOLUTE_PATH source)
   add_library(${folder}_headers INTERFACE)
   foreach(inner . ${ARGN})
     target_include_directories(${folder}_headers INTERFACE
-      "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include/${inner}>"
+      "$<BUILD_INTERFACE:${source}/${inner}>"
       "$<INSTALL_INTERFACE:include/npud/${folder}/${inner}>")
   endforeach()
   target_include_directories(${folder}_headers INTERFACE
-    "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/client/include>")
-  install(DIRECTORY include/ DESTINATION include/npud/${folder})
+    "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/client/npud/include>")
+  install(DIRECTORY ${source}/ DESTINATION include/npud/${folder})
   install(TARGETS ${folder}_headers EXPORT npud)
 endfunction()
 
@@ -36,7 +38,7 @@ endfunction()
 function(npud_vendor_archive name destination)
   cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "CODE;PARTS")
   list(PREPEND arg_CODE npud_client)
-  list(APPEND arg_PARTS tynpu_describe npud_wire npud_core npud_messages older_cxx_runtime)
+  list(APPEND arg_PARTS tynpu_codes tynpu_describe npud_wire npud_core npud_messages older_cxx_runtime)
   list(TRANSFORM arg_CODE REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE objects)
   list(TRANSFORM arg_PARTS REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE archives)
   set(object ${CMAKE_CURRENT_BINARY_DIR}/${name}.o)

@@ -3,9 +3,9 @@
 
 #include <bit>
 
-#include "proto/core/error.h"
-#include "proto/core/tensor.h"
-#include "proto/core/types.h"
+#include "proto/base/error.h"
+#include "proto/tensor/tensor.h"
+#include "proto/base/types.h"
 
 namespace npud {
 

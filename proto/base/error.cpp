@@ -1,4 +1,4 @@
-#include "proto/core/error.h"
+#include "proto/base/error.h"
 
 #include <cerrno>
 #include <new>

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <stdexcept>
 
-#include "proto/core/text.h"
+#include "proto/base/text.h"
 
 namespace npud {
 

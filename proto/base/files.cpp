@@ -1,4 +1,4 @@
-#include "proto/core/files.h"
+#include "proto/base/files.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <sstream>
 
-#include "proto/core/error.h"
+#include "proto/base/error.h"
 
 namespace npud {
 

@@ -1,9 +1,9 @@
-#include "proto/core/fingerprint.h"
+#include "proto/base/fingerprint.h"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "proto/core/text.h"
+#include "proto/base/text.h"
 
 namespace npud {
 

@@ -1,4 +1,4 @@
-#include "proto/core/posix.h"
+#include "proto/base/posix.h"
 
 #include <fcntl.h>
 #include <linux/futex.h>
@@ -10,7 +10,7 @@
 #include <cerrno>
 #include <climits>
 
-#include "proto/core/error.h"
+#include "proto/base/error.h"
 
 namespace npud {
 

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <utility>
 
-#include "proto/core/types.h"
+#include "proto/base/types.h"
 
 namespace npud {
 

@@ -1,4 +1,4 @@
-#include "proto/core/sha256.h"
+#include "proto/base/sha256.h"
 
 #include <openssl/sha.h>
 

@@ -1,4 +1,4 @@
-#include "proto/core/text.h"
+#include "proto/base/text.h"
 
 #include <algorithm>
 #include <boost/locale/encoding_utf.hpp>

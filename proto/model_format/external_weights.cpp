@@ -1,9 +1,9 @@
-#include "proto/core/external_weights.h"
+#include "proto/model_format/external_weights.h"
 
 #include <charconv>
 
-#include "proto/core/checks.h"
-#include "proto/core/files.h"
+#include "proto/base/checks.h"
+#include "proto/base/files.h"
 
 namespace npud::onnx {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "proto/core/onnx_model.h"
+#include "proto/model_format/onnx_model.h"
 
 namespace npud::onnx {
 

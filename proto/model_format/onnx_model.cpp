@@ -1,10 +1,10 @@
-#include "proto/core/onnx_model.h"
+#include "proto/model_format/onnx_model.h"
 
 #include <algorithm>
 #include <set>
 
-#include "proto/core/checks.h"
-#include "proto/core/packed_file.h"
+#include "proto/base/checks.h"
+#include "proto/model_format/packed_file.h"
 
 namespace npud::onnx {
 namespace {

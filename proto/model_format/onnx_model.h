@@ -5,8 +5,8 @@
 #include <optional>
 #include <span>
 
-#include "proto/core/onnx.pb.h"
-#include "proto/core/packing.h"
+#include "proto/model_format/onnx.pb.h"
+#include "proto/model_format/packing.h"
 
 namespace npud::onnx {
 

@@ -1,11 +1,11 @@
-#include "proto/core/packed_file.h"
+#include "proto/model_format/packed_file.h"
 
 #include <google/protobuf/wire_format_lite.h>
 
 #include <boost/algorithm/hex.hpp>
 
-#include "proto/core/error.h"
-#include "proto/core/onnx.pb.h"
+#include "proto/base/error.h"
+#include "proto/model_format/onnx.pb.h"
 
 namespace npud::onnx {
 namespace {

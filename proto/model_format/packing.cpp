@@ -1,9 +1,9 @@
-#include "proto/core/packing.h"
+#include "proto/model_format/packing.h"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "proto/core/error.h"
+#include "proto/base/error.h"
 
 namespace npud {
 namespace {

@@ -5,7 +5,7 @@
 #include <map>
 #include <string>
 
-#include "proto/core/image.h"
+#include "proto/tensor/image.h"
 
 namespace npud {
 

@@ -3,14 +3,14 @@
 
 #include <optional>
 
-#include "proto/core/tensor.h"
+#include "proto/tensor/tensor.h"
 
 namespace npud::elementwise {
 
 enum class Operator : uint32_t {
 #define NPUD_OPERATOR(name, domain, result) k##name,
 #define NPUD_UNARY NPUD_OPERATOR
-#include "proto/core/operators.def"
+#include "proto/tensor/operators.def"
 };
 
 enum Domain : uint32_t { kReal = 0, kComplex = 1, kIntegers = 2, kBinary = 4, kQuick = 8 };
@@ -18,7 +18,7 @@ enum Domain : uint32_t { kReal = 0, kComplex = 1, kIntegers = 2, kBinary = 4, kQ
 inline constexpr std::array kDomains = {
 #define NPUD_OPERATOR(name, domain, result) uint32_t{domain},
 #define NPUD_UNARY NPUD_OPERATOR
-#include "proto/core/operators.def"
+#include "proto/tensor/operators.def"
 };
 
 constexpr bool Has(Operator op, Domain domain) {

@@ -1,9 +1,9 @@
-#include "proto/core/image.h"
+#include "proto/tensor/image.h"
 
 #include <algorithm>
 #include <cmath>
 
-#include "proto/core/error.h"
+#include "proto/base/error.h"
 
 namespace npud {
 namespace {

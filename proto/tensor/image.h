@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "proto/core/tensor.h"
+#include "proto/tensor/tensor.h"
 
 namespace npud {
 

@@ -1,8 +1,8 @@
-#include "proto/core/tensor.h"
+#include "proto/tensor/tensor.h"
 
 #include <algorithm>
 
-#include "proto/core/text.h"
+#include "proto/base/text.h"
 
 namespace npud {
 

@@ -1,9 +1,9 @@
-#include "client/tynpu/describe.h"
+#include "proto/tynpu/describe.h"
 
 #include <algorithm>
 #include <cstring>
 
-#include "proto/core/checks.h"
+#include "proto/base/checks.h"
 
 namespace npud::tynpu {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "fhhcp/npu.h"
-#include "proto/core/image.h"
+#include "proto/tensor/image.h"
 
 namespace npud::tynpu {
 

@@ -2,7 +2,7 @@
 
 #include <dlfcn.h>
 
-#include "proto/core/error.h"
+#include "proto/base/error.h"
 
 namespace npud::cuda {
 namespace {

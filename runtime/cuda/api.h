@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <memory>
 
-#include "proto/core/types.h"
+#include "proto/base/types.h"
 
 namespace npud::cuda {
 

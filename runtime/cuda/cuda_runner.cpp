@@ -4,8 +4,8 @@
 
 #include <condition_variable>
 
-#include "proto/core/external_weights.h"
-#include "proto/core/files.h"
+#include "proto/model_format/external_weights.h"
+#include "proto/base/files.h"
 
 namespace npud::cuda {
 namespace {

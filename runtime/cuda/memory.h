@@ -5,7 +5,7 @@
 #include <map>
 #include <unordered_map>
 
-#include "proto/core/mutex.h"
+#include "proto/base/mutex.h"
 #include "runtime/cuda/api.h"
 #include "runtime/onnx/engine.h"
 

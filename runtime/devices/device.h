@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "proto/core/tensor.h"
-#include "proto/core/types.h"
+#include "proto/tensor/tensor.h"
+#include "proto/base/types.h"
 
 namespace npud {
 

@@ -1,4 +1,4 @@
-#include "runtime/machine.h"
+#include "runtime/host/machine.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -12,7 +12,7 @@
 #include <thread>
 #include <vector>
 
-#include "proto/core/posix.h"
+#include "proto/base/posix.h"
 
 namespace npud {
 namespace {

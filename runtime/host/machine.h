@@ -5,7 +5,7 @@
 #include <functional>
 #include <string>
 
-#include "proto/core/types.h"
+#include "proto/base/types.h"
 
 namespace npud {
 

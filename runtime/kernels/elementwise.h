@@ -1,7 +1,7 @@
 // Applies an operator to strided views, a tile at a time.
 #pragma once
 
-#include "runtime/device.h"
+#include "runtime/devices/device.h"
 #include "runtime/kernels/elementwise_loops.h"
 
 namespace npud::elementwise {

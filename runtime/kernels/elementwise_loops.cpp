@@ -4,7 +4,7 @@
 #include <complex>
 #include <limits>
 
-#include "proto/core/half.h"
+#include "proto/tensor/half.h"
 
 #ifdef __x86_64__
 #include <immintrin.h>
@@ -89,7 +89,7 @@ struct Formula;
     }                                                                                   \
   };
 #define NPUD_UNARY NPUD_OPERATOR
-#include "proto/core/operators.def"
+#include "proto/tensor/operators.def"
 
 template <typename T>
 T As(const Scalar& scalar) {
@@ -367,7 +367,7 @@ Kernel KernelFor(Operator op, DataType arithmetic) {
   constexpr std::array kKernels = {
 #define NPUD_OPERATOR(name, domain, result) &KernelOf<Operator::k##name>,
 #define NPUD_UNARY NPUD_OPERATOR
-#include "proto/core/operators.def"
+#include "proto/tensor/operators.def"
   };
   const auto index = static_cast<size_t>(op);
   return index < kKernels.size() ? kKernels.at(index)(arithmetic) : nullptr;
@@ -377,7 +377,7 @@ Kernel NarrowKernelFor(Operator op, DataType type) {
   constexpr std::array kKernels = {
 #define NPUD_OPERATOR(name, domain, result) &NarrowKernelOf<Operator::k##name>,
 #define NPUD_UNARY NPUD_OPERATOR
-#include "proto/core/operators.def"
+#include "proto/tensor/operators.def"
   };
   return kKernels.at(static_cast<size_t>(op))(type);
 }

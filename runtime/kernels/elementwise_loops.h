@@ -2,7 +2,7 @@
 // They take dense, aligned arrays.
 #pragma once
 
-#include "proto/core/elementwise.h"
+#include "proto/tensor/elementwise.h"
 
 namespace npud::elementwise {
 

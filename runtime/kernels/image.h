@@ -1,8 +1,8 @@
 // Converts, scales and normalises an image in one pass.
 #pragma once
 
-#include "proto/core/image.h"
-#include "runtime/device.h"
+#include "proto/tensor/image.h"
+#include "runtime/devices/device.h"
 
 namespace npud {
 

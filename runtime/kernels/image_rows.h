@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "proto/core/tensor.h"
+#include "proto/tensor/tensor.h"
 
 namespace npud::image_rows {
 

@@ -5,10 +5,10 @@
 #include <thread>
 #include <vector>
 
-#include "proto/core/error.h"
-#include "proto/core/mutex.h"
-#include "proto/core/posix.h"
-#include "runtime/machine.h"
+#include "proto/base/error.h"
+#include "proto/base/mutex.h"
+#include "proto/base/posix.h"
+#include "runtime/host/machine.h"
 
 namespace npud {
 namespace {

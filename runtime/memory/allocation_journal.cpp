@@ -1,4 +1,4 @@
-#include "runtime/address_book.h"
+#include "runtime/memory/allocation_journal.h"
 
 #include <sys/stat.h>
 #include <unistd.h>

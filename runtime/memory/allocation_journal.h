@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "proto/core/posix.h"
+#include "proto/base/posix.h"
 
 namespace npud {
 

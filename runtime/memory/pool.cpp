@@ -1,4 +1,4 @@
-#include "runtime/pool.h"
+#include "runtime/memory/pool.h"
 
 #include <fcntl.h>
 #include <linux/magic.h>
@@ -7,7 +7,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "proto/core/checks.h"
+#include "proto/base/checks.h"
 
 namespace npud {
 namespace {

@@ -5,10 +5,10 @@
 #include <map>
 #include <memory>
 
-#include "proto/core/mutex.h"
-#include "proto/core/posix.h"
-#include "runtime/address_book.h"
-#include "runtime/device.h"
+#include "proto/base/mutex.h"
+#include "proto/base/posix.h"
+#include "runtime/memory/allocation_journal.h"
+#include "runtime/devices/device.h"
 #include "runtime/identity.h"
 
 namespace npud {

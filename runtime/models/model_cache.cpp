@@ -1,4 +1,4 @@
-#include "runtime/model_cache.h"
+#include "runtime/models/model_cache.h"
 
 #include <fcntl.h>
 #include <spdlog/spdlog.h>
@@ -11,8 +11,8 @@
 #include <map>
 #include <set>
 
-#include "proto/core/error.h"
-#include "proto/core/fingerprint.h"
+#include "proto/base/error.h"
+#include "proto/base/fingerprint.h"
 
 // An entry is a folder named after its key, a dot and a random suffix. Its users hold a shared
 // lock on it. It is whole if its list of checksums, which is written last, matches its files.

@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "proto/core/files.h"
+#include "proto/base/files.h"
 
 namespace npud {
 

@@ -1,13 +1,13 @@
-#include "runtime/model_source.h"
+#include "runtime/models/model_source.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "proto/core/error.h"
-#include "proto/core/fingerprint.h"
-#include "proto/core/sha256.h"
-#include "runtime/machine.h"
+#include "proto/base/error.h"
+#include "proto/base/fingerprint.h"
+#include "proto/base/sha256.h"
+#include "runtime/host/machine.h"
 
 namespace npud {
 

@@ -4,8 +4,8 @@
 
 #include <filesystem>
 
-#include "proto/core/mutex.h"
-#include "proto/core/posix.h"
+#include "proto/base/mutex.h"
+#include "proto/base/posix.h"
 
 namespace npud {
 

@@ -1,10 +1,10 @@
-#include "runtime/model_store.h"
+#include "runtime/models/model_store.h"
 
 #include <spdlog/spdlog.h>
 
-#include "proto/core/checks.h"
-#include "proto/core/sha256.h"
-#include "runtime/machine.h"
+#include "proto/base/checks.h"
+#include "proto/base/sha256.h"
+#include "runtime/host/machine.h"
 
 namespace npud {
 

@@ -6,10 +6,10 @@
 #include <memory>
 #include <set>
 
-#include "proto/core/mutex.h"
-#include "runtime/device.h"
+#include "proto/base/mutex.h"
+#include "runtime/devices/device.h"
 #include "runtime/limits.h"
-#include "runtime/model_source.h"
+#include "runtime/models/model_source.h"
 
 namespace npud {
 

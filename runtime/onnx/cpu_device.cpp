@@ -3,7 +3,7 @@
 #include <boost/asio/post.hpp>
 #include <boost/asio/thread_pool.hpp>
 
-#include "runtime/machine.h"
+#include "runtime/host/machine.h"
 #include "runtime/onnx/onnx_device.h"
 #include "runtime/onnx/sessions.h"
 

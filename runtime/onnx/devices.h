@@ -1,8 +1,8 @@
 // The devices that run models on ONNX Runtime. Each of these throws if its device is not there.
 #pragma once
 
-#include "runtime/device.h"
-#include "runtime/device_spec.h"
+#include "runtime/devices/device.h"
+#include "runtime/devices/device_spec.h"
 #include "runtime/limits.h"
 #include "runtime/onnx/loader.h"
 

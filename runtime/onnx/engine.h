@@ -6,8 +6,8 @@
 
 #include <filesystem>
 
-#include "proto/core/error.h"
-#include "proto/core/tensor.h"
+#include "proto/base/error.h"
+#include "proto/tensor/tensor.h"
 
 namespace npud::onnx {
 

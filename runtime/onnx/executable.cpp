@@ -4,8 +4,8 @@
 #include <map>
 #include <set>
 
-#include "proto/core/mutex.h"
-#include "proto/core/packing.h"
+#include "proto/base/mutex.h"
+#include "proto/model_format/packing.h"
 #include "runtime/onnx/division.h"
 #include "runtime/onnx/inspector.h"
 #include "runtime/onnx/loader.h"

@@ -1,7 +1,7 @@
 // A model that the loader has prepared.
 #pragma once
 
-#include "runtime/model_cache.h"
+#include "runtime/models/model_cache.h"
 #include "runtime/onnx/runner.h"
 
 namespace npud::onnx {

@@ -5,8 +5,8 @@
 #include <map>
 #include <set>
 
-#include "proto/core/error.h"
-#include "proto/core/tensor.h"
+#include "proto/base/error.h"
+#include "proto/tensor/tensor.h"
 
 namespace npud::onnx {
 namespace {

@@ -1,7 +1,7 @@
 // Adjusting a client's ONNX model before the engine sees it.
 #pragma once
 
-#include "proto/core/onnx_model.h"
+#include "proto/model_format/onnx_model.h"
 
 namespace npud::onnx {
 

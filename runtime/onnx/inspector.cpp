@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "proto/core/files.h"
+#include "proto/base/files.h"
 #include "runtime/onnx/graph.h"
 
 namespace npud::onnx {

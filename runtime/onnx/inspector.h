@@ -2,7 +2,7 @@
 // anyone else's jobs run.
 #pragma once
 
-#include "runtime/device.h"
+#include "runtime/devices/device.h"
 #include "runtime/onnx/engine.h"
 
 namespace npud::onnx {

@@ -9,8 +9,8 @@
 #include <csignal>
 #include <cstring>
 
-#include "proto/core/error.h"
-#include "proto/core/posix.h"
+#include "proto/base/error.h"
+#include "proto/base/posix.h"
 
 namespace npud::onnx {
 

@@ -8,7 +8,7 @@
 #include <filesystem>
 #include <stop_token>
 
-#include "proto/core/types.h"
+#include "proto/base/types.h"
 
 namespace npud::onnx {
 

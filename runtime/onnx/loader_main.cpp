@@ -8,10 +8,10 @@
 #include <fstream>
 #include <iostream>
 
-#include "proto/core/checks.h"
-#include "proto/core/files.h"
-#include "runtime/machine.h"
-#include "runtime/merge.h"
+#include "proto/base/checks.h"
+#include "proto/base/files.h"
+#include "runtime/host/machine.h"
+#include "runtime/tasks/merge.h"
 #include "runtime/onnx/executable.h"
 #include "runtime/onnx/graph.h"
 #include "runtime/onnx/loader.h"

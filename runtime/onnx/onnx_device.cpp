@@ -1,7 +1,7 @@
 #include "runtime/onnx/onnx_device.h"
 
-#include "proto/core/sha256.h"
-#include "runtime/machine.h"
+#include "proto/base/sha256.h"
+#include "runtime/host/machine.h"
 #include "runtime/onnx/division.h"
 #include "runtime/onnx/working_memory.h"
 

@@ -5,8 +5,8 @@
 #include <optional>
 #include <set>
 
-#include "proto/core/half.h"
-#include "proto/core/tensor.h"
+#include "proto/tensor/half.h"
+#include "proto/tensor/tensor.h"
 
 namespace npud::onnx {
 namespace {

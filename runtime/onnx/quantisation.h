@@ -1,7 +1,7 @@
 // What the numbers of a model's quantised inputs and outputs stand for.
 #pragma once
 
-#include "proto/core/onnx.pb.h"
+#include "proto/model_format/onnx.pb.h"
 #include "runtime/onnx/report.pb.h"
 
 namespace npud::onnx {

@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "runtime/device.h"
+#include "runtime/devices/device.h"
 #include "runtime/onnx/engine.h"
 
 namespace npud::onnx {

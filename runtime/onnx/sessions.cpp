@@ -4,7 +4,7 @@
 
 #include <thread>
 
-#include "runtime/machine.h"
+#include "runtime/host/machine.h"
 #include "runtime/onnx/division.h"
 
 namespace npud::onnx {

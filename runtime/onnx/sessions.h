@@ -7,7 +7,7 @@
 
 #include <list>
 
-#include "proto/core/mutex.h"
+#include "proto/base/mutex.h"
 #include "runtime/onnx/runner.h"
 
 namespace npud::onnx {

@@ -3,9 +3,9 @@
 #include <bit>
 #include <list>
 
-#include "proto/core/mutex.h"
-#include "proto/core/posix.h"
-#include "runtime/machine.h"
+#include "proto/base/mutex.h"
+#include "proto/base/posix.h"
+#include "runtime/host/machine.h"
 
 namespace npud::onnx {
 namespace {

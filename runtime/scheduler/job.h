@@ -7,11 +7,11 @@
 #include <optional>
 #include <stop_token>
 
-#include "proto/core/error.h"
-#include "runtime/device.h"
-#include "runtime/ledger.h"
-#include "runtime/policy.h"
-#include "runtime/streams.h"
+#include "proto/base/error.h"
+#include "runtime/devices/device.h"
+#include "runtime/scheduler/job_stats.h"
+#include "runtime/scheduler/policy.h"
+#include "runtime/scheduler/streams.h"
 
 namespace npud {
 

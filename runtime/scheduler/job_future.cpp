@@ -1,4 +1,4 @@
-#include "runtime/receipt.h"
+#include "runtime/scheduler/job_future.h"
 
 namespace npud {
 

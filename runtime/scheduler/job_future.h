@@ -4,8 +4,8 @@
 #include <condition_variable>
 #include <optional>
 
-#include "proto/core/mutex.h"
-#include "runtime/job.h"
+#include "proto/base/mutex.h"
+#include "runtime/scheduler/job.h"
 
 namespace npud {
 

@@ -1,8 +1,8 @@
-#include "runtime/ledger.h"
+#include "runtime/scheduler/job_stats.h"
 
 #include <algorithm>
 
-#include "runtime/job.h"
+#include "runtime/scheduler/job.h"
 
 namespace npud {
 namespace {

@@ -5,9 +5,9 @@
 #include <memory>
 #include <vector>
 
-#include "proto/core/error.h"
-#include "proto/core/mutex.h"
-#include "proto/core/types.h"
+#include "proto/base/error.h"
+#include "proto/base/mutex.h"
+#include "proto/base/types.h"
 
 namespace npud {
 

@@ -1,4 +1,4 @@
-#include "runtime/overseer.h"
+#include "runtime/scheduler/job_watchdog.h"
 
 namespace npud {
 

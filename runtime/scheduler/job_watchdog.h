@@ -6,9 +6,9 @@
 #include <optional>
 #include <stop_token>
 
-#include "proto/core/error.h"
-#include "proto/core/mutex.h"
-#include "proto/core/types.h"
+#include "proto/base/error.h"
+#include "proto/base/mutex.h"
+#include "proto/base/types.h"
 
 namespace npud {
 

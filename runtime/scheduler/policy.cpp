@@ -1,4 +1,4 @@
-#include "runtime/policy.h"
+#include "runtime/scheduler/policy.h"
 
 #include <algorithm>
 #include <tuple>

@@ -1,4 +1,4 @@
-#include "runtime/scheduler.h"
+#include "runtime/scheduler/scheduler.h"
 
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -6,9 +6,9 @@
 
 #include <optional>
 
-#include "proto/core/checks.h"
-#include "runtime/machine.h"
-#include "runtime/thread_meter.h"
+#include "proto/base/checks.h"
+#include "runtime/host/machine.h"
+#include "runtime/scheduler/thread_meter.h"
 
 namespace npud {
 namespace {

@@ -12,11 +12,11 @@
 #include <unordered_map>
 #include <vector>
 
-#include "proto/core/mutex.h"
-#include "proto/core/posix.h"
-#include "runtime/job.h"
+#include "proto/base/mutex.h"
+#include "proto/base/posix.h"
+#include "runtime/scheduler/job.h"
 #include "runtime/limits.h"
-#include "runtime/overseer.h"
+#include "runtime/scheduler/job_watchdog.h"
 
 namespace npud {
 

@@ -1,7 +1,7 @@
-#include "runtime/streams.h"
+#include "runtime/scheduler/streams.h"
 
-#include "proto/core/checks.h"
-#include "runtime/scheduler.h"
+#include "proto/base/checks.h"
+#include "runtime/scheduler/scheduler.h"
 
 namespace npud {
 

@@ -3,7 +3,7 @@
 
 #include <ctime>
 
-#include "proto/core/types.h"
+#include "proto/base/types.h"
 
 namespace npud {
 

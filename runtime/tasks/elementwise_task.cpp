@@ -1,8 +1,8 @@
 #include <numeric>
 
-#include "proto/core/checks.h"
+#include "proto/base/checks.h"
 #include "runtime/kernels/elementwise.h"
-#include "runtime/task.h"
+#include "runtime/tasks/task.h"
 
 namespace npud {
 namespace {

@@ -1,5 +1,5 @@
 #include "runtime/kernels/image.h"
-#include "runtime/task.h"
+#include "runtime/tasks/task.h"
 
 namespace npud {
 namespace {

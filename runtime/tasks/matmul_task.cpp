@@ -1,6 +1,6 @@
-#include "proto/core/checks.h"
+#include "proto/base/checks.h"
 #include "runtime/kernels/matmul.h"
-#include "runtime/task.h"
+#include "runtime/tasks/task.h"
 
 namespace npud {
 namespace {

@@ -1,10 +1,10 @@
-#include "runtime/merge.h"
+#include "runtime/tasks/merge.h"
 
 #include <cmath>
 #include <random>
 #include <utility>
 
-#include "proto/core/error.h"
+#include "proto/base/error.h"
 #include "runtime/kernels/elementwise_loops.h"
 
 namespace npud {

@@ -1,7 +1,7 @@
 // Several jobs of one model as one batch.
 #pragma once
 
-#include "runtime/device.h"
+#include "runtime/devices/device.h"
 
 namespace npud {
 

@@ -1,11 +1,11 @@
-#include "runtime/model_task.h"
+#include "runtime/tasks/model_task.h"
 
 #include <algorithm>
 #include <boost/container/small_vector.hpp>
 
-#include "proto/core/checks.h"
+#include "proto/base/checks.h"
 #include "runtime/kernels/image.h"
-#include "runtime/merge.h"
+#include "runtime/tasks/merge.h"
 
 namespace npud {
 namespace {

@@ -1,8 +1,8 @@
 // A client's use of a model.
 #pragma once
 
-#include "runtime/model_store.h"
-#include "runtime/task.h"
+#include "runtime/models/model_store.h"
+#include "runtime/tasks/task.h"
 
 namespace npud {
 

@@ -1,8 +1,8 @@
-#include "runtime/operands.h"
+#include "runtime/tasks/operands.h"
 
 #include <algorithm>
 
-#include "proto/core/checks.h"
+#include "proto/base/checks.h"
 
 namespace npud {
 namespace {

@@ -3,9 +3,9 @@
 
 #include <optional>
 
-#include "proto/core/error.h"
-#include "proto/core/image.h"
-#include "runtime/pool.h"
+#include "proto/base/error.h"
+#include "proto/tensor/image.h"
+#include "runtime/memory/pool.h"
 
 namespace npud {
 

@@ -1,9 +1,9 @@
 // Something that a client has set up to run again and again: a model, or one of our own kernels.
 #pragma once
 
-#include "proto/core/elementwise.h"
-#include "runtime/job.h"
-#include "runtime/operands.h"
+#include "proto/tensor/elementwise.h"
+#include "runtime/scheduler/job.h"
+#include "runtime/tasks/operands.h"
 
 namespace npud {
 

@@ -3,7 +3,7 @@
 
 #include <grpc/status.h>
 
-#include "proto/core/error.h"
+#include "proto/base/error.h"
 
 namespace npud {
 

@@ -1,8 +1,8 @@
-#include "server/handlers.h"
+#include "server/api/handlers.h"
 
 #include <boost/container/small_vector.hpp>
 
-#include "proto/core/checks.h"
+#include "proto/base/checks.h"
 
 namespace npud {
 namespace {

@@ -1,10 +1,10 @@
-#include "server/inference.h"
+#include "server/api/inference.h"
 
 #include <numeric>
 #include <utility>
 
-#include "proto/core/checks.h"
-#include "server/handlers.h"
+#include "proto/base/checks.h"
+#include "server/api/handlers.h"
 
 namespace npud {
 namespace {

@@ -6,7 +6,7 @@
 #include <set>
 #include <tuple>
 
-#include "proto/core/mutex.h"
+#include "proto/base/mutex.h"
 #include "runtime/identity.h"
 
 namespace npud {

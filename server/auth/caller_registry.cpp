@@ -1,4 +1,4 @@
-#include "server/guests.h"
+#include "server/auth/caller_registry.h"
 
 #include <random>
 

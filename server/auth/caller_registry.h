@@ -4,7 +4,7 @@
 #include <map>
 
 #include "runtime/client.h"
-#include "server/access.h"
+#include "server/auth/access.h"
 
 namespace npud {
 

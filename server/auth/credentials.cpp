@@ -1,4 +1,4 @@
-#include "server/credentials.h"
+#include "server/auth/credentials.h"
 
 #include <openssl/err.h>
 #include <openssl/x509v3.h>
@@ -6,10 +6,10 @@
 
 #include <sstream>
 
-#include "proto/core/error.h"
-#include "proto/core/files.h"
-#include "proto/core/sha256.h"
-#include "proto/core/tls.h"
+#include "proto/base/error.h"
+#include "proto/base/files.h"
+#include "proto/base/sha256.h"
+#include "proto/base/tls.h"
 
 namespace npud {
 namespace {

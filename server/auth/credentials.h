@@ -6,8 +6,8 @@
 #include <map>
 #include <memory>
 
-#include "proto/core/mutex.h"
-#include "proto/core/types.h"
+#include "proto/base/mutex.h"
+#include "proto/base/types.h"
 
 struct x509_store_st;
 

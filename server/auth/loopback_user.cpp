@@ -1,4 +1,4 @@
-#include "server/loopback_user.h"
+#include "server/auth/loopback_user.h"
 
 #include <linux/inet_diag.h>
 #include <linux/netlink.h>
@@ -8,7 +8,7 @@
 
 #include <cstring>
 
-#include "proto/core/posix.h"
+#include "proto/base/posix.h"
 
 namespace npud {
 namespace {

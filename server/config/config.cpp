@@ -1,4 +1,4 @@
-#include "server/config.h"
+#include "server/config/config.h"
 
 #include <sys/resource.h>
 #include <toml++/toml.h>
@@ -8,10 +8,10 @@
 #include <numeric>
 
 #include "proto/address.h"
-#include "proto/core/error.h"
-#include "proto/core/files.h"
-#include "runtime/machine.h"
-#include "server/config_values.h"
+#include "proto/base/error.h"
+#include "proto/base/files.h"
+#include "runtime/host/machine.h"
+#include "server/config/config_values.h"
 
 namespace npud {
 namespace {

@@ -7,11 +7,11 @@
 #include <string>
 #include <vector>
 
-#include "runtime/device_spec.h"
+#include "runtime/devices/device_spec.h"
 #include "runtime/limits.h"
-#include "server/access.h"
-#include "server/credentials.h"
-#include "server/supervisor.h"
+#include "server/auth/access.h"
+#include "server/auth/credentials.h"
+#include "server/systemd.h"
 
 namespace npud {
 

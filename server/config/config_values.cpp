@@ -1,4 +1,4 @@
-#include "server/config_values.h"
+#include "server/config/config_values.h"
 
 #include <grp.h>
 #include <pwd.h>
@@ -10,7 +10,7 @@
 #include <set>
 
 #include "proto/address.h"
-#include "proto/core/error.h"
+#include "proto/base/error.h"
 
 namespace npud {
 namespace {

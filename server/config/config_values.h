@@ -4,8 +4,8 @@
 
 #include <string>
 
-#include "proto/core/types.h"
-#include "runtime/device_spec.h"
+#include "proto/base/types.h"
+#include "runtime/devices/device_spec.h"
 
 namespace npud {
 

@@ -1,4 +1,4 @@
-#include "server/grpc_door.h"
+#include "server/grpc/grpc_frontend.h"
 
 #include <absl/synchronization/mutex.h>
 #include <fcntl.h>
@@ -8,7 +8,7 @@
 #include <spdlog/spdlog.h>
 
 #include "proto/network.h"
-#include "server/grpc_calls.h"
+#include "server/grpc/rpc.h"
 
 namespace npud {
 namespace {

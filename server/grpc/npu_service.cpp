@@ -1,9 +1,9 @@
 // The methods of npu.proto, inference.proto and health.proto.
 
 #include "health/health.pb.h"
-#include "server/grpc_calls.h"
-#include "server/handlers.h"
-#include "server/inference.h"
+#include "server/grpc/rpc.h"
+#include "server/api/handlers.h"
+#include "server/api/inference.h"
 
 namespace npud {
 namespace {

@@ -1,8 +1,8 @@
-#include "server/grpc_calls.h"
+#include "server/grpc/rpc.h"
 
 #include <grpc/grpc_security_constants.h>
 
-#include "server/statuses.h"
+#include "server/api/error_statuses.h"
 
 namespace npud {
 namespace {

@@ -1,7 +1,7 @@
 // The stream of a client library on another machine.
 
-#include "server/conversation.h"
-#include "server/grpc_calls.h"
+#include "server/session/session.h"
+#include "server/grpc/rpc.h"
 
 namespace npud {
 namespace {

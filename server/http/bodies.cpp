@@ -1,4 +1,4 @@
-#include "server/http_bodies.h"
+#include "server/http/bodies.h"
 
 #include <fmt/compile.h>
 #include <fmt/format.h>

@@ -4,8 +4,8 @@
 
 #include <set>
 
-#include "server/http_routes.h"
-#include "server/inference.h"
+#include "server/http/routes.h"
+#include "server/api/inference.h"
 
 namespace npud {
 

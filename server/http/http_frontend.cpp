@@ -1,4 +1,4 @@
-#include "server/http_door.h"
+#include "server/http/http_frontend.h"
 
 #include <poll.h>
 
@@ -18,9 +18,9 @@
 #include <charconv>
 
 #include "proto/address.h"
-#include "proto/core/tls.h"
-#include "server/http_routes.h"
-#include "server/loopback_user.h"
+#include "proto/base/tls.h"
+#include "server/http/routes.h"
+#include "server/auth/loopback_user.h"
 
 namespace npud {
 namespace {

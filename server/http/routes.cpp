@@ -1,13 +1,13 @@
-#include "server/http_routes.h"
+#include "server/http/routes.h"
 
 #include <google/protobuf/util/json_util.h>
 
 #include <nlohmann/json.hpp>
 
-#include "server/http_bodies.h"
-#include "server/page.h"
-#include "server/statuses.h"
-#include "server/watching.h"
+#include "server/http/bodies.h"
+#include "server/monitoring/page.h"
+#include "server/api/error_statuses.h"
+#include "server/monitoring/monitoring.h"
 
 namespace npud {
 namespace {

@@ -1,4 +1,4 @@
-#include "server/job_ring.h"
+#include "server/local/job_ring.h"
 
 #include <fcntl.h>
 #include <spdlog/spdlog.h>
@@ -7,7 +7,7 @@
 
 #include <cstring>
 
-#include "server/handlers.h"
+#include "server/api/handlers.h"
 
 namespace npud {
 

@@ -1,11 +1,11 @@
-#include "server/local_door.h"
+#include "server/local/local_frontend.h"
 
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/strand.hpp>
 
 #include "proto/frame.h"
-#include "server/conversation.h"
+#include "server/session/session.h"
 
 namespace npud {
 namespace {

@@ -1,7 +1,7 @@
 // The front door for our own client libraries on this machine: a Unix socket, and job rings.
 #pragma once
 
-#include "server/job_ring.h"
+#include "server/local/job_ring.h"
 #include "server/services.h"
 
 namespace boost::asio {

@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "server/watching.h"
+#include "server/monitoring/monitoring.h"
 
 namespace npud {
 namespace {

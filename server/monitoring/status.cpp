@@ -1,6 +1,6 @@
-#include "runtime/machine.h"
-#include "server/handlers.h"
-#include "server/watching.h"
+#include "runtime/host/machine.h"
+#include "server/api/handlers.h"
+#include "server/monitoring/monitoring.h"
 
 namespace npud {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "server/http_routes.h"
-#include "server/watching.h"
+#include "server/http/routes.h"
+#include "server/monitoring/monitoring.h"
 
 namespace npud {
 namespace {

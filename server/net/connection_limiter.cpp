@@ -1,9 +1,9 @@
-#include "server/turnstile.h"
+#include "server/net/connection_limiter.h"
 
 #include <spdlog/spdlog.h>
 #include <sys/stat.h>
 
-#include "proto/core/text.h"
+#include "proto/base/text.h"
 
 namespace npud {
 namespace {

@@ -5,9 +5,9 @@
 
 #include <map>
 
-#include "proto/core/mutex.h"
+#include "proto/base/mutex.h"
 #include "runtime/limits.h"
-#include "server/listener.h"
+#include "server/net/listener.h"
 
 namespace npud {
 

@@ -1,4 +1,4 @@
-#include "server/listener.h"
+#include "server/net/listener.h"
 
 #include <fcntl.h>
 #include <netinet/tcp.h>
@@ -12,7 +12,7 @@
 #include <sstream>
 
 #include "proto/address.h"
-#include "proto/core/error.h"
+#include "proto/base/error.h"
 
 namespace npud {
 namespace {

@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "proto/core/posix.h"
-#include "server/access.h"
+#include "proto/base/posix.h"
+#include "server/auth/access.h"
 
 namespace npud {
 

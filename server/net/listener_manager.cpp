@@ -1,4 +1,4 @@
-#include "server/entrances.h"
+#include "server/net/listener_manager.h"
 
 #include <spdlog/spdlog.h>
 

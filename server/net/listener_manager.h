@@ -3,10 +3,10 @@
 
 #include <list>
 
-#include "server/grpc_door.h"
-#include "server/http_door.h"
-#include "server/local_door.h"
-#include "server/turnstile.h"
+#include "server/grpc/grpc_frontend.h"
+#include "server/http/http_frontend.h"
+#include "server/local/local_frontend.h"
+#include "server/net/connection_limiter.h"
 
 namespace npud {
 

@@ -1,13 +1,13 @@
-#include "server/model_folder.h"
+#include "server/repository/model_folder.h"
 
 #include <strings.h>
 
 #include <charconv>
 
-#include "proto/core/checks.h"
-#include "proto/core/external_weights.h"
-#include "proto/core/files.h"
-#include "runtime/machine.h"
+#include "proto/base/checks.h"
+#include "proto/model_format/external_weights.h"
+#include "proto/base/files.h"
+#include "runtime/host/machine.h"
 
 namespace npud {
 namespace {

@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <vector>
 
-#include "runtime/model_store.h"
+#include "runtime/models/model_store.h"
 
 namespace npud {
 

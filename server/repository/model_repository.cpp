@@ -1,8 +1,8 @@
-#include "server/catalogue.h"
+#include "server/repository/model_repository.h"
 
 #include <spdlog/spdlog.h>
 
-#include "server/model_folder.h"
+#include "server/repository/model_folder.h"
 
 namespace npud {
 namespace {

@@ -1,13 +1,13 @@
-#include "server/conversation.h"
+#include "server/session/session.h"
 
 #include <fcntl.h>
 #include <spdlog/spdlog.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "proto/core/checks.h"
-#include "server/handlers.h"
-#include "server/watching.h"
+#include "proto/base/checks.h"
+#include "server/api/handlers.h"
+#include "server/monitoring/monitoring.h"
 
 namespace npud {
 namespace {

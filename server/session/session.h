@@ -4,7 +4,7 @@
 #include <deque>
 
 #include "npud/v1/session.pb.h"
-#include "server/job_ring.h"
+#include "server/local/job_ring.h"
 #include "server/services.h"
 
 namespace npud {

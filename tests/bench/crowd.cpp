@@ -8,7 +8,7 @@
 #include <map>
 #include <thread>
 
-#include "proto/core/posix.h"
+#include "proto/base/posix.h"
 
 namespace npud::bench {
 namespace {

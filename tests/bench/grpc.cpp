@@ -6,7 +6,7 @@
 
 #include "echo.grpc.pb.h"
 #include "inference/inference.pb.h"
-#include "proto/core/error.h"
+#include "proto/base/error.h"
 #include "proto/messages.h"
 #include "tests/support/process.h"
 #include "tests/support/relay.h"

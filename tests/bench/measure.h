@@ -8,7 +8,7 @@
 #include <thread>
 #include <vector>
 
-#include "proto/core/types.h"
+#include "proto/base/types.h"
 
 namespace npud::bench {
 

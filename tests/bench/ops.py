@@ -110,7 +110,7 @@ def main():
         "must: 2",
     )
 
-    table = (acl.STAGE.parent.parent / "proto/core/operators.def").read_text()
+    table = (acl.STAGE.parent.parent / "proto/tensor/operators.def").read_text()
     for kind in sys.argv[1:] or ["f32"]:
         source, target, x, out = operands(kind, 0.01, 0.99)
         for name in re.findall(r"^NPUD_UNARY\((\w+)", table, re.MULTILINE):

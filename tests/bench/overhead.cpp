@@ -6,7 +6,7 @@
 #include <csignal>
 #include <thread>
 
-#include "runtime/job.h"
+#include "runtime/scheduler/job.h"
 #include "tests/bench/grpc.h"
 #include "tests/bench/measure.h"
 #include "tests/support/process.h"

@@ -1,6 +1,6 @@
 // What a call over the network costs. docs/performance.md has the method.
 
-#include "proto/core/text.h"
+#include "proto/base/text.h"
 #include "tests/bench/grpc.h"
 #include "tests/bench/measure.h"
 #include "tests/support/program.h"

@@ -18,7 +18,7 @@ def sdk(paths, run, monkeypatch):
     monkeypatch.setenv("PKG_CONFIG_PATH", str(paths.stage / "lib/pkgconfig"))
     paths.shared = paths.stage / "lib/npud/tynpu"
     paths.static = paths.shared / "static"
-    paths.source = paths.root / "tests/client/vendor_program.c"
+    paths.source = paths.root / "tests/client/tynpu/vendor_program.c"
     flags = shlex.split(run("pkg-config", "--cflags", "tynpu").stdout)
     paths.compile = ["-Wall", "-Werror", *flags, paths.source]
     return paths

@@ -1,6 +1,6 @@
 // Stands in for libFuzzer in an ordinary build: it runs the target on the files that it is given.
 
-#include "proto/core/files.h"
+#include "proto/base/files.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size);
 

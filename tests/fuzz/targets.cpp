@@ -4,14 +4,14 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 
-#include "proto/core/onnx_model.h"
-#include "proto/core/packed_file.h"
+#include "proto/model_format/onnx_model.h"
+#include "proto/model_format/packed_file.h"
 #include "proto/frame.h"
 #include "proto/messages.h"
 #include "runtime/onnx/graph.h"
 #include "runtime/onnx/quantisation.h"
-#include "server/conversation.h"
-#include "server/http_bodies.h"
+#include "server/session/session.h"
+#include "server/http/bodies.h"
 #include "tests/fuzz/world.h"
 
 namespace npud::fuzz {

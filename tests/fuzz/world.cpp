@@ -4,8 +4,8 @@
 
 #include <numeric>
 
-#include "proto/core/packing.h"
-#include "server/handlers.h"
+#include "proto/model_format/packing.h"
+#include "server/api/handlers.h"
 
 namespace npud::fuzz {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "proto/messages.h"
-#include "server/job_ring.h"
+#include "server/local/job_ring.h"
 #include "server/services.h"
 
 namespace npud::fuzz {

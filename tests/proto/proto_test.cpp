@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include "proto/address.h"
-#include "proto/core/error.h"
-#include "proto/core/packing.h"
-#include "proto/core/tensor.h"
+#include "proto/base/error.h"
+#include "proto/model_format/packing.h"
+#include "proto/tensor/tensor.h"
 #include "proto/frame.h"
 
 namespace npud {

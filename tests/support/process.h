@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "npud/v1/session.pb.h"
-#include "proto/core/files.h"
+#include "proto/base/files.h"
 
 namespace npud::testing {
 

@@ -3,7 +3,7 @@
 
 #include "npud/v1/session.pb.h"
 #include "proto/address.h"
-#include "proto/core/error.h"
+#include "proto/base/error.h"
 #include "proto/frame.h"
 #include "proto/ring.h"
 

@@ -7,7 +7,7 @@
 #include <deque>
 
 #include "proto/address.h"
-#include "proto/core/error.h"
+#include "proto/base/error.h"
 
 namespace npud::testing {
 namespace {

@@ -4,7 +4,7 @@
 #include <list>
 #include <thread>
 
-#include "proto/core/posix.h"
+#include "proto/base/posix.h"
 
 namespace npud::testing {
 

@@ -1,11 +1,11 @@
-#include "client/core/memory.h"
+#include "client/core/memory/block_table.h"
 
 #include <sys/mman.h>
 
 #include <charconv>
 
 #include "client/core/core.h"
-#include "proto/core/checks.h"
+#include "proto/base/checks.h"
 
 namespace npud::client {
 namespace {

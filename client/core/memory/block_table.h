@@ -4,8 +4,8 @@
 #include <map>
 #include <optional>
 
-#include "client/core/connection.h"
-#include "client/core/keepsake.h"
+#include "client/core/transport/connection.h"
+#include "client/core/recovery/retained_fd.h"
 
 namespace npud::client {
 

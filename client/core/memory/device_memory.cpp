@@ -1,4 +1,4 @@
-#include "client/core/device_memory.h"
+#include "client/core/memory/device_memory.h"
 
 #include <sys/mman.h>
 

@@ -1,10 +1,10 @@
-#include "client/core/keepsake.h"
+#include "client/core/recovery/retained_fd.h"
 
 #include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/select.h>
 
-#include "proto/core/mutex.h"
+#include "proto/base/mutex.h"
 
 namespace npud::client {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "proto/core/posix.h"
+#include "proto/base/posix.h"
 
 namespace npud::client {
 

@@ -1,4 +1,4 @@
-#include "client/core/route.h"
+#include "client/core/recovery/retry.h"
 
 #include "client/core/core.h"
 

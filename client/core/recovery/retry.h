@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "client/core/courier.h"
+#include "client/core/transport/job_transport.h"
 
 namespace npud::client {
 

@@ -1,4 +1,4 @@
-#include "client/core/repeatable_job.h"
+#include "client/core/recovery/retrying_job.h"
 
 #include "client/core/core.h"
 

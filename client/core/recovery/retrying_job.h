@@ -1,7 +1,7 @@
 // An asynchronous job that goes to the next daemon if need be, when somebody asks after it.
 #pragma once
 
-#include "client/core/route.h"
+#include "client/core/recovery/retry.h"
 
 namespace npud::client {
 

@@ -1,4 +1,4 @@
-#include "client/core/channel.h"
+#include "client/core/transport/channel.h"
 
 #include <cerrno>
 

@@ -4,10 +4,10 @@
 #include <condition_variable>
 #include <map>
 
-#include "client/core/link.h"
+#include "client/core/transport/link.h"
 #include "npud/v1/session.pb.h"
-#include "proto/core/error.h"
-#include "proto/core/mutex.h"
+#include "proto/base/error.h"
+#include "proto/base/mutex.h"
 
 namespace npud::client {
 

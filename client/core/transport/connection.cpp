@@ -1,9 +1,9 @@
-#include "client/core/connection.h"
+#include "client/core/transport/connection.h"
 
 #include <strings.h>
 #include <sys/mman.h>
 
-#include "proto/core/checks.h"
+#include "proto/base/checks.h"
 
 namespace npud::client {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "client/core/job_ring.h"
+#include "client/core/transport/job_ring.h"
 
 namespace npud::client {
 

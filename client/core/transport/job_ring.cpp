@@ -1,10 +1,10 @@
-#include "client/core/job_ring.h"
+#include "client/core/transport/job_ring.h"
 
 #include <sys/mman.h>
 
 #include <numeric>
 
-#include "proto/core/checks.h"
+#include "proto/base/checks.h"
 
 namespace npud::client {
 namespace {

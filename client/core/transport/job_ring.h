@@ -1,7 +1,7 @@
 // The client's end of proto/ring.h.
 #pragma once
 
-#include "client/core/channel.h"
+#include "client/core/transport/channel.h"
 #include "proto/ring.h"
 
 namespace npud::client {

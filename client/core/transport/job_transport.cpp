@@ -1,4 +1,4 @@
-#include "client/core/courier.h"
+#include "client/core/transport/job_transport.h"
 
 namespace npud::client {
 

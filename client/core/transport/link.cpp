@@ -1,4 +1,4 @@
-#include "client/core/link.h"
+#include "client/core/transport/link.h"
 
 #include <dlfcn.h>
 #include <poll.h>
@@ -8,7 +8,7 @@
 #include <system_error>
 
 #include "proto/address.h"
-#include "proto/core/error.h"
+#include "proto/base/error.h"
 
 namespace npud::client {
 namespace {

@@ -1,7 +1,7 @@
 #include <set>
 
-#include "client/core/courier.h"
-#include "proto/core/checks.h"
+#include "client/core/transport/job_transport.h"
+#include "proto/base/checks.h"
 
 namespace npud::client {
 namespace {

@@ -37,7 +37,7 @@ REFERENCES = {
 
 
 def table(paths):
-    text = (paths.root / "proto/core/operators.def").read_text()
+    text = (paths.root / "proto/tensor/operators.def").read_text()
     return re.findall(r"^NPUD_UNARY\((\w+), ([^,]+),", text, re.MULTILINE)
 
 

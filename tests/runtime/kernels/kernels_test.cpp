@@ -7,7 +7,7 @@
 #include <numeric>
 #include <random>
 
-#include "proto/core/posix.h"
+#include "proto/base/posix.h"
 #include "runtime/kernels/image.h"
 #include "runtime/kernels/matmul_tiles.h"
 
@@ -113,7 +113,7 @@ TEST_P(MatMulKernelTest, IsExactAtTheEndsOfTheRange) {
 INSTANTIATE_TEST_SUITE_P(Kernels, MatMulKernelTest, ::testing::ValuesIn(AllKernels()),
                          [](const auto& each) { return each.param.name; });
 
-// tests/client/image_test.cpp compares the best instruction set with OpenCV.
+// tests/client/tynpu/image_test.cpp compares the best instruction set with OpenCV.
 TEST(ImageKernel, AgreesOnEveryInstructionSetAndStaysWithinItsBuffers) {
   std::mt19937 random(1);
   const auto up_to = [&](int32_t most) { return 1 + static_cast<int32_t>(random() % most); };

@@ -1,4 +1,4 @@
-#include "runtime/pool.h"
+#include "runtime/memory/pool.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -8,7 +8,7 @@
 
 #include <random>
 
-#include "proto/core/error.h"
+#include "proto/base/error.h"
 
 namespace npud {
 namespace {

@@ -8,10 +8,10 @@
 #include <latch>
 #include <thread>
 
-#include "proto/core/error.h"
+#include "proto/base/error.h"
 #include "runtime/client.h"
-#include "runtime/model_cache.h"
-#include "runtime/model_store.h"
+#include "runtime/models/model_cache.h"
+#include "runtime/models/model_store.h"
 #include "runtime/onnx/loader.h"
 
 namespace npud {

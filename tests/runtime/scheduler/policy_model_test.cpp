@@ -7,7 +7,7 @@
 #include <random>
 #include <set>
 
-#include "runtime/policy.h"
+#include "runtime/scheduler/policy.h"
 
 namespace npud {
 namespace {

@@ -1,4 +1,4 @@
-#include "runtime/policy.h"
+#include "runtime/scheduler/policy.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>

@@ -7,7 +7,7 @@
 #include <future>
 #include <set>
 
-#include "proto/core/fingerprint.h"
+#include "proto/base/fingerprint.h"
 #include "tests/support/fixture.h"
 #include "tests/support/raw_client.h"
 

@@ -1,12 +1,12 @@
-#include "server/config.h"
+#include "server/config/config.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include <fstream>
 
-#include "proto/core/error.h"
-#include "proto/core/files.h"
+#include "proto/base/error.h"
+#include "proto/base/files.h"
 
 namespace npud {
 namespace {
