@@ -50,7 +50,7 @@ sanitize_address() {
 sanitize_thread() {
   build_sanitized tsan thread npud_tests
   LD_LIBRARY_PATH=$PWD/build/tsan/lib with_reports ctest --test-dir build/tsan --output-on-failure \
-    --tests-regex '^(Faults|Forward|Lifecycle|Limits|LocalDoor|Merge|ModelStore|Restart|Scheduler|Sharing|Xmedia)'
+    --tests-regex '^(Faults|Forward|Lifecycle|Limits|LocalFrontend|Merge|ModelStore|Restart|Scheduler|Sharing|Xmedia)'
 }
 
 # Runs each target for $1 seconds. What they find stays in build/fuzz/.

@@ -3,7 +3,7 @@
 namespace npud {
 namespace {
 
-struct Kind {
+struct ResourceKind {
   std::string_view name;
   Code unknown;
   std::string_view setting;
@@ -11,7 +11,7 @@ struct Kind {
 };
 
 // In the order of Client::Resource.
-constexpr std::array<Kind, std::variant_size_v<Client::Resource>> kKinds = {{
+constexpr std::array<ResourceKind, std::variant_size_v<Client::Resource>> kKinds = {{
     {"block", Code::kUnknownHandle, "its share of max-blocks",
      [](const Limits& l) { return ShareOf(l.blocks); }},
     {"model", Code::kUnknownModel, "its share of max-models",
@@ -33,9 +33,9 @@ Client::Client(Runtime& runtime, ClientId id, std::shared_ptr<const Identity> id
     : runtime_(runtime),
       identity_(std::move(identity)),
       pid_(pid),
-      account_(std::make_shared<Account>()) {
+      account_(std::make_shared<ClientAccount>()) {
   account_->id = id;
-  account_->page = runtime.scheduler().ledger().Open(identity_->name, std::move(name));
+  account_->stats = runtime.scheduler().job_stats().Open(identity_->name, std::move(name));
 }
 
 Client::~Client() { Close(); }
@@ -45,21 +45,21 @@ void Client::Close() {
   Table released;  // freeing takes time, so it happens outside the lock here and below
   const Lock lock(mutex_);
   released.swap(held_);
-  holdings_ = {};
+  counts_ = {};
 }
 
 Handle Client::Hold(Resource resource) {
-  const Kind& kind = kKinds.at(resource.index());
+  const ResourceKind& kind = kKinds.at(resource.index());
   const Lock lock(mutex_);
   if (closed()) throw Error(Code::kCancelled, "the client has gone");
-  uint64_t& count = holdings_.counts.at(resource.index());
+  uint64_t& count = counts_.counts.at(resource.index());
   if (count == kind.limit(runtime_.limits())) {
     throw Error(Code::kLimit, "a client may hold at most ", count, " ", kind.name, "s (",
                 kind.setting, "); release some");
   }
   ++count;
-  holdings_.block_bytes += BlockBytes(resource);
-  return held_.emplace(runtime_.NewHandle(), Held{std::move(resource)}).first->first;
+  counts_.block_bytes += BlockBytes(resource);
+  return held_.emplace(runtime_.NewHandle(), TableEntry{std::move(resource)}).first->first;
 }
 
 template <typename T>
@@ -69,14 +69,14 @@ std::shared_ptr<T> Client::Find(Handle handle) {
     found->second.used = true;
     if (auto* resource = std::get_if<std::shared_ptr<T>>(&found->second.resource)) return *resource;
   }
-  const Kind& kind = kKinds.at(Resource(std::shared_ptr<T>()).index());
+  const ResourceKind& kind = kKinds.at(Resource(std::shared_ptr<T>()).index());
   throw Error(kind.unknown, "this client holds no ", kind.name, " with handle ", handle);
 }
 
 template std::shared_ptr<Block> Client::Find(Handle);
 template std::shared_ptr<const Model> Client::Find(Handle);
 template std::shared_ptr<Task> Client::Find(Handle);
-template std::shared_ptr<Receipt> Client::Find(Handle);
+template std::shared_ptr<JobFuture> Client::Find(Handle);
 
 void Client::Release(Handle handle) {
   Resource released;
@@ -97,24 +97,24 @@ void Client::ReleaseUnused() {
   }
 }
 
-std::shared_ptr<Job> Client::NewJob(Priority wish) const {
+std::shared_ptr<Job> Client::NewJob(Priority requested) const {
   auto job = std::make_shared<Job>();
   job->account = account_;
-  job->priority = Allowed(wish);
+  job->priority = Allowed(requested);
   job->weight = identity_->rights().weight;
   return job;
 }
 
-Client::Holdings Client::holdings() const {
+Client::ResourceCounts Client::resource_counts() const {
   const Lock lock(mutex_);
-  return holdings_;
+  return counts_;
 }
 
 Client::Resource Client::Remove(Table::iterator place) {
   Resource resource = std::move(place->second.resource);
   held_.erase(place);
-  --holdings_.counts.at(resource.index());
-  holdings_.block_bytes -= BlockBytes(resource);
+  --counts_.counts.at(resource.index());
+  counts_.block_bytes -= BlockBytes(resource);
   return resource;
 }
 

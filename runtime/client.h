@@ -13,9 +13,9 @@ namespace npud {
 class Client {
  public:
   using Resource = std::variant<std::shared_ptr<Block>, std::shared_ptr<const Model>,
-                                std::shared_ptr<Task>, std::shared_ptr<Receipt>>;
+                                std::shared_ptr<Task>, std::shared_ptr<JobFuture>>;
 
-  struct Holdings {
+  struct ResourceCounts {
     std::array<uint64_t, std::variant_size_v<Resource>> counts{};
     uint64_t block_bytes = 0;
 
@@ -45,35 +45,35 @@ class Client {
   void ReleaseUnused();
 
   // A job of this client's, at the priority that it is allowed in place of `wish`.
-  std::shared_ptr<Job> NewJob(Priority wish) const;
-  Priority Allowed(Priority wish) const {
-    return identity_->rights().high_priority ? wish : Priority::kNormal;
+  std::shared_ptr<Job> NewJob(Priority requested) const;
+  Priority Allowed(Priority requested) const {
+    return identity_->rights().high_priority ? requested : Priority::kNormal;
   }
 
   Runtime& runtime() const { return runtime_; }
   const std::shared_ptr<const Identity>& identity() const { return identity_; }
-  const std::string& name() const { return account_->page->name; }
+  const std::string& name() const { return account_->stats->name; }
   uint32_t pid() const { return pid_; }
-  const Account& account() const { return *account_; }
-  Holdings holdings() const;
+  const ClientAccount& account() const { return *account_; }
+  ResourceCounts resource_counts() const;
 
  private:
-  struct Held {
+  struct TableEntry {
     Resource resource;
     bool used = true;
   };
-  using Table = std::unordered_map<Handle, Held>;
+  using Table = std::unordered_map<Handle, TableEntry>;
 
   Resource Remove(Table::iterator place) NPUD_REQUIRES(mutex_);
 
   Runtime& runtime_;
   const std::shared_ptr<const Identity> identity_;
   const uint32_t pid_;
-  const std::shared_ptr<Account> account_;
+  const std::shared_ptr<ClientAccount> account_;
 
   mutable Mutex mutex_;
   Table held_ NPUD_GUARDED_BY(mutex_);
-  Holdings holdings_ NPUD_GUARDED_BY(mutex_);
+  ResourceCounts counts_ NPUD_GUARDED_BY(mutex_);
 };
 
 }  // namespace npud

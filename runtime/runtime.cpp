@@ -20,9 +20,9 @@ void CheckRoom(const std::vector<std::shared_ptr<Client>>& clients, const Limits
     of_identity += client->identity()->name == identity.name ? 1 : 0;
     of_process += pid != 0 && client->pid() == pid ? 1 : 0;
   }
-  const auto check = [&](uint64_t count, uint64_t most, std::string_view holder) {
-    if (count < most) return;
-    throw Error(Code::kLimit, holder, " has ", most,
+  const auto check = [&](uint64_t count, uint64_t maximum, std::string_view holder) {
+    if (count < maximum) return;
+    throw Error(Code::kLimit, holder, " has ", maximum,
                 " clients, which is all that a max-clients of ", limits.clients,
                 " allows it; close some");
   };

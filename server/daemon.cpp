@@ -29,7 +29,7 @@ using boost::system::error_code;
 
 // They also back and free blocks, so one client's large block must not occupy them all.
 constexpr int kSocketThreads = 4;
-constexpr size_t kErrandThreads = 16;  // a client library uses one at a time
+constexpr size_t kBlockingThreads = 16;  // a client library uses one at a time
 constexpr Duration kHandleExpiry = std::chrono::minutes(5);
 constexpr Duration kInspectionInterval = std::chrono::milliseconds(500);
 
@@ -73,10 +73,10 @@ void KeepFreedMemory() {
 }
 
 // It lies beside the first Unix socket, whose lock keeps other daemons from it.
-AddressBook OpenAddressBook(const Config& config) {
+AllocationJournal OpenJournal(const Config& config) {
   for (const std::string& address : config.listen) {
     if (const auto path = SocketPath(address)) {
-      return AddressBook(Descriptor(
+      return AllocationJournal(Descriptor(
           open((*path + ".blocks").c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600)));
     }
   }
@@ -92,24 +92,24 @@ class Daemon {
         reread_(std::move(reread)),
         credentials_(config.credentials),
         runtime_(OpenDevices(config), config.limits),
-        services_{config, runtime_, credentials_, [this](std::function<void()> errand) {
-                    asio::post(errands_, std::move(errand));
+        services_{config, runtime_, credentials_, [this](std::function<void()> post_blocking) {
+                    asio::post(blocking_pool_, std::move(post_blocking));
                   }} {
     signals_.add(SIGHUP);
-    if (!config.models.empty()) services_.catalogue.Reload({});
-    entrances_.emplace(io_, services_, local_, inherited);
-    runtime_.pool().Inherit(OpenAddressBook(config));
+    if (!config.models.empty()) services_.repository.Reload({});
+    listeners_.emplace(io_, services_, local_, inherited);
+    runtime_.pool().Inherit(OpenJournal(config));
   }
 
   ~Daemon() {
     stopping_.request_stop();
     StopAdmitting();
     for (const auto& client : runtime_.clients()) client->Close();
-    entrances_->Close();
+    listeners_->Close();
     LeaveIfJobsGoOn();
     runtime_.scheduler().Stop();  // so that nothing answers through a door that is going
-    errands_.stop();
-    errands_.join();
+    blocking_pool_.stop();
+    blocking_pool_.join();
   }
 
   int Run() {
@@ -121,7 +121,7 @@ class Daemon {
     RaiseDescriptorLimit();
     std::signal(SIGPIPE, SIG_IGN);
 
-    entrances_->LogAddresses();
+    listeners_->LogAddresses();
     if (!MayRaiseThreads())
       spdlog::info("preemption is partial; `npuctl status` says how to get it in full");
     if (!config_.http.empty() || !std::all_of(config_.listen.begin(), config_.listen.end(),
@@ -146,7 +146,7 @@ class Daemon {
         if (number != SIGCHLD) command_->Signal(number);
         if (const std::optional<int> status = command_->Status()) return Stop(*status);
       } else if (number == SIGHUP) {
-        services_.errand([this] { Reload(); });
+        services_.post_blocking([this] { Reload(); });
       } else if (number != SIGCHLD) {
         if (!services_.ready.exchange(false)) return Stop(0);
         spdlog::info("stopping on signal {}", number);
@@ -159,7 +159,7 @@ class Daemon {
 
   // A private daemon is part of its command, which may itself be a service.
   void Tell(const char* state) const {
-    if (!command_) TellSupervisor(state);
+    if (!command_) NotifySystemd(state);
   }
 
   void Reload() {
@@ -172,7 +172,7 @@ class Daemon {
     }
     try {
       if (!config_.models.empty()) {
-        services_.catalogue.Reload(stopping_.get_token());
+        services_.repository.Reload(stopping_.get_token());
         spdlog::info("reloaded the models");
       }
     } catch (const std::exception& exception) {
@@ -186,7 +186,7 @@ class Daemon {
     Config fresh = reread_();
     credentials_.Reload();
     services_.access.Replace(std::move(fresh.rules));
-    services_.guests.Regroup();
+    services_.callers.Regroup();
     spdlog::set_level(spdlog::level::from_str(fresh.log_level));
     spdlog::info("reloaded the credentials, the rules and the log level");
     Config::Values running = config_.given;
@@ -207,7 +207,7 @@ class Daemon {
   }
 
   void StopAdmitting() {
-    runtime_.pool().Bequeath();
+    runtime_.pool().KeepContents();
     runtime_.scheduler().StopAdmitting();
   }
 
@@ -229,8 +229,8 @@ class Daemon {
   // Nothing but a new process gets a hung device back. The watchdog is fed only if the socket
   // threads get here, the scheduler answers, and jobs that are due are taken.
   void Inspect() {
-    for (const auto& device : runtime_.devices()) device->Rest();
-    const bool hung = runtime_.scheduler().overseer().Inspect(Clock::now());
+    for (const auto& device : runtime_.devices()) device->TrimIdle();
+    const bool hung = runtime_.scheduler().watchdog().Inspect(Clock::now());
     if (hung) {
       spdlog::critical("a job has run far past the run-time-limit, and cannot be stopped; exiting");
       services_.ready = false;
@@ -245,7 +245,7 @@ class Daemon {
   // A thread that is inside the device can be neither joined nor left behind.
   void LeaveIfJobsGoOn() {
     const Time end = Clock::now() + std::chrono::seconds(1);
-    while (!runtime_.scheduler().overseer().idle()) {
+    while (!runtime_.scheduler().watchdog().idle()) {
       if (Clock::now() > end) std::_Exit(status_);
       std::this_thread::sleep_for(std::chrono::milliseconds(1));
     }
@@ -254,7 +254,7 @@ class Daemon {
   void ExpireHandles() {
     expiry_.expires_after(kHandleExpiry);
     expiry_.async_wait([this](error_code) {
-      services_.guests.ReleaseUnused();
+      services_.callers.ReleaseUnused();
       ExpireHandles();
     });
   }
@@ -266,15 +266,15 @@ class Daemon {
   Credentials credentials_;
   Runtime runtime_;
   Services services_;
-  asio::thread_pool errands_{kErrandThreads};
+  asio::thread_pool blocking_pool_{kBlockingThreads};
   std::stop_source stopping_;
-  LocalDoor local_{services_};
+  LocalFrontend local_{services_};
   asio::io_context io_;
   asio::signal_set signals_{io_, SIGTERM, SIGINT, SIGCHLD};
   asio::steady_timer expiry_{io_};
   asio::steady_timer drain_{io_};
   asio::steady_timer inspection_{io_};
-  std::optional<Entrances> entrances_;  // opened once the models have loaded
+  std::optional<ListenerManager> listeners_;  // opened once the models have loaded
   std::optional<Command> command_;
   std::atomic<int> status_ = 0;
 };

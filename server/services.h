@@ -12,11 +12,11 @@ struct Services {
   Runtime& runtime;
   Credentials& credentials;
   // Does something slow, such as loading a model, on another thread.
-  std::function<void(std::function<void()>)> errand;
+  std::function<void(std::function<void()>)> post_blocking;
 
-  Catalogue catalogue{runtime.models(), config.models};
+  ModelRepository repository{runtime.models(), config.models};
   Access access{config.rules};
-  Guests guests{runtime, access};
+  CallerRegistry callers{runtime, access};
   const Time started = Clock::now();
   const uint64_t run = std::chrono::system_clock::now().time_since_epoch().count();
   std::atomic<bool> tracing = false;  // for an HTTP caller

@@ -32,7 +32,7 @@ std::vector<InheritedSocket> InheritSockets() {
   return sockets;
 }
 
-void TellSupervisor(const char* state) { sd_notify(/*unset_environment=*/0, state); }
+void NotifySystemd(const char* state) { sd_notify(/*unset_environment=*/0, state); }
 
 Duration WatchdogInterval() {
   uint64_t limit = 0;

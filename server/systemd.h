@@ -21,7 +21,7 @@ struct InheritedSocket {
 std::vector<InheritedSocket> InheritSockets();
 
 // Such as "READY=1". It does nothing if nobody listens.
-void TellSupervisor(const char* state);
+void NotifySystemd(const char* state);
 // How often the supervisor wants "WATCHDOG=1"; the longest duration if it does not.
 Duration WatchdogInterval();
 

@@ -8,7 +8,7 @@ namespace npud::ascendcl {
 
 using client::Core;
 using client::GuardedValue;
-using client::Refusal;
+using client::VendorError;
 using client::Required;
 using client::ToHandle;
 using client::ToPointer;
@@ -22,7 +22,7 @@ int32_t Guarded(const char* function, const Body& body, client::Translate transl
   return client::Guarded(function, translate, body);
 }
 
-inline client::Library& Acl() { return Core::Get().acl(); }
+inline client::ApiState& Acl() { return Core::Get().acl(); }
 
 // Both throw unless some thread has set a device. A null stream is the current context's.
 uint32_t CurrentDevice();

@@ -13,7 +13,7 @@ using client::Stream;
 constexpr size_t kPartBytes = 2U << 20U;
 
 // Says whether it is device memory. Throws unless all of the range is memory of one kind.
-bool CheckRange(const void* pointer, size_t size, std::string_view name) {
+bool IsDeviceRange(const void* pointer, size_t size, std::string_view name) {
   const client::DevicePointer device = Core::Get().device_memory().Find(Required(pointer, name));
   client::Buffer host{0, static_cast<std::byte*>(const_cast<void*>(pointer)), size};
   if (!device.buffer) Core::Get().memory().Locate(host, *Acl().Connect());
@@ -66,7 +66,7 @@ void Memcpy(void* to, size_t capacity, const void* from, size_t size, aclrtMemcp
                   device ? " is no device memory: never allocated, or freed"
                          : " is device memory, and the kind of copy says host");
     }
-    CheckRange(pointer, size, name);
+    IsDeviceRange(pointer, size, name);
   };
   check(to, kind == ACL_MEMCPY_HOST_TO_DEVICE || kind == ACL_MEMCPY_DEVICE_TO_DEVICE,
         "the destination");
@@ -82,7 +82,7 @@ void Memset(void* to, size_t capacity, int32_t value, size_t size, Stream* strea
   CheckCapacity(size, capacity);
   if (size == 0) return;
   const auto byte = static_cast<uint8_t>(value);
-  if (CheckRange(to, size, "the destination")) return Transfer(to, size, &byte, 1, stream);
+  if (IsDeviceRange(to, size, "the destination")) return Transfer(to, size, &byte, 1, stream);
   CatchUp(stream);
   std::memset(to, byte, size);
 }
@@ -115,9 +115,9 @@ aclError aclrtFree(void* pointer) {
 aclError aclrtMallocHost(void** pointer, size_t size) {
   return Guarded(__func__, [&] {
     *Required(pointer, "the place for the pointer") = nullptr;
-    v1::session::Allocate wish;
-    wish.set_size(size);
-    if (size > 0) *pointer = Core::Get().memory().Allocate(Acl().Connect(), wish).pointer;
+    v1::session::Allocate request;
+    request.set_size(size);
+    if (size > 0) *pointer = Core::Get().memory().Allocate(Acl().Connect(), request).pointer;
   });
 }
 

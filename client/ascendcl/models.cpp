@@ -46,8 +46,8 @@ constexpr Side kOutputs = &ModelInfo::outputs;
 constexpr size_t kTokenSize = 64;
 
 // Ids have 32 bits, which handles outgrow.
-struct Catalogue {
-  static constexpr client::Kind kKind{"models"};
+struct ModelTable {
+  static constexpr client::HandleKind kKind{"models"};
 
   Mutex mutex;
   std::map<uint32_t, std::shared_ptr<LoadedModel>> models NPUD_GUARDED_BY(mutex);
@@ -68,7 +68,7 @@ void LoadModel(const void* bytes, size_t size, uint32_t* id) {
       Acl().Connect(), client::Buffer{0, static_cast<std::byte*>(const_cast<void*>(bytes)), size});
   CheckModel(model->info());
   auto loaded = std::make_shared<LoadedModel>(model, device);
-  const auto ids = Acl().State<Catalogue>();
+  const auto ids = Acl().State<ModelTable>();
   const Lock lock(ids->mutex);
   ids->models[*id = ++last_id] = std::move(loaded);
 }
@@ -85,7 +85,7 @@ void GiveSizes(size_t model_size, size_t* work_size, size_t* weight_size) {
 }
 
 std::shared_ptr<LoadedModel> FindModel(uint32_t id) {
-  const auto ids = Acl().State<Catalogue>();
+  const auto ids = Acl().State<ModelTable>();
   const Lock lock(ids->mutex);
   const auto found = ids->models.find(id);
   if (found == ids->models.end())
@@ -176,7 +176,7 @@ aclError aclmdlLoadFromMemWithMem(const void* model, size_t size, uint32_t* id, 
 aclError aclmdlUnload(uint32_t id) {
   return Guarded(__func__, [&] {
     const auto released = FindModel(id);  // outside the lock
-    const auto ids = Acl().State<Catalogue>();
+    const auto ids = Acl().State<ModelTable>();
     const Lock lock(ids->mutex);
     ids->models.erase(id);
   });

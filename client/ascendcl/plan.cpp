@@ -174,10 +174,10 @@ Plan Plan::Foreach(Operator op, const aclTensorList* x, const aclTensorList* out
   for (size_t i = 0; i < inputs.size(); ++i) {
     for (const aclTensor* tensor : {inputs[i], outputs[i]}) {
       if (tensor->type != inputs[0]->type)
-        throw Refusal(ACLNN_ERR_INNER_TILING_ERROR, "tensor ", i,
+        throw VendorError(ACLNN_ERR_INNER_TILING_ERROR, "tensor ", i,
                       " of the list is of another type than the first");
       if (tensor->shape.size() > kMaxViewRank)
-        throw Refusal(ACLNN_ERR_INNER_TILING_ERROR, "tensor ", i, " of the list has more than ",
+        throw VendorError(ACLNN_ERR_INNER_TILING_ERROR, "tensor ", i, " of the list has more than ",
                       kMaxViewRank, " dimensions");
       Checked(*tensor, "a member of the list");
     }

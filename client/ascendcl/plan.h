@@ -10,7 +10,7 @@ namespace npud::ascendcl {
 // What an aclOpExecutor stands for.
 class Plan {
  public:
-  static constexpr client::Kind kKind{"executor", Code::kUnknownHandle, "used up"};
+  static constexpr client::HandleKind kKind{"executor", Code::kUnknownHandle, "used up"};
 
   // The second operand of a binary operator is one of these two.
   struct Operand {

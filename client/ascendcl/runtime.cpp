@@ -7,44 +7,44 @@ namespace {
 
 using namespace npud;
 using namespace npud::ascendcl;
-using client::Mark;
+using client::StreamEvent;
 using client::Stream;
 
 struct Context {
-  static constexpr client::Kind kKind{"context", Code::kUnknownHandle, "destroyed"};
+  static constexpr client::HandleKind kKind{"context", Code::kUnknownHandle, "destroyed"};
 
   std::shared_ptr<Stream> stream;
   bool is_default = false;
 };
 
 struct NamedStream {
-  static constexpr client::Kind kKind{"stream", Code::kUnknownHandle, "destroyed"};
+  static constexpr client::HandleKind kKind{"stream", Code::kUnknownHandle, "destroyed"};
 
   std::shared_ptr<Stream> stream;
 };
 
 class Event {
  public:
-  static constexpr client::Kind kKind{"event", Code::kUnknownHandle, "destroyed"};
+  static constexpr client::HandleKind kKind{"event", Code::kUnknownHandle, "destroyed"};
 
-  void Set(std::shared_ptr<const Mark> mark) {
+  void Set(std::shared_ptr<const StreamEvent> mark) {
     const Lock lock(mutex_);
     mark_.swap(mark);
   }
 
   // Null unless it is recorded.
-  std::shared_ptr<const Mark> mark() const {
+  std::shared_ptr<const StreamEvent> mark() const {
     const Lock lock(mutex_);
     return mark_;
   }
 
  private:
   mutable Mutex mutex_;
-  std::shared_ptr<const Mark> mark_ NPUD_GUARDED_BY(mutex_);
+  std::shared_ptr<const StreamEvent> mark_ NPUD_GUARDED_BY(mutex_);
 };
 
 struct Contexts {
-  static constexpr client::Kind kKind{"contexts"};
+  static constexpr client::HandleKind kKind{"contexts"};
 
   Mutex mutex;
   std::map<int32_t, Handle> defaults NPUD_GUARDED_BY(mutex);
@@ -73,7 +73,7 @@ Handle CurrentContext() {
   return contexts->latest;
 }
 
-uint32_t Checked(int32_t device) {
+uint32_t ToDeviceId(int32_t device) {
   if (device < 0) throw Error(Code::kUnknownDevice, "there is no device ", device);
   Acl().Connect()->device(static_cast<uint32_t>(device));
   return static_cast<uint32_t>(device);
@@ -81,7 +81,7 @@ uint32_t Checked(int32_t device) {
 
 Handle NewContext(int32_t device, bool is_default) {
   return Acl().Keep(std::make_shared<Context>(
-      Context{Core::Get().streams().Create(Checked(device)), is_default}));
+      Context{Core::Get().streams().Create(ToDeviceId(device)), is_default}));
 }
 
 // All of them finish before the first error is thrown.
@@ -96,7 +96,7 @@ void SynchronizeAll(std::optional<uint32_t> device) {
 std::shared_ptr<client::Task> Marker() { return Acl().TaskOf(v1::CreateTaskRequest::kCopy); }
 std::shared_ptr<Event> FindEvent(aclrtEvent event) { return Acl().Find<Event>(ToHandle(event)); }
 
-bool Reached(const Mark& mark) {
+bool Reached(const StreamEvent& mark) {
   if (!mark.reached) Core::Get().streams().CollectEnded();
   return mark.reached;
 }
@@ -141,7 +141,7 @@ aclError aclInit(const char* config) {
 aclError aclFinalize() {
   return Guarded(__func__, [] {
     if (era > 1 && !Acl().open())
-      throw Refusal(ACL_ERROR_REPEAT_FINALIZE, "aclFinalize has been called already");
+      throw VendorError(ACL_ERROR_REPEAT_FINALIZE, "aclFinalize has been called already");
     Acl().CheckInitialised();
     for (const auto& stream : Core::Get().streams().all()) stream->Collect(kNever);
     ++era;
@@ -184,7 +184,7 @@ aclError aclrtGetDevice(int32_t* device) {
 }
 
 aclError aclrtResetDevice(int32_t device) {
-  return Guarded(__func__, [&] { SynchronizeAll(Checked(device)); });
+  return Guarded(__func__, [&] { SynchronizeAll(ToDeviceId(device)); });
 }
 
 aclError aclrtSynchronizeDevice() {

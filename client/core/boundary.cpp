@@ -22,7 +22,7 @@ int32_t Report(const char* function, const std::exception& exception, Translate 
   if (print_errors && code != Code::kQueueFull && code != Code::kDeadline) {
     std::fprintf(stderr, "npud: %s: %s\n", function, last_error.data());
   }
-  const auto* refusal = dynamic_cast<const Refusal*>(&exception);
+  const auto* refusal = dynamic_cast<const VendorError*>(&exception);
   return refusal != nullptr ? refusal->result() : translate(code);
 }
 

@@ -8,10 +8,10 @@
 namespace npud::client {
 
 // An error for which the vendor has a more exact code than its table gives.
-class Refusal : public Error {
+class VendorError : public Error {
  public:
   template <typename... Parts>
-  explicit Refusal(int32_t result, const Parts&... parts)
+  explicit VendorError(int32_t result, const Parts&... parts)
       : Error(Code::kInvalidArgument, parts...), result_(result) {}
 
   int32_t result() const { return result_; }

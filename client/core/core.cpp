@@ -11,7 +11,7 @@ namespace {
 using namespace std::chrono_literals;
 
 // For a daemon that is starting at the same moment as the program.
-constexpr Duration kFirstPatience = 1s;
+constexpr Duration kFirstConnectTimeout = 1s;
 
 Duration ReconnectTimeout() {
   const char* value = std::getenv("NPUD_RECONNECT_TIMEOUT");
@@ -78,7 +78,7 @@ std::shared_ptr<Connection> Core::TryConnect(Time since) {
   } catch (const Error& error) {
     if (error.code() != Code::kUnavailable) throw;
     if (!waited_in_vain_ &&
-        now - std::max(since, seen_stopping_) < (before ? timeout : kFirstPatience))
+        now - std::max(since, seen_stopping_) < (before ? timeout : kFirstConnectTimeout))
       return nullptr;
     waited_in_vain_ = true;
     throw;
@@ -89,16 +89,16 @@ std::shared_ptr<Connection> Core::TryConnect(Time since) {
 }
 
 Load LoadOf(const std::shared_ptr<Connection>& connection, uint32_t device) {
-  return Insist(connection, [=](const auto& live) { return live->load(device); });
+  return WithReconnect(connection, [=](const auto& live) { return live->load(device); });
 }
 
 void WaitForLoad(uint32_t device, float below_rate, Time end) {
-  Insist(Core::Get().Connect(end),
+  WithReconnect(Core::Get().Connect(end),
          [=](const auto& live) { live->WaitForLoad(device, below_rate, end); });
 }
 
 v1::session::Status::Pool PoolOf(const std::shared_ptr<Connection>& connection) {
-  return Insist(connection, [](const auto& live) {
+  return WithReconnect(connection, [](const auto& live) {
     return v1::session::Status::Pool(live->channel().GetStatus().pool());
   });
 }

@@ -20,20 +20,20 @@ class Core {
   std::shared_ptr<Connection> TryConnect(Time since);
 
   // Needs no init call.
-  Memory& memory() { return memory_; }
+  BlockTable& memory() { return memory_; }
   DeviceMemory& device_memory() { return device_memory_; }
   Streams& streams() { return streams_; }
 
-  Library& npu() { return libraries_[0]; }
-  Library& cv() { return libraries_[1]; }
-  Library& xmedia() { return libraries_[2]; }
-  Library& acl() { return libraries_[3]; }
+  ApiState& npu() { return libraries_[0]; }
+  ApiState& cv() { return libraries_[1]; }
+  ApiState& xmedia() { return libraries_[2]; }
+  ApiState& acl() { return libraries_[3]; }
 
  private:
-  Memory memory_;
+  BlockTable memory_;
   DeviceMemory device_memory_;
   Streams streams_;
-  std::array<Library, 4> libraries_{Library(*this), Library(*this), Library(*this), Library(*this)};
+  std::array<ApiState, 4> libraries_{ApiState(*this), ApiState(*this), ApiState(*this), ApiState(*this)};
 
   Mutex mutex_;
   std::weak_ptr<Connection> connection_ NPUD_GUARDED_BY(mutex_);
@@ -42,7 +42,7 @@ class Core {
 };
 
 // How many daemons in a row one call may lose.
-inline constexpr int kMostDaemons = 4;
+inline constexpr int kMaxDaemons = 4;
 
 // Whether a call on `connection` failed only because its daemon has gone or is stopping.
 inline bool DaemonHasGone(const Error& error, Connection& connection) {
@@ -52,12 +52,12 @@ inline bool DaemonHasGone(const Error& error, Connection& connection) {
 // Returns `call(connection)`, by way of the next daemon if that one goes. It must be safe to
 // repeat.
 template <typename Call>
-auto Insist(std::shared_ptr<Connection> connection, const Call& call) {
+auto WithReconnect(std::shared_ptr<Connection> connection, const Call& call) {
   for (int daemons = 1;; ++daemons) {
     try {
       return call(connection);
     } catch (const Error& error) {
-      if (!DaemonHasGone(error, *connection) || daemons == kMostDaemons) throw;
+      if (!DaemonHasGone(error, *connection) || daemons == kMaxDaemons) throw;
     }
     connection = Core::Get().Connect();
   }

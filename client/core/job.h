@@ -45,9 +45,9 @@ struct Submission {
 };
 
 // A submitted job. Only Wait() and ended() may be called beside another call.
-class Job {
+class JobFuture {
  public:
-  virtual ~Job() = default;
+  virtual ~JobFuture() = default;
 
   // These two may throw if the daemon has gone.
   virtual bool ended() = 0;

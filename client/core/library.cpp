@@ -7,23 +7,23 @@ namespace {
 
 std::atomic<uintptr_t> last_handle = 0;
 
-Error Unknown(const Kind& kind, Handle handle) {
+Error Unknown(const HandleKind& kind, Handle handle) {
   return Error(kind.unknown, handle, " is no ", kind.name,
                " handle of this process: it was never issued, or is ", kind.ended);
 }
 
 }  // namespace
 
-struct Library::KeptJob {
-  static constexpr Kind kKind{"job"};
+struct ApiState::KeptJob {
+  static constexpr HandleKind kKind{"job"};
 
-  std::unique_ptr<Job> job;
+  std::unique_ptr<JobFuture> job;
   Mutex mutex;
   bool collected NPUD_GUARDED_BY(mutex) = false;
   std::optional<Error> error NPUD_GUARDED_BY(mutex);
 };
 
-void Library::Init() {
+void ApiState::Init() {
   initialised_ = true;
   Connect();
   const Lock lock(mutex_);
@@ -31,8 +31,8 @@ void Library::Init() {
   initialised_ = true;
 }
 
-bool Library::Exit() {
-  Holdings released;  // outside the lock, here and below, since that calls the daemon
+bool ApiState::Exit() {
+  Resources released;  // outside the lock, here and below, since that calls the daemon
   const Lock lock(mutex_);
   if (inits_ > 0 && --inits_ > 0) return false;
   initialised_ = false;
@@ -40,18 +40,18 @@ bool Library::Exit() {
   return true;
 }
 
-bool Library::open() const {
+bool ApiState::open() const {
   const Lock lock(mutex_);
   return inits_ > 0;
 }
 
-void Library::CheckInitialised() const {
+void ApiState::CheckInitialised() const {
   if (!initialised_)
     throw Error(Code::kNotInitialised,
                 "the library is not initialised; call its init function first");
 }
 
-std::shared_ptr<Connection> Library::Connect() {
+std::shared_ptr<Connection> ApiState::Connect() {
   CheckInitialised();
   std::shared_ptr<Connection> connection = core_.Connect();
   device_count_ = connection->device_count();
@@ -59,7 +59,7 @@ std::shared_ptr<Connection> Library::Connect() {
   return held_.connection = connection;
 }
 
-Handle Library::Keep(const Kind& kind, std::shared_ptr<void> object) {
+Handle ApiState::Keep(const HandleKind& kind, std::shared_ptr<void> object) {
   CheckInitialised();
   const Handle handle{++last_handle};
   const Lock lock(mutex_);
@@ -67,7 +67,7 @@ Handle Library::Keep(const Kind& kind, std::shared_ptr<void> object) {
   return handle;
 }
 
-std::shared_ptr<void> Library::Find(const Kind& kind, Handle handle) const {
+std::shared_ptr<void> ApiState::Find(const HandleKind& kind, Handle handle) const {
   CheckInitialised();
   const Lock lock(mutex_);
   const auto found = held_.items.find(handle);
@@ -75,20 +75,20 @@ std::shared_ptr<void> Library::Find(const Kind& kind, Handle handle) const {
   return found->second.object;
 }
 
-std::shared_ptr<void> Library::Release(const Kind& kind, Handle handle) {
+std::shared_ptr<void> ApiState::Release(const HandleKind& kind, Handle handle) {
   std::shared_ptr<void> released = Find(kind, handle);
   const Lock lock(mutex_);
   if (held_.items.erase(handle) == 0) throw Unknown(kind, handle);
   return released;
 }
 
-Handle Library::KeepJob(std::unique_ptr<Job> job) {
+Handle ApiState::KeepJob(std::unique_ptr<JobFuture> job) {
   auto kept = std::make_shared<KeptJob>();
   kept->job = std::move(job);
   return Keep(std::move(kept));
 }
 
-bool Library::Query(Handle job, uint32_t device, bool wait) {
+bool ApiState::Query(Handle job, uint32_t device, bool wait) {
   const std::shared_ptr<KeptJob> kept = Find<KeptJob>(job);
   CheckDevice(device, device_count_);
   if (kept->job && wait) kept->job->Wait();
@@ -112,7 +112,7 @@ bool Library::Query(Handle job, uint32_t device, bool wait) {
   return true;
 }
 
-std::shared_ptr<Task> Library::TaskOf(v1::CreateTaskRequest::KindCase kind) {
+std::shared_ptr<Task> ApiState::TaskOf(v1::CreateTaskRequest::KindCase kind) {
   CheckInitialised();
   {
     const Lock lock(mutex_);

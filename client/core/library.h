@@ -12,9 +12,9 @@ class Core;
 
 // Thread-safe. Every call throws Error. Handles are never issued twice in a process, or in its
 // forked children, and fit a pointer.
-class Library {
+class ApiState {
  public:
-  explicit Library(Core& core) : core_(core) {}
+  explicit ApiState(Core& core) : core_(core) {}
 
   // These count. All other calls need an Init(), even one that failed. The last Exit() releases
   // every handle and returns true, and a surplus one does nothing.
@@ -26,7 +26,7 @@ class Library {
 
   std::shared_ptr<Connection> Connect();
 
-  // T has a static Kind called kKind.
+  // T has a static HandleKind called kKind.
   template <typename T>
   Handle Keep(std::shared_ptr<T> item) {
     return Keep(T::kKind, std::move(item));
@@ -51,7 +51,7 @@ class Library {
   }
 
   // Keeps a job for Query(). Null stands for one that has succeeded.
-  Handle KeepJob(std::unique_ptr<Job> job);
+  Handle KeepJob(std::unique_ptr<JobFuture> job);
   // Whether the job has finished; throws its error if it failed. The answer can be had again
   // until kMaxOpenJobs later jobs have been collected.
   bool Query(Handle job, uint32_t device, bool wait);
@@ -68,7 +68,7 @@ class Library {
     std::shared_ptr<void> object;
   };
 
-  struct Holdings {
+  struct Resources {
     std::shared_ptr<Connection> connection;
     std::map<v1::CreateTaskRequest::KindCase, std::shared_ptr<Task>> tasks;
     std::map<std::string_view, std::shared_ptr<void>> states;
@@ -76,9 +76,9 @@ class Library {
     std::deque<Handle> collected;  // oldest first
   };
 
-  Handle Keep(const Kind& kind, std::shared_ptr<void> object);
-  std::shared_ptr<void> Find(const Kind& kind, Handle handle) const;
-  std::shared_ptr<void> Release(const Kind& kind, Handle handle);
+  Handle Keep(const HandleKind& kind, std::shared_ptr<void> object);
+  std::shared_ptr<void> Find(const HandleKind& kind, Handle handle) const;
+  std::shared_ptr<void> Release(const HandleKind& kind, Handle handle);
 
   Core& core_;
   std::atomic<bool> initialised_ = false;
@@ -86,7 +86,7 @@ class Library {
 
   mutable Mutex mutex_;
   uint64_t inits_ NPUD_GUARDED_BY(mutex_) = 0;
-  Holdings held_ NPUD_GUARDED_BY(mutex_);
+  Resources held_ NPUD_GUARDED_BY(mutex_);
 };
 
 }  // namespace npud::client

@@ -10,7 +10,7 @@ namespace npud::client {
 namespace {
 
 Reply Load(Connection& connection, Buffer& bytes) {
-  const Memory::Place place = Core::Get().memory().Locate(bytes, connection);
+  const BlockTable::Place place = Core::Get().memory().Locate(bytes, connection);
   Channel::Request request;
   if (!connection.remote()) {
     try {
@@ -31,7 +31,7 @@ Reply Load(Connection& connection, Buffer& bytes) {
 Model::Model(const std::shared_ptr<Connection>& connection, Buffer bytes) {
   CheckModelSize(static_cast<int64_t>(bytes.size));
   auto [live, reply] =
-      Insist(connection, [&](const auto& each) { return std::pair(each, Load(*each, bytes)); });
+      WithReconnect(connection, [&](const auto& each) { return std::pair(each, Load(*each, bytes)); });
   info_ = FromMessage(reply.response.model().info());
   sha256_ = reply.response.model().sha256();
   const Lock lock(mutex_);
@@ -51,13 +51,13 @@ uint64_t Model::HandleOn(const std::shared_ptr<Connection>& connection) {
 }
 
 void Model::Adopt(const std::shared_ptr<Connection>& connection, Reply reply) {
-  Held held(connection, reply.response.model().model());
+  DaemonHandle held(connection, reply.response.model().model());
   if (reply.response.model().sha256() != sha256_)
     throw Error(Code::kUnknownModel,
                 "the copy of the model that was kept for a restart is damaged; load it again");
   held_ = std::move(held);
   if (reply.descriptors.empty()) return;
-  if (Keepsake source(std::move(reply.descriptors[0])); source) source_ = std::move(source);
+  if (RetainedFd source(std::move(reply.descriptors[0])); source) source_ = std::move(source);
 }
 
 const std::vector<OperatorInfo>& Model::operators() {
@@ -65,7 +65,7 @@ const std::vector<OperatorInfo>& Model::operators() {
     const Lock lock(mutex_);
     if (operators_) return *operators_;
   }
-  const Reply reply = Insist(Core::Get().Connect(), [this](const auto& live) {
+  const Reply reply = WithReconnect(Core::Get().Connect(), [this](const auto& live) {
     Channel::Request request;
     request.mutable_list_operators()->set_model(HandleOn(live));
     return live->channel().Call(std::move(request));
@@ -82,7 +82,7 @@ const std::vector<OperatorInfo>& Model::operators() {
   return operators_.emplace(std::move(operators));
 }
 
-Task::Recipe RecipeFor(std::shared_ptr<Model> model, int64_t batch) {
+Task::RequestBuilder ModelTaskRequest(std::shared_ptr<Model> model, int64_t batch) {
   return [model = std::move(model), batch](const std::shared_ptr<Connection>& connection) {
     v1::CreateTaskRequest request;
     request.set_model(model->HandleOn(connection));
@@ -94,7 +94,7 @@ Task::Recipe RecipeFor(std::shared_ptr<Model> model, int64_t batch) {
 ModelTask::ModelTask(std::shared_ptr<Model> model, int64_t batch)
     : model_(std::move(model)),
       batch_(batch),
-      task_(Core::Get().Connect(), RecipeFor(model_, batch)) {
+      task_(Core::Get().Connect(), ModelTaskRequest(model_, batch)) {
   for (const auto* infos : {&model_->info().inputs, &model_->info().outputs}) {
     for (const TensorInfo& info : *infos) {
       Shape shape = info.item_shape.value();
@@ -119,7 +119,7 @@ Submission ModelTask::Prepare(std::span<Argument> arguments, JobOptions options)
   return {arguments, model_->info().inputs.size(), options};
 }
 
-std::unique_ptr<Job> ModelTask::Start(std::span<Argument> arguments, const JobOptions& options) {
+std::unique_ptr<JobFuture> ModelTask::Start(std::span<Argument> arguments, const JobOptions& options) {
   return task_.Start(Prepare(arguments, options));
 }
 
@@ -129,13 +129,13 @@ void ModelTask::Run(std::span<Argument> arguments, JobOptions options) {
     const Lock lock(mutex_);
     dump = dump_;
   }
-  if (dump) options.dump = dump->wishes;
+  if (dump) options.dump = dump->selections;
   task_.Run(Prepare(arguments, options));
   if (!dump) return;
   v1::session::Request request;
-  const std::shared_ptr<Courier> courier = task_.courier();
-  request.mutable_dump()->set_task(courier->task().handle());
-  dump->deliver(courier->task().connection()->channel().Call(std::move(request)).response.dump());
+  const std::shared_ptr<JobTransport> transport = task_.transport();
+  request.mutable_dump()->set_task(transport->task().handle());
+  dump->deliver(transport->task().connection()->channel().Call(std::move(request)).response.dump());
 }
 
 void ModelTask::SetDump(std::shared_ptr<const DumpPlan> plan) {

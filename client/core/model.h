@@ -9,7 +9,7 @@
 namespace npud::client {
 
 // What a vendor API's handle stands for, for its errors.
-struct Kind {
+struct HandleKind {
   std::string_view name;
   Code unknown = Code::kUnknownHandle;
   std::string_view ended = "released";
@@ -18,7 +18,7 @@ struct Kind {
 // Thread-safe.
 class Model {
  public:
-  static constexpr Kind kKind{"model", Code::kUnknownModel};
+  static constexpr HandleKind kKind{"model", Code::kUnknownModel};
 
   // Blocks while the daemon loads it. `bytes` is not used afterwards.
   Model(const std::shared_ptr<Connection>& connection, Buffer bytes);
@@ -41,25 +41,25 @@ class Model {
   size_t size_ = 0;
 
   Mutex mutex_;
-  Held held_ NPUD_GUARDED_BY(mutex_){nullptr, 0};
+  DaemonHandle held_ NPUD_GUARDED_BY(mutex_){nullptr, 0};
   // Its bytes, for the next daemon: in the file that the daemon has given us, or else here.
-  Keepsake source_ NPUD_GUARDED_BY(mutex_);
+  RetainedFd source_ NPUD_GUARDED_BY(mutex_);
   std::vector<std::byte> copy_ NPUD_GUARDED_BY(mutex_);
   std::optional<std::vector<OperatorInfo>> operators_ NPUD_GUARDED_BY(mutex_);  // set once
 };
 
 // Of a task that runs the model.
-Task::Recipe RecipeFor(std::shared_ptr<Model> model, int64_t batch);
+Task::RequestBuilder ModelTaskRequest(std::shared_ptr<Model> model, int64_t batch);
 
 struct DumpPlan {
-  std::vector<uint32_t> wishes;  // as in ForwardRequest
+  std::vector<uint32_t> selections;  // as in ForwardRequest
   std::function<void(const v1::DumpResponse&)> deliver;
 };
 
 // Thread-safe.
 class ModelTask {
  public:
-  static constexpr Kind kKind{"task", Code::kUnknownTask};
+  static constexpr HandleKind kKind{"task", Code::kUnknownTask};
 
   // All inputs and outputs must have item shapes. `batch` counts only as CreateTaskRequest says.
   ModelTask(std::shared_ptr<Model> model, int64_t batch);
@@ -67,7 +67,7 @@ class ModelTask {
   Model& model() const { return *model_; }
 
   // Both take an argument for each input and each output. Only Run() dumps.
-  std::unique_ptr<Job> Start(std::span<Argument> arguments, const JobOptions& options);
+  std::unique_ptr<JobFuture> Start(std::span<Argument> arguments, const JobOptions& options);
   void Run(std::span<Argument> arguments, JobOptions options);
 
   // Null for none.

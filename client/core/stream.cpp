@@ -11,7 +11,7 @@ constexpr size_t kMaxPending = 256;
 constexpr size_t kMaxPendingHostBytes = 16U << 20U;  // they take a second place meanwhile
 
 // Whether it has ended by `end`. A job whose daemon has gone has, and says so when it is collected.
-bool Await(Job& job, Time end) try {
+bool Await(JobFuture& job, Time end) try {
   if (end == kNever) job.Wait();
   while (end != kNever && !job.ended()) {
     if (Clock::now() >= end) return false;
@@ -45,24 +45,24 @@ void Stream::Launch(JobOptions options, std::span<const Argument> arguments, siz
   Add(options, std::move(pending), start);
 }
 
-std::shared_ptr<const Mark> Stream::Record(Task& marker) {
-  auto mark = std::make_shared<Mark>();
+std::shared_ptr<const StreamEvent> Stream::Record(Task& marker) {
+  auto mark = std::make_shared<StreamEvent>();
   mark->stream = weak_from_this();
   Add({}, {.mark = mark}, [&](const JobOptions& options) {
     mark->place = options.place;
-    std::unique_ptr<Job> job = marker.Start({{}, 0, options});
-    mark->connection = marker.courier()->task().connection();
+    std::unique_ptr<JobFuture> job = marker.Start({{}, 0, options});
+    mark->connection = marker.transport()->task().connection();
     return job;
   });
   return mark;
 }
 
-void Stream::WaitFor(Task& marker, const Mark& mark) {
+void Stream::WaitFor(Task& marker, const StreamEvent& mark) {
   bool lost = mark.reached && !mark.time;
   if (!mark.reached) {
     Add({.after = mark.place}, {}, [&](const JobOptions& options) {
-      std::unique_ptr<Job> job = marker.Start({{}, 0, options});
-      lost = mark.connection.lock() != marker.courier()->task().connection();
+      std::unique_ptr<JobFuture> job = marker.Start({{}, 0, options});
+      lost = mark.connection.lock() != marker.transport()->task().connection();
       return job;
     });
   }
@@ -73,7 +73,7 @@ void Stream::WaitFor(Task& marker, const Mark& mark) {
 }
 
 bool Stream::Collect(Time end, uint64_t position) {
-  std::shared_ptr<Job> last;
+  std::shared_ptr<JobFuture> last;
   {
     const Lock lock(mutex_);
     for (const Pending& each : pending_) {

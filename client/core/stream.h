@@ -13,7 +13,7 @@ namespace npud::client {
 class Stream;
 
 // A point in a stream.
-struct Mark {
+struct StreamEvent {
   std::weak_ptr<Stream> stream;
   StreamPlace place;
   std::weak_ptr<Connection> connection;
@@ -27,7 +27,7 @@ uint64_t NewStreamId();
 // Thread-safe.
 class Stream : public std::enable_shared_from_this<Stream> {
  public:
-  using Start = std::function<std::unique_ptr<Job>(const JobOptions&)>;
+  using Start = std::function<std::unique_ptr<JobFuture>(const JobOptions&)>;
 
   explicit Stream(uint32_t device) : device_(device) {}
 
@@ -38,8 +38,8 @@ class Stream : public std::enable_shared_from_this<Stream> {
   void Launch(JobOptions options, std::span<const Argument> arguments, size_t input_count,
               const Start& start);
   // These two launch a job of `marker`, a task that does nothing.
-  std::shared_ptr<const Mark> Record(Task& marker);
-  void WaitFor(Task& marker, const Mark& mark);
+  std::shared_ptr<const StreamEvent> Record(Task& marker);
+  void WaitFor(Task& marker, const StreamEvent& mark);
 
   // Collects the jobs up to `position`, waiting until `end` for them, and says whether all ended.
   bool Collect(Time end, uint64_t position = UINT64_MAX);
@@ -51,10 +51,10 @@ class Stream : public std::enable_shared_from_this<Stream> {
  private:
   struct Pending {
     uint64_t position = 0;
-    std::shared_ptr<Job> job;
+    std::shared_ptr<JobFuture> job;
     std::vector<std::span<const std::byte>> host_outputs;
     size_t host_bytes = 0;
-    std::shared_ptr<Mark> mark;
+    std::shared_ptr<StreamEvent> mark;
   };
 
   void Add(JobOptions options, Pending pending, const Start& start);

@@ -4,15 +4,15 @@
 
 namespace npud::client {
 
-Task::Task(const std::shared_ptr<Connection>& connection, Recipe recipe)
+Task::Task(const std::shared_ptr<Connection>& connection, RequestBuilder recipe)
     : route_(std::make_shared<Route>(connection, std::move(recipe))) {}
 
 Task::Task(const std::shared_ptr<Connection>& connection, const v1::CreateTaskRequest& request)
     : Task(connection, [request](const auto&) { return request; }) {}
 
-std::unique_ptr<Job> Task::Start(const Submission& submission) {
+std::unique_ptr<JobFuture> Task::Start(const Submission& submission) {
   Journey journey(submission.options);
-  std::unique_ptr<Attempt> attempt = route_->Send(submission, journey, Route::kUntilAdmitted);
+  std::unique_ptr<JobAttempt> attempt = route_->Send(submission, journey, Route::kUntilAdmitted);
   if (submission.options.place.stream != 0) return attempt;
   return NewRepeatableJob(route_, submission, journey, std::move(attempt));
 }
@@ -24,7 +24,7 @@ Timing Task::Run(const Submission& submission) {
 }
 
 v1::ProfileResponse Task::Profile() const {
-  const std::shared_ptr<Courier> latest = courier();
+  const std::shared_ptr<JobTransport> latest = transport();
   Channel::Request request;
   request.mutable_profile()->set_task(latest->task().handle());
   return latest->connection().channel().Call(std::move(request)).response.profile();

@@ -9,16 +9,16 @@ namespace npud::client {
 // next.
 class Task {
  public:
-  using Recipe = Route::Recipe;
+  using RequestBuilder = Route::RequestBuilder;
 
-  Task(const std::shared_ptr<Connection>& connection, Recipe recipe);
+  Task(const std::shared_ptr<Connection>& connection, RequestBuilder recipe);
   Task(const std::shared_ptr<Connection>& connection, const v1::CreateTaskRequest& request);
 
   // The task on the daemon that its latest job went to.
-  std::shared_ptr<Courier> courier() const { return route_->courier(); }
+  std::shared_ptr<JobTransport> transport() const { return route_->transport(); }
 
-  // For an asynchronous job, as Courier::Start(). One that would be refused is refused here.
-  std::unique_ptr<Job> Start(const Submission& submission);
+  // For an asynchronous job, as JobTransport::Start(). One that would be refused is refused here.
+  std::unique_ptr<JobFuture> Start(const Submission& submission);
   // To its end.
   Timing Run(const Submission& submission);
 

@@ -18,12 +18,12 @@ using Sample = std::array<float, kParts.size()>;  // in seconds
 class Samples {
  public:
   void Add(Duration total, const client::Timing& timing) {
-    constexpr size_t kMost = 4U << 20U;
+    constexpr size_t kMax = 4U << 20U;
     const auto seconds = static_cast<float>(Seconds(total));
     const Sample sample = {seconds, timing.queued_seconds, timing.run_seconds,
                            std::max(0.F, seconds - timing.queued_seconds - timing.run_seconds)};
-    if (++count_ <= kMost) return kept_.push_back(sample);
-    if (const uint64_t place = random_() % count_; place < kMost) kept_[place] = sample;
+    if (++count_ <= kMax) return kept_.push_back(sample);
+    if (const uint64_t place = random_() % count_; place < kMax) kept_[place] = sample;
   }
 
   uint64_t count() const { return count_; }
@@ -82,7 +82,7 @@ class Load {
   // For one job in flight.
   struct Place {
     std::vector<client::Argument> arguments;
-    std::unique_ptr<client::Job> job;
+    std::unique_ptr<client::JobFuture> job;
     Time sent;
   };
 
@@ -92,7 +92,7 @@ class Load {
     samples.Add(Clock::now() - place.sent, timing);
   }
 
-  Runner runner_;
+  ModelRunner runner_;
   const v1::session::Finished sample_ = runner_.Run();
   const BenchOptions options_;
   client::JobOptions job_options_;

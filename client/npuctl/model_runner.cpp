@@ -17,14 +17,14 @@ Data Zeros(const TensorInfo& info) {
 
 }  // namespace
 
-Runner::Runner(const RunOptions& options, bool zeros_will_do)
+ModelRunner::ModelRunner(const RunOptions& options, bool zeros_will_do)
     : connection_(client::Core::Get().Connect()), device_(options.device) {
   std::transform(options.inputs.begin(), options.inputs.end(), std::back_inserter(inputs_),
                  ReadData);
   const Mapping file = MapFile(options.model);
   model_ = std::make_shared<client::Model>(
       connection_, client::Buffer{0, file.bytes().data(), file.bytes().size()});
-  task_.emplace(connection_, client::RecipeFor(model_, 1));
+  task_.emplace(connection_, client::ModelTaskRequest(model_, 1));
   if (inputs_.empty() && zeros_will_do)
     std::transform(info().inputs.begin(), info().inputs.end(), std::back_inserter(inputs_), Zeros);
   for (Data& input : inputs_) {
@@ -33,17 +33,17 @@ Runner::Runner(const RunOptions& options, bool zeros_will_do)
   }
 }
 
-v1::session::Finished Runner::Run(bool profile) {
+v1::session::Finished ModelRunner::Run(bool profile) {
   v1::session::Request request;
   v1::ForwardRequest& job = *request.mutable_forward()->mutable_job();
-  job.set_task(task_->courier()->task().handle());
+  job.set_task(task_->transport()->task().handle());
   job.set_device(device_);
   job.set_priority(static_cast<v1::Priority>(connection_->default_priority()));
   job.set_profile(profile);
   for (size_t i = 0; i < inputs_.size(); ++i) {
     v1::Tensor& tensor = *job.add_inputs();
     client::Buffer buffer = buffers_[i];
-    const client::Memory::Place place = client::Core::Get().memory().Locate(buffer, *connection_);
+    const client::BlockTable::Place place = client::Core::Get().memory().Locate(buffer, *connection_);
     if (place.block != 0) {
       place.CopyTo(tensor);
     } else {
@@ -56,12 +56,12 @@ v1::session::Finished Runner::Run(bool profile) {
   return std::move(*connection_->channel().Call(std::move(request)).response.mutable_finished());
 }
 
-v1::ProfileResponse Runner::Profile() {
+v1::ProfileResponse ModelRunner::Profile() {
   Run(/*profile=*/true);
   return task_->Profile();
 }
 
-std::vector<client::Argument> Runner::NewArguments(const v1::session::Finished& sample) {
+std::vector<client::Argument> ModelRunner::NewArguments(const v1::session::Finished& sample) {
   std::vector<client::Argument> arguments;
   for (size_t i = 0; i < inputs_.size(); ++i)
     arguments.push_back({buffers_[i], false, inputs_[i].type, inputs_[i].shape, inputs_[i].image});
@@ -75,10 +75,10 @@ std::vector<client::Argument> Runner::NewArguments(const v1::session::Finished& 
   return arguments;
 }
 
-client::Buffer Runner::Allocate(size_t size) {
-  v1::session::Allocate wish;
-  wish.set_size(std::max<size_t>(size, 1));
-  client::Buffer buffer = client::Core::Get().memory().Allocate(connection_, wish);
+client::Buffer ModelRunner::Allocate(size_t size) {
+  v1::session::Allocate allocation;
+  allocation.set_size(std::max<size_t>(size, 1));
+  client::Buffer buffer = client::Core::Get().memory().Allocate(connection_, allocation);
   buffer.size = size;
   return buffer;
 }

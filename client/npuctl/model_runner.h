@@ -7,9 +7,9 @@
 
 namespace npud::npuctl {
 
-class Runner {
+class ModelRunner {
  public:
-  Runner(const RunOptions& options, bool zeros_will_do);
+  ModelRunner(const RunOptions& options, bool zeros_will_do);
 
   // The outputs come with the answer, whatever their shapes.
   v1::session::Finished Run(bool profile = false);

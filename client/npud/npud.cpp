@@ -35,11 +35,11 @@ int32_t npud_alloc(uint64_t size, uint64_t alignment, uint32_t flags, uint64_t* 
   return Guarded(__func__, [&] {
     Store<uint64_t>(Required(physical, "the place for the physical address"), 0);
     Store<void*>(Required(pointer, "the place for the pointer"), nullptr);
-    npud::v1::session::Allocate wish;
-    wish.set_size(size);
-    wish.set_alignment(alignment);
-    wish.set_low((flags & NPUD_ALLOC_LOW) != 0);
-    const npud::client::Buffer block = Core::Get().memory().Allocate(Core::Get().Connect(), wish);
+    npud::v1::session::Allocate allocation;
+    allocation.set_size(size);
+    allocation.set_alignment(alignment);
+    allocation.set_low((flags & NPUD_ALLOC_LOW) != 0);
+    const npud::client::Buffer block = Core::Get().memory().Allocate(Core::Get().Connect(), allocation);
     Store(physical, block.physical);
     Store<void*>(pointer, block.pointer);
   });

@@ -70,9 +70,9 @@ class GrpcLink : public client::Link {
             channel_, nullptr, GRPC_PROPAGATE_DEFAULTS, queue_,
             grpc_slice_from_static_string("/npud.v1.session.Session/Converse"), nullptr,
             gpr_inf_future(GPR_CLOCK_MONOTONIC), nullptr)) {
-    grpc_op ending{GRPC_OP_RECV_STATUS_ON_CLIENT};
-    ending.data.recv_status_on_client = {&trailers_, &status_, &details_, nullptr};
-    Begin(ending_, ending);
+    grpc_op result{GRPC_OP_RECV_STATUS_ON_CLIENT};
+    result.data.recv_status_on_client = {&trailers_, &status_, &details_, nullptr};
+    Begin(ending_, result);
     Begin(greeting_,
           {GRPC_OP_RECV_INITIAL_METADATA, 0, nullptr, {.recv_initial_metadata = {&headers_}}});
   }
@@ -98,7 +98,7 @@ class GrpcLink : public client::Link {
                      {.send_initial_metadata = {credentials_.token.empty() ? 0U : 1U, &header_}}});
     if (!Finish(sending_, Clock::now() + kConnectTime))
       throw Error(Code::kUnavailable, "timed out");
-    if (!sending_.succeeded) throw Ending();
+    if (!sending_.succeeded) throw Result();
   }
 
   void Send(std::string bytes, std::vector<int>) override {
@@ -111,14 +111,14 @@ class GrpcLink : public client::Link {
     Begin(sending_, {GRPC_OP_SEND_MESSAGE, 0, nullptr, {.send_message = {buffer}}});
     Finish(sending_, kNever);
     grpc_byte_buffer_destroy(buffer);
-    if (!sending_.succeeded) throw Ending();
+    if (!sending_.succeeded) throw Result();
   }
 
   std::optional<Frame> Receive(Time end) override {
     if (!receiving_.open)
       Begin(receiving_, {GRPC_OP_RECV_MESSAGE, 0, nullptr, {.recv_message = {&received_}}});
     if (!Finish(receiving_, end)) return {};
-    if (received_ == nullptr) throw Ending();
+    if (received_ == nullptr) throw Result();
     Frame frame;
     frame.bytes.reserve(grpc_byte_buffer_length(received_));
     grpc_byte_buffer_reader reader;
@@ -158,7 +158,7 @@ class GrpcLink : public client::Link {
   }
 
   // Why the stream has ended.
-  Error Ending() {
+  Error Result() {
     const Lock lock(mutex_);
     if (!Finish(ending_, Clock::now() + std::chrono::seconds(1)))
       return Error(Code::kUnavailable, "the connection was closed");

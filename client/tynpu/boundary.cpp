@@ -5,10 +5,10 @@ namespace npud::tynpu {
 client::JobOptions OptionsFor(E_TY_NpuID device, std::optional<uint32_t> priority,
                               bool asynchronous) {
   return client::OptionsFor(
-      device, priority ? std::optional(CheckPriority(*priority)) : std::nullopt, asynchronous);
+      device, priority ? std::optional(ToPriority(*priority)) : std::nullopt, asynchronous);
 }
 
-void RunOrKeep(client::Library& library, client::Task& task, std::span<client::Argument> arguments,
+void RunOrKeep(client::ApiState& library, client::Task& task, std::span<client::Argument> arguments,
                size_t input_count, const client::JobOptions& options, uint64_t* handle) {
   if (options.asynchronous) Required(handle, "the place for the job's handle");
   const client::Submission submission{arguments, input_count, options};
@@ -21,7 +21,7 @@ void RunOrKeep(client::Library& library, client::Task& task, std::span<client::A
   library.Query(kept, options.device, /*wait=*/true);
 }
 
-void Query(client::Library& library, E_TY_NpuID device, uint64_t handle, E_TY_Bool* status,
+void Query(client::ApiState& library, E_TY_NpuID device, uint64_t handle, E_TY_Bool* status,
            int32_t blocking) {
   *Required(status, "status") = E_TY_FALSE;
   if (library.Query(Handle{handle}, device, blocking != 0)) *status = E_TY_TRUE;

@@ -27,9 +27,9 @@ client::JobOptions OptionsFor(E_TY_NpuID device, std::optional<uint32_t> priorit
                               bool asynchronous);
 
 // Runs a job to its end or, if it is asynchronous, gives out a handle for Query().
-void RunOrKeep(client::Library& library, client::Task& task, std::span<client::Argument> arguments,
+void RunOrKeep(client::ApiState& library, client::Task& task, std::span<client::Argument> arguments,
                size_t input_count, const client::JobOptions& options, uint64_t* handle);
-void Query(client::Library& library, E_TY_NpuID device, uint64_t handle, E_TY_Bool* status,
+void Query(client::ApiState& library, E_TY_NpuID device, uint64_t handle, E_TY_Bool* status,
            int32_t blocking);
 
 void GetVersion(int32_t* major, int32_t* minor, int32_t* patch);

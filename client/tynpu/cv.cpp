@@ -48,7 +48,7 @@ Argument ToArgument(const T_TY_Image& image, const ImageLayout& layout) {
 
 int32_t Convert(const char* function, Keeps keeps, const Conversion& call) {
   return GuardedCv(function, [&] {
-    npud::client::Library& library = Core::Get().cv();
+    npud::client::ApiState& library = Core::Get().cv();
     const auto task = library.TaskOf(npud::v1::CreateTaskRequest::kConvertImages);
     if (call.count < 1 || call.count > TY_CV_MAX_IMG_NUM) {
       throw Error(Code::kInvalidArgument, "the count is ", call.count, "; it must be from 1 to ",

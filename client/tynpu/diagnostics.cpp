@@ -38,7 +38,7 @@ size_t RecordBytes(const std::vector<TensorInfo>& infos) {
   return bytes;
 }
 
-size_t CheckCount(int32_t count, std::string_view name) {
+size_t ToCount(int32_t count, std::string_view name) {
   if (count < 0) throw Error(Code::kInvalidArgument, name, " is negative");
   return static_cast<size_t>(count);
 }
@@ -82,14 +82,14 @@ struct Target {
 };
 
 // Adds the targets in the order in which the daemon sends the tensors.
-void AddTargets(const T_TY_OpDumpInfo& wish, const OperatorInfo& info,
+void AddTargets(const T_TY_OpDumpInfo& selection, const OperatorInfo& info,
                 std::vector<Target>& targets) {
   constexpr std::array<std::string_view, OperatorInfo::kParts> kFields = {"inputs", "outputs",
                                                                           "weight", "quanti"};
-  const std::array<const T_TY_Mem*, OperatorInfo::kParts> mems = {wish.inputs, wish.outputs,
-                                                                  &wish.weight, &wish.quanti};
+  const std::array<const T_TY_Mem*, OperatorInfo::kParts> mems = {selection.inputs, selection.outputs,
+                                                                  &selection.weight, &selection.quanti};
   for (size_t part = 0; part < OperatorInfo::kParts; ++part) {
-    if ((static_cast<uint32_t>(wish.typeMask) >> part & 1U) == 0) continue;
+    if ((static_cast<uint32_t>(selection.typeMask) >> part & 1U) == 0) continue;
     size_t offset = 0;
     for (size_t i = 0; const TensorInfo& tensor : info.parts.at(part)) {
       Target& target = targets.emplace_back(
@@ -105,26 +105,26 @@ void AddTargets(const T_TY_OpDumpInfo& wish, const OperatorInfo& info,
   }
 }
 
-std::shared_ptr<npud::client::DumpPlan> PlanDump(Model& model, std::span<T_TY_OpDumpInfo> wishes) {
+std::shared_ptr<npud::client::DumpPlan> PlanDump(Model& model, std::span<T_TY_OpDumpInfo> selections) {
   const std::vector<OperatorInfo>& operators = model.operators();
   auto plan = std::make_shared<npud::client::DumpPlan>();
   std::vector<Target> targets;
-  for (T_TY_OpDumpInfo& wish : wishes) {
-    const std::string_view name(wish.name, strnlen(wish.name, sizeof wish.name));
+  for (T_TY_OpDumpInfo& selection : selections) {
+    const std::string_view name(selection.name, strnlen(selection.name, sizeof selection.name));
     const auto found = std::find_if(operators.begin(), operators.end(),
                                     [&](auto& each) { return each.name == name; });
     if (found == operators.end()) {
       throw Error(Code::kInvalidArgument, "the model has no operator \"", npud::Printable(name),
                   "\"; take the names from TY_NPU_GetOpListInfo");
     }
-    wish.numInput =
+    selection.numInput =
         static_cast<int32_t>(std::min(found->parts[OperatorInfo::kInputs].size(), kSlots));
-    wish.numOutput =
+    selection.numOutput =
         static_cast<int32_t>(std::min(found->parts[OperatorInfo::kOutputs].size(), kSlots));
     const auto index = static_cast<uint32_t>(found - operators.begin());
-    plan->wishes.push_back(index << OperatorInfo::kParts |
-                           static_cast<uint32_t>(wish.typeMask) % (1U << OperatorInfo::kParts));
-    AddTargets(wish, *found, targets);
+    plan->selections.push_back(index << OperatorInfo::kParts |
+                           static_cast<uint32_t>(selection.typeMask) % (1U << OperatorInfo::kParts));
+    AddTargets(selection, *found, targets);
   }
   const auto connection = Core::Get().Connect();
   for (const Target& target : targets) {
@@ -158,7 +158,7 @@ int32_t TY_NPU_GetOpListInfo(TY_NPU_MODEL_HANDLE modelHandle, int32_t opNum,
     Required(opDescList, "opDescList");
     const auto model = FindModel(modelHandle);
     const std::vector<OperatorInfo>& operators = model->operators();
-    for (size_t i = 0; i < std::min(CheckCount(opNum, "opNum"), operators.size()); ++i) {
+    for (size_t i = 0; i < std::min(ToCount(opNum, "opNum"), operators.size()); ++i) {
       const auto& parts = operators[i].parts;
       T_TY_OpDesc& description = opDescList[i];
       std::memset(&description, 0, sizeof description);
@@ -187,7 +187,7 @@ int32_t TY_NPU_GetProfileInfo(TY_NPU_TASK_HANDLE taskHandle, int32_t opProfileNu
   return Guarded(__func__, [&] {
     *Required(outputProfileNum, "outputProfileNum") = 0;
     const std::span room(Required(opProfiles, "opProfiles"),
-                         CheckCount(opProfileNum, "opProfileNum"));
+                         ToCount(opProfileNum, "opProfileNum"));
     const npud::v1::ProfileResponse profile =
         Core::Get().npu().Find<ModelTask>(ToHandle(taskHandle))->Profile();
     for (const auto& step : profile.steps()) {
@@ -206,10 +206,10 @@ int32_t TY_NPU_GetProfileInfo(TY_NPU_TASK_HANDLE taskHandle, int32_t opProfileNu
 int32_t TY_NPU_SetDumpOp(TY_NPU_TASK_HANDLE taskHandle, int32_t opNum, T_TY_OpDumpInfo* opDumps) {
   return Guarded(__func__, [&] {
     const auto task = Core::Get().npu().Find<ModelTask>(ToHandle(taskHandle));
-    const size_t most =
+    const size_t maximum =
         std::min<size_t>(task->model().operators().size(), npud::kMaxDumpedOperators);
-    if (CheckCount(opNum, "opNum") > most)
-      throw Error(Code::kInvalidArgument, "opNum is ", opNum, ", and may be at most ", most);
+    if (ToCount(opNum, "opNum") > maximum)
+      throw Error(Code::kInvalidArgument, "opNum is ", opNum, ", and may be at most ", maximum);
     task->SetDump(opNum == 0 ? nullptr
                              : PlanDump(task->model(), {Required(opDumps, "opDumps"),
                                                         static_cast<size_t>(opNum)}));

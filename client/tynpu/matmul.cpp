@@ -12,16 +12,16 @@ using npud::client::Core;
 using namespace npud::tynpu;
 
 struct MatMul {
-  static constexpr npud::client::Kind kKind{"MatMul"};
+  static constexpr npud::client::HandleKind kKind{"MatMul"};
 
   std::shared_ptr<npud::client::Task> task;
   npud::Priority priority;
 };
 
-npud::Priority Check(const T_TY_MatMulCfg* config) {
+npud::Priority PriorityOf(const T_TY_MatMulCfg* config) {
   Required(config, "matMulCfg");
   npud::CheckMatrixLimits(config->maxM, config->maxN, config->maxK);
-  return npud::CheckPriority(config->priority);
+  return npud::ToPriority(config->priority);
 }
 
 Argument ToArgument(const T_TY_Mat* matrix, std::string_view name, std::array<int64_t, 2>& shape) {
@@ -48,7 +48,7 @@ int32_t TY_NPU_GetMatMulMemSize(const T_TY_MatMulCfg* matMulCfg,
   return Guarded(__func__, [&] {
     AskForNoMemory(*Required(matMulMemInfo, "matMulMemInfo"));
     Core::Get().npu().CheckInitialised();
-    Check(matMulCfg);
+    PriorityOf(matMulCfg);
   });
 }
 
@@ -57,12 +57,12 @@ int32_t TY_NPU_CreateMatMul(const T_TY_MatMulCfg* matMulCfg,
                             TY_NPU_MATMUL_HANDLE* handle) {
   return Guarded(__func__, [&] {
     Required(handle, "handle");
-    const npud::Priority priority = Check(matMulCfg);
+    const npud::Priority priority = PriorityOf(matMulCfg);
     npud::v1::CreateTaskRequest request;
     request.mutable_mat_mul()->set_max_m(matMulCfg->maxM);
     request.mutable_mat_mul()->set_max_n(matMulCfg->maxN);
     request.mutable_mat_mul()->set_max_k(matMulCfg->maxK);
-    npud::client::Library& library = Core::Get().npu();
+    npud::client::ApiState& library = Core::Get().npu();
     auto task = std::make_shared<npud::client::Task>(library.Connect(), request);
     *handle = ToPointer(library.Keep(std::make_shared<MatMul>(MatMul{std::move(task), priority})));
   });
@@ -72,7 +72,7 @@ int32_t TY_NPU_MatMul(TY_NPU_MATMUL_HANDLE handle, E_TY_NpuID npuId, const T_TY_
                       const T_TY_Mat* srcB, T_TY_Mat* dstC, TY_NPU_NN_HANDLE* nnHandle,
                       int32_t isBlock) {
   return Guarded(__func__, [&] {
-    npud::client::Library& library = Core::Get().npu();
+    npud::client::ApiState& library = Core::Get().npu();
     const auto product = library.Find<MatMul>(ToHandle(handle));
     std::array<std::array<int64_t, 2>, 3> shapes{};
     std::array arguments = {ToArgument(srcA, "srcA", shapes[0]),

@@ -18,7 +18,7 @@ using npud::client::Model;
 using npud::client::ModelTask;
 using namespace npud::tynpu;
 
-npud::client::Library& Npu() { return Core::Get().npu(); }
+npud::client::ApiState& Npu() { return Core::Get().npu(); }
 
 Buffer ModelBytes(const void* model, int32_t size) {
   npud::CheckModelSize(size);

@@ -6,7 +6,7 @@
 
 namespace npud::xmedia {
 
-using client::Refusal;
+using client::VendorError;
 using client::Required;
 using client::ToHandle;
 using client::ToPointer;
@@ -18,10 +18,10 @@ int32_t Guarded(const char* function, const Body& body) {
   return client::Guarded(function, ClCode, body);
 }
 
-inline client::Library& Cl() { return client::Core::Get().xmedia(); }
+inline client::ApiState& Cl() { return client::Core::Get().xmedia(); }
 
 struct Context {
-  static constexpr client::Kind kKind{"context"};
+  static constexpr client::HandleKind kKind{"context"};
 
   uint32_t device = 0;
 };
@@ -32,7 +32,7 @@ std::shared_ptr<T> Find(const void* handle, int32_t unknown) try {
   return Cl().Find<T>(ToHandle(handle));
 } catch (const Error& error) {
   if (error.code() == Code::kNotInitialised) throw;
-  throw Refusal(unknown, error.what());
+  throw VendorError(unknown, error.what());
 }
 
 }  // namespace npud::xmedia

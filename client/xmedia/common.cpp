@@ -14,9 +14,9 @@ xmedia_void xmedia_mmz_exit() {}
 xmedia_u64 xmedia_mmz_alloc(const xmedia_char* /*zone*/, const xmedia_char* /*label*/,
                             xmedia_u32 size) {
   return GuardedValue(__func__, uint64_t{0}, [&] {
-    npud::v1::session::Allocate wish;
-    wish.set_size(size);
-    return Core::Get().memory().Allocate(Core::Get().Connect(), wish).physical;
+    npud::v1::session::Allocate allocation;
+    allocation.set_size(size);
+    return Core::Get().memory().Allocate(Core::Get().Connect(), allocation).physical;
   });
 }
 

@@ -65,7 +65,7 @@ xmedia_cl_tensor Describe(const TensorInfo& info, uint32_t id) {
   return tensor;
 }
 
-uint32_t MostBatch(const ModelInfo& model) {
+uint32_t MaxBatch(const ModelInfo& model) {
   if (model.max_batch > 1) return static_cast<uint32_t>(model.max_batch);
   const bool free = std::any_of(model.inputs.begin(), model.inputs.end(),
                                 [](auto& input) { return input.batched(); });

@@ -13,6 +13,6 @@ void CheckModel(const ModelInfo& model);
 xmedia_cl_tensor Describe(const TensorInfo& info, uint32_t id);
 
 // The largest batch that the model takes.
-uint32_t MostBatch(const ModelInfo& model);
+uint32_t MaxBatch(const ModelInfo& model);
 
 }  // namespace npud::xmedia

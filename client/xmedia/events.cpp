@@ -67,13 +67,13 @@ void SeeToItsEnd(const std::shared_ptr<Event>& event) {
 xmedia_cl_s32 xmedia_cl_wait_for_events(xmedia_cl_u32 count, xmedia_cl_event* events) {
   return Guarded(__func__, [&] {
     if (count == 0 || events == nullptr)
-      throw Refusal(XMEDIA_CL_INVALID_EVENT_WAIT_LIST, "the list of events is empty");
+      throw VendorError(XMEDIA_CL_INVALID_EVENT_WAIT_LIST, "the list of events is empty");
     std::vector<std::shared_ptr<Event>> awaited(count);
     std::transform(events, events + count, awaited.begin(), FindEvent);
     for (const auto& event : awaited) event->Wait();
     for (size_t i = 0; i < count; ++i) {
       if (awaited[i]->Wait() == XMEDIA_CL_FAILED)
-        throw Refusal(XMEDIA_CL_WAIT_EVENT_FAILED, "the run of event ", i,
+        throw VendorError(XMEDIA_CL_WAIT_EVENT_FAILED, "the run of event ", i,
                       " failed: ", awaited[i]->failure());
     }
   });
@@ -88,7 +88,7 @@ xmedia_cl_s32 xmedia_cl_set_event_callback(xmedia_cl_event event, xmedia_cl_s32 
                                            void* user) {
   return Guarded(__func__, [&] {
     const std::shared_ptr<Event> found = FindEvent(event);
-    if (callback == nullptr) throw Refusal(XMEDIA_CL_INVALID_USER_FUNC, "callback is null");
+    if (callback == nullptr) throw VendorError(XMEDIA_CL_INVALID_USER_FUNC, "callback is null");
     if (status != XMEDIA_CL_COMPLETED && status != XMEDIA_CL_FAILED)
       throw Error(Code::kInvalidArgument, "a callback is for COMPLETED or FAILED");
     const auto call = [=](int32_t reached) {

@@ -39,7 +39,7 @@ class Graph::Run {
     for (const Port& port : ports) {
       const bool input = arguments_.size() < input_count;
       if (port.address == nullptr && port.size > 0) {
-        throw Refusal(XMEDIA_CL_INVALID_OPERATION, "\"", port.info->name,
+        throw VendorError(XMEDIA_CL_INVALID_OPERATION, "\"", port.info->name,
                       "\" has no buffer; call xmedia_cl_graph_set_inout first");
       }
       const size_t items = port.info->batched() ? batch : 1;
@@ -63,14 +63,14 @@ class Graph::Run {
     bool input;
     std::byte* address;
     size_t size;
-    std::shared_ptr<const client::Block> pinned;
+    std::shared_ptr<const client::MappedBlock> pinned;
     std::vector<std::byte> bytes;
 
     std::byte* Item(size_t i) const { return address + i * RoundUp(size, kItemAlignment); }
   };
 
   std::byte* CloseGaps(const Port& port, bool input) {
-    const client::Memory& memory = client::Core::Get().memory();
+    const client::BlockTable& memory = client::Core::Get().memory();
     Dense& dense =
         dense_.emplace_back(Dense{input, port.address, port.size, memory.Pin(port.address)});
     const auto needed = static_cast<size_t>(dense.Item(batch_ - 1) + port.size - port.address);
@@ -102,7 +102,7 @@ Graph::Graph(std::span<const std::byte> file, uint32_t device)
 }
 
 void Graph::Describe(bool inputs, xmedia_cl_tensor_info_inout& description) {
-  const uint32_t most = MostBatch(info());
+  const uint32_t maximum = MaxBatch(info());
   const size_t first = inputs ? 0 : info().inputs.size();
   const Lock lock(mutex_);
   uint32_t largest = 1;
@@ -115,9 +115,9 @@ void Graph::Describe(bool inputs, xmedia_cl_tensor_info_inout& description) {
     description.current_batch[i] = port.batch;
     if (!port.info->batched()) continue;
     if (!inputs) description.current_batch[i] = largest;
-    allowed.batch_count = std::min<uint32_t>(most, XMEDIA_CL_BATCH_NUM);
+    allowed.batch_count = std::min<uint32_t>(maximum, XMEDIA_CL_BATCH_NUM);
     for (uint32_t n = 1; n <= allowed.batch_count; ++n)
-      allowed.batch[n - 1] = n < allowed.batch_count ? n : most;
+      allowed.batch[n - 1] = n < allowed.batch_count ? n : maximum;
   }
 }
 
@@ -205,11 +205,11 @@ std::shared_ptr<Event> Graph::Submit() {
 }
 
 void Graph::CheckBatch(const Port& port, uint32_t batch) const {
-  const uint32_t most = port.info->batched() ? MostBatch(info()) : 1;
-  if (batch >= 1 && batch <= most) return;
-  throw Refusal(batch == 0 ? XMEDIA_CL_INVALID_VALUE : XMEDIA_CL_OUT_OF_MAX_BATCH,
+  const uint32_t maximum = port.info->batched() ? MaxBatch(info()) : 1;
+  if (batch >= 1 && batch <= maximum) return;
+  throw VendorError(batch == 0 ? XMEDIA_CL_INVALID_VALUE : XMEDIA_CL_OUT_OF_MAX_BATCH,
                 "the batch of input \"", port.info->name, "\" is ", batch,
-                ", but must be from 1 to ", most, "; see `npuctl pack --max-batch`");
+                ", but must be from 1 to ", maximum, "; see `npuctl pack --max-batch`");
 }
 
 uint32_t Graph::Batch() const {

@@ -8,12 +8,12 @@ namespace npud::xmedia {
 // A run that has been submitted. Thread-safe.
 class Event {
  public:
-  static constexpr client::Kind kKind{"event"};
+  static constexpr client::HandleKind kKind{"event"};
 
   using Callback = std::function<void(int32_t status)>;
 
   // `complete` is called once the job has succeeded.
-  Event(std::unique_ptr<client::Job> job, std::function<void()> complete)
+  Event(std::unique_ptr<client::JobFuture> job, std::function<void()> complete)
       : job_(std::move(job)), complete_(std::move(complete)) {}
 
   // A xmedia_cl_status_e. These complete the outputs and call the callbacks, if the run has ended.
@@ -26,7 +26,7 @@ class Event {
   const std::string& failure() const { return failure_; }
 
  private:
-  const std::unique_ptr<client::Job> job_;
+  const std::unique_ptr<client::JobFuture> job_;
   const std::function<void()> complete_;
   std::atomic<int32_t> status_ = XMEDIA_CL_SUBMITTED;
 
@@ -38,7 +38,7 @@ class Event {
 // Thread-safe.
 class Graph {
  public:
-  static constexpr client::Kind kKind{"graph"};
+  static constexpr client::HandleKind kKind{"graph"};
 
   Graph(std::span<const std::byte> file, uint32_t device);
 

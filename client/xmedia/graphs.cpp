@@ -84,7 +84,7 @@ int32_t QueryInfo(const char* function, Source source, void* info, xmedia_cl_mod
   return Guarded(function, [&] {
     auto& result = *static_cast<xmedia_cl_mem_info*>(Required(info, "info"));
     if (type != XMEDIA_CL_MEM_INFO)
-      throw Refusal(XMEDIA_CL_UNSUPPORT_INFO_TYPE,
+      throw VendorError(XMEDIA_CL_UNSUPPORT_INFO_TYPE,
                     "the only type of information is XMEDIA_CL_MEM_INFO");
     Mapping keeper;
     Graph graph(source.Read(keeper),
@@ -101,7 +101,7 @@ int32_t QueryInfo(const char* function, Source source, void* info, xmedia_cl_mod
 
 void CheckPresent(const std::string& private_data) {
   if (private_data.empty())
-    throw Refusal(XMEDIA_CL_PRIVATE_DATA_NULL,
+    throw VendorError(XMEDIA_CL_PRIVATE_DATA_NULL,
                   "the model has no private data; see `npuctl pack --private-data`");
 }
 
@@ -111,7 +111,7 @@ int32_t CopyPrivateData(const char* function, Source source, void* data, uint32_
     const std::string bytes = onnx::PrivateData(source.Read(keeper));
     CheckPresent(bytes);
     if (size < bytes.size())
-      throw Refusal(XMEDIA_CL_PRIVATE_DATA_SIZE_ERROR, "the private data have ", bytes.size(),
+      throw VendorError(XMEDIA_CL_PRIVATE_DATA_SIZE_ERROR, "the private data have ", bytes.size(),
                     " bytes, and there is room for ", size);
     bytes.copy(static_cast<char*>(Required(data, "data")), bytes.size());
   });
@@ -136,7 +136,7 @@ int32_t GetTensors(const char* function, xmedia_cl_graph handle, bool inputs, ui
 
 int32_t NeedsVideoHardware(const char* function) {
   return Guarded(function, [] {
-    throw Refusal(XMEDIA_ERRCODE_NOT_SUPPORT, "it needs the vendor's video hardware");
+    throw VendorError(XMEDIA_ERRCODE_NOT_SUPPORT, "it needs the vendor's video hardware");
   });
 }
 

@@ -9,7 +9,7 @@ using namespace npud::xmedia;
 
 // Programs register it on one context and read it back from others.
 struct Workspace {
-  static constexpr client::Kind kKind{"workspace"};
+  static constexpr client::HandleKind kKind{"workspace"};
 
   Mutex mutex;
   xmedia_cl_context owner NPUD_GUARDED_BY(mutex) = nullptr;
@@ -45,7 +45,7 @@ xmedia_cl_s32 xmedia_cl_get_device_ids(xmedia_cl_device_type_e type, xmedia_cl_d
   return Guarded(__func__, [&] {
     Required(count, "count");
     if (type != XMEDIA_CL_DEVICE_NPU && type != XMEDIA_CL_DEVICE_ALL) {
-      throw Refusal(XMEDIA_CL_INVALID_DEVICE_TYPE,
+      throw VendorError(XMEDIA_CL_INVALID_DEVICE_TYPE,
                     "each of the daemon's devices counts as an NPU; ask for those, or for all");
     }
     const uint32_t all = Cl().Connect()->device_count();
@@ -95,7 +95,7 @@ xmedia_cl_s32 xmedia_cl_set_workspace_addr(xmedia_cl_context context, void* addr
     const auto workspace = Cl().State<Workspace>();
     const Lock lock(workspace->mutex);
     if (workspace->owner != nullptr)
-      throw Refusal(XMEDIA_CL_CONTEXT_WORKSPACE_FAIL, "a workspace is registered already");
+      throw VendorError(XMEDIA_CL_CONTEXT_WORKSPACE_FAIL, "a workspace is registered already");
     workspace->owner = context;
     workspace->address = address;
     workspace->size = size;

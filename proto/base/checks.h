@@ -15,7 +15,7 @@ inline void CheckDevice(size_t id, size_t count) {
   }
 }
 
-inline Priority CheckPriority(int64_t number) {
+inline Priority ToPriority(int64_t number) {
   if (number != 0 && number != 1) {
     throw Error(Code::kInvalidArgument, "the priority ", number, " is neither 0 nor 1");
   }
@@ -67,16 +67,16 @@ inline void CheckFixed(const TensorInfo& info, std::string_view kind, bool below
 }
 
 inline void CheckMatrixLimits(int64_t m, int64_t n, int64_t k) {
-  constexpr int64_t kMostK = INT32_MAX / (128 * 128);
-  if (std::min({m, n, k}) < 1 || k > kMostK) {
+  constexpr int64_t kMaxK = INT32_MAX / (128 * 128);
+  if (std::min({m, n, k}) < 1 || k > kMaxK) {
     throw Error(Code::kInvalidArgument, "the largest M, N and K must be at least 1, and K at most ",
-                kMostK, ", past which sums overflow");
+                kMaxK, ", past which sums overflow");
   }
 }
 
-inline void CheckOpenJobs(size_t open, size_t most = kMaxOpenJobs) {
-  if (open >= most) {
-    throw Error(Code::kLimit, "a client may have at most ", most,
+inline void CheckOpenJobs(size_t open, size_t maximum = kMaxOpenJobs) {
+  if (open >= maximum) {
+    throw Error(Code::kLimit, "a client may have at most ", maximum,
                 " uncollected jobs (max-jobs); query the earlier ones");
   }
 }

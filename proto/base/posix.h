@@ -77,7 +77,7 @@ void RelaxCore();
 
 // Spins until `ready()` or for `patience`, and says which.
 template <typename Ready>
-bool SpinUntil(Duration patience, const Ready& ready) {
+bool SpinUntil(Duration timeout, const Ready& ready) {
   constexpr int kSpinsPerClockRead = 32;
   for (Time end = kNever;;) {
     for (int i = 0; i < kSpinsPerClockRead; ++i) {
@@ -85,7 +85,7 @@ bool SpinUntil(Duration patience, const Ready& ready) {
       RelaxCore();
     }
     const Time now = Clock::now();
-    end = std::min(end, now + patience);
+    end = std::min(end, now + timeout);
     if (now >= end) return false;
   }
 }

@@ -105,8 +105,8 @@ Packing ParsePacking(std::string_view json) try {
 
 void Apply(const Packing& packing, ModelInfo& model) {
   model.max_batch = packing.max_batch;
-  if (packing.max_batch < 1 || packing.max_batch > kMostBatch) {
-    throw Error(Code::kModelUnusable, "--max-batch must be from 1 to ", kMostBatch);
+  if (packing.max_batch < 1 || packing.max_batch > kMaxBatch) {
+    throw Error(Code::kModelUnusable, "--max-batch must be from 1 to ", kMaxBatch);
   }
   if (packing.max_batch > 1 && !model.inputs.empty() &&
       std::none_of(model.inputs.begin(), model.inputs.end(),

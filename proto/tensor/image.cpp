@@ -30,15 +30,15 @@ void CheckGeometry(const Image& image) {
   }
 }
 
-std::array<Channel, 3> ChannelsOf(const Image& image) {
+std::array<ChannelLayout, 3> ChannelsOf(const Image& image) {
   const auto pitch = static_cast<size_t>(image.width_stride);
   const size_t even_pitch = pitch + pitch % 2;
   const size_t plane = pitch * static_cast<size_t>(image.height_stride);
-  const auto chroma420 = [&](size_t first) { return Channel{plane, even_pitch, first, 2, 1, 1}; };
-  const auto luma422 = [&](size_t first) { return Channel{0, 2 * even_pitch, first, 2}; };
-  const auto chroma422 = [&](size_t first) { return Channel{0, 2 * even_pitch, first, 4, 1}; };
-  const auto packed = [&](size_t first) { return Channel{0, 3 * pitch, first, 3}; };
-  const auto planar = [&](size_t index) { return Channel{index * plane, pitch}; };
+  const auto chroma420 = [&](size_t first) { return ChannelLayout{plane, even_pitch, first, 2, 1, 1}; };
+  const auto luma422 = [&](size_t first) { return ChannelLayout{0, 2 * even_pitch, first, 2}; };
+  const auto chroma422 = [&](size_t first) { return ChannelLayout{0, 2 * even_pitch, first, 4, 1}; };
+  const auto packed = [&](size_t first) { return ChannelLayout{0, 3 * pitch, first, 3}; };
+  const auto planar = [&](size_t index) { return ChannelLayout{index * plane, pitch}; };
   switch (image.format) {
     // clang-format off
     case PixelFormat::kGray:      return {planar(0), planar(0), planar(0)};
@@ -87,7 +87,7 @@ ImageLayout::ImageLayout(const Image& image) : Image(image) {
   if (roi == Rect{}) roi = {0, 0, width, height};
   CheckGeometry(*this);
   channels = ChannelsOf(*this);
-  for (const Channel& channel : channels) {
+  for (const ChannelLayout& channel : channels) {
     const auto end_after = [&](int32_t rows) {
       return channel.plane +
              ((static_cast<size_t>(rows) + channel.y_shift) >> channel.y_shift) * channel.row_pitch;

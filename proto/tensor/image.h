@@ -47,7 +47,7 @@ struct Image {
 };
 
 // Where one of an image's channels lies: Y, U and V, or R, G and B, or grey alone.
-struct Channel {
+struct ChannelLayout {
   size_t plane = 0;      // the offset of its first row
   size_t row_pitch = 0;  // in bytes, like the rest
   size_t first = 0;      // within a row
@@ -63,7 +63,7 @@ struct ImageLayout : Image {
 
   bool yuv() const { return format >= PixelFormat::kNv12 && format <= PixelFormat::kUyvy; }
 
-  std::array<Channel, 3> channels;
+  std::array<ChannelLayout, 3> channels;
   size_t bytes = 0;        // to the end of the last row that holds pixels
   size_t frame_pitch = 0;  // from one such image to the next
 };

@@ -48,7 +48,7 @@ TypeTraits TraitsOf(DataType type);
 using Shape = std::vector<int64_t>;
 inline constexpr int64_t kFreeDimension = -1;
 inline constexpr size_t kMaxRank = 32;
-inline constexpr int64_t kMostBatch = 65536;
+inline constexpr int64_t kMaxBatch = 65536;
 
 // "1x3x224x224", with "?" for a free dimension, or "scalar".
 std::string ShapeText(std::span<const int64_t> shape);
@@ -64,8 +64,8 @@ bool IsFixed(const std::optional<Shape>& shape);
 // Of four dimensions. ONNX records no layout; its convention is channels first, unless the shape
 // plainly is not.
 inline bool ChannelsLookLast(const Shape& shape) {
-  constexpr int64_t kMostImageChannels = 4;
-  return shape[3] <= kMostImageChannels && shape[3] < shape[2] && shape[1] > kMostImageChannels;
+  constexpr int64_t kMaxImageChannels = 4;
+  return shape[3] <= kMaxImageChannels && shape[3] < shape[2] && shape[1] > kMaxImageChannels;
 }
 
 struct ImageInput;

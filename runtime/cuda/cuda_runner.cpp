@@ -10,8 +10,8 @@
 namespace npud::cuda {
 namespace {
 
-constexpr size_t kMostRecordings = 16;  // of a model at one priority
-constexpr size_t kMostShapes = 256;     // that are counted, likewise
+constexpr size_t kMaxRecordings = 16;  // of a model at one priority
+constexpr size_t kMaxShapes = 256;     // that are counted, likewise
 constexpr uint32_t kRunsBeforeRecording = 2;
 
 // A tensor in the GPU's memory.
@@ -258,10 +258,10 @@ class CudaRunner : public onnx::Runner, public std::enable_shared_from_this<Cuda
     }
     Lane& lane = lanes_[priority];
     const Lock lock(lane.mutex);
-    if (lane.shelves.size() == kMostShapes && !lane.shelves.contains(key)) return nullptr;
+    if (lane.shelves.size() == kMaxShapes && !lane.shelves.contains(key)) return nullptr;
     Shelf& shelf = lane.shelves[key];
     if (shelf.idle.empty() && ++shelf.misses >= kRunsBeforeRecording && !shelf.ordered &&
-        lane.orders < kMostRecordings) {
+        lane.orders < kMaxRecordings) {
       shelf.ordered = true;
       ++lane.orders;
       Order(inputs, priority, shelf);

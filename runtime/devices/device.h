@@ -100,7 +100,7 @@ class Device {
   virtual std::shared_ptr<void> Pin(std::span<std::byte> /*block*/) { return nullptr; }
 
   // Called now and then, to give back what has lain idle. Thread-safe.
-  virtual void Rest() {}
+  virtual void TrimIdle() {}
 };
 
 // All of a daemon's, by id.

@@ -118,7 +118,7 @@ bool MayRaiseThreads() {
   return may;
 }
 
-void JoinLane(Priority priority) {
+void SetThreadPriority(Priority priority) {
   if (priority == Priority::kHigh) {
     pthread_setname_np(pthread_self(), "npud-high");
     if (MayRaiseThreads()) RankThread(kUrgentNice, {});
@@ -128,9 +128,9 @@ void JoinLane(Priority priority) {
   }
 }
 
-void DoAsNormalWork(const std::function<void()>& work) {
+void RunAtNormalPriority(const std::function<void()>& work) {
   std::async(std::launch::async, [&] {
-    JoinLane(Priority::kNormal);
+    SetThreadPriority(Priority::kNormal);
     work();
   }).get();
 }

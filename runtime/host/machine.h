@@ -28,10 +28,10 @@ bool MayRaiseThreads();
 
 // Ranks the calling thread, which must have the process's own rank or that lane's, for work of
 // `priority`.
-void JoinLane(Priority priority);
+void SetThreadPriority(Priority priority);
 
 // Does long work on a thread of the normal lane's rank, which gives way to any that wakes, and
 // waits for it. What it throws passes through.
-void DoAsNormalWork(const std::function<void()>& work);
+void RunAtNormalPriority(const std::function<void()>& work);
 
 }  // namespace npud

@@ -72,9 +72,9 @@ T Magnitude(T x) {
 
 // Passes a NaN on.
 template <typename T>
-T Clamp(T x, T least, T most) {
+T Clamp(T x, T least, T maximum) {
   const T raised = x < least ? least : x;
-  return raised > most ? most : raised;
+  return raised > maximum ? maximum : raised;
 }
 
 template <Operator kOperator>

@@ -115,7 +115,7 @@ class RowPlan {
       std::tuple<PixelFormat, size_t, size_t, int32_t, int32_t, int32_t, YuvMatrix, int32_t>;
 
   static Key KeyOf(const ImageLayout& source, const Preprocessing& settings, int32_t width) {
-    const Channel& first = source.channels[0];
+    const ChannelLayout& first = source.channels[0];
     return {source.format,
             first.row_pitch,
             first.first * kBlockBytes + first.step,
@@ -138,7 +138,7 @@ class RowPlan {
     piece_bytes_ = group * kBlockBytes / kBlockPixels;
     const size_t samples = sampling_.two_taps ? 6 : 3;
     const auto position = [&](size_t sample, size_t x) {
-      const Channel& channel = source.channels[sample % 3];
+      const ChannelLayout& channel = source.channels[sample % 3];
       return channel.first +
              (static_cast<size_t>(taps[x].at[sample / 3]) >> channel.x_shift) * channel.step;
     };
@@ -249,7 +249,7 @@ class Band {
     if (std::exchange(sampled_[y % 2], y) == y) return channels;
     std::array<const std::byte*, 3> streams{};
     for (size_t i = 0; i < streams.size(); ++i) {
-      const Channel& channel = drawing_.source.channels[i];
+      const ChannelLayout& channel = drawing_.source.channels[i];
       const size_t row =
           channel.plane + (static_cast<size_t>(y) >> channel.y_shift) * channel.row_pitch;
       auto* stream = reinterpret_cast<std::byte*>(Buffer(kStreams)[i]);

@@ -67,12 +67,12 @@ class Loop {
 };
 
 // The helpers of one lane.
-class Crew {
+class HelperPool {
  public:
-  void Call(const std::shared_ptr<Loop>& loop, uint32_t helpers, Priority lane) {
+  void Recruit(const std::shared_ptr<Loop>& loop, uint32_t helpers, Priority lane) {
     {
       const Lock lock(mutex_);
-      for (hired_ += helpers; threads_ < hired_; ++threads_)
+      for (reserved_ += helpers; threads_ < reserved_; ++threads_)
         std::thread([this, lane] { Help(lane); }).detach();
       calls_.insert(calls_.end(), helpers, loop);
       wanted_ = true;
@@ -80,16 +80,16 @@ class Crew {
     for (uint32_t i = 0; i < helpers; ++i) called_.notify_one();
   }
 
-  void Dismiss(const std::shared_ptr<Loop>& loop, uint32_t helpers) {
+  void Release(const std::shared_ptr<Loop>& loop, uint32_t helpers) {
     const Lock lock(mutex_);
-    hired_ -= helpers;
+    reserved_ -= helpers;
     std::erase(calls_, loop);
     wanted_ = !calls_.empty();
   }
 
  private:
   [[noreturn]] void Help(Priority lane) {
-    JoinLane(lane);
+    SetThreadPriority(lane);
     for (;;) {
       NextCall()->Work(/*helper=*/true);
       // Loops come in runs, and a core that has gone idle is slow to wake.
@@ -109,7 +109,7 @@ class Crew {
 
   Mutex mutex_;
   std::deque<std::shared_ptr<Loop>> calls_ NPUD_GUARDED_BY(mutex_);
-  uint32_t hired_ NPUD_GUARDED_BY(mutex_) = 0;
+  uint32_t reserved_ NPUD_GUARDED_BY(mutex_) = 0;
   uint32_t threads_ NPUD_GUARDED_BY(mutex_) = 0;
   std::condition_variable_any called_;
   std::atomic<bool> wanted_ = false;  // there are calls
@@ -118,12 +118,12 @@ class Crew {
 }  // namespace
 
 void ParallelFor(const Lease& lease, uint32_t count, const std::function<void(uint32_t)>& part) {
-  static auto& crews = *new PerPriority<Crew>;  // their threads last as long as the process
+  static auto& pools = *new PerPriority<HelperPool>;  // their threads last as long as the process
   const uint32_t helpers = std::min(lease.cores, std::max(count, 1U)) - 1;
   const auto loop = std::make_shared<Loop>(count, helpers + 1, part, lease.abandon);
-  if (helpers > 0) crews[lease.priority].Call(loop, helpers, lease.priority);
+  if (helpers > 0) pools[lease.priority].Recruit(loop, helpers, lease.priority);
   loop->Work(/*helper=*/false);
-  if (helpers > 0) crews[lease.priority].Dismiss(loop, helpers);
+  if (helpers > 0) pools[lease.priority].Release(loop, helpers);
   loop->Finish();
 }
 

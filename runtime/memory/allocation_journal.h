@@ -9,7 +9,7 @@
 namespace npud {
 
 // Failures to write are ignored: the pool works without it. Not thread-safe.
-class AddressBook {
+class AllocationJournal {
  public:
   struct Entry {
     uint64_t address = 0;
@@ -18,8 +18,8 @@ class AddressBook {
   };
 
   // Keeps nothing.
-  AddressBook() = default;
-  explicit AddressBook(Descriptor file) : file_(std::move(file)) {}
+  AllocationJournal() = default;
+  explicit AllocationJournal(Descriptor file) : file_(std::move(file)) {}
 
   // What the file holds, unchecked. Add again what is to stay.
   struct Contents {
@@ -30,16 +30,16 @@ class AddressBook {
 
   // Returns the line to erase it by.
   size_t Add(const Entry& entry);
-  void Erase(size_t line);
+  void Erase(size_t slot);
   // Drops what the file holds past the lines that have been added.
   void Truncate() const;
   void SetCursor(uint64_t cursor) const { Write(0, {cursor}); }
 
  private:
-  void Write(size_t line, const Entry& entry) const;
+  void Write(size_t slot, const Entry& entry) const;
 
   Descriptor file_;
-  size_t lines_ = 1;  // the first holds the cursor
+  size_t slots_ = 1;  // the first holds the cursor
   std::vector<size_t> blank_;
 };
 

@@ -57,15 +57,15 @@ std::span<std::byte> Block::Slice(uint64_t offset, uint64_t size) const {
   return bytes().subspan(offset, size);
 }
 
-void Pool::Inherit(AddressBook book) {
-  const AddressBook::Contents contents = book.Read();
+void Pool::Inherit(AllocationJournal journal) {
+  const AllocationJournal::Contents contents = journal.Read();
   const Lock lock(mutex_);
-  book_ = std::move(book);
+  journal_ = std::move(journal);
   cursor_ = std::clamp(contents.cursor, kPoolBase, kLowLimit);
-  for (const AddressBook::Entry& entry : contents.entries) {
+  for (const AllocationJournal::Entry& entry : contents.entries) {
     if (IsRange(entry.address, entry.end) && IsFree(entry.address, entry.end)) Enter(entry);
   }
-  book_.Truncate();
+  journal_.Truncate();
 }
 
 std::shared_ptr<Block> Pool::Allocate(const Request& request,
@@ -144,10 +144,10 @@ std::shared_ptr<void> Pool::Charge(uint64_t bytes, std::shared_ptr<const Identit
     for (const auto& quota : owner->quotas) {
       const auto found = charged_.find(quota.get());
       const uint64_t held = found != charged_.end() ? found->second : 0;
-      const uint64_t most = quota->bytes;  // which a reload may have put below what is held
-      if (bytes > most - std::min(most, held)) {
+      const uint64_t maximum = quota->bytes;  // which a reload may have put below what is held
+      if (bytes > maximum - std::min(maximum, held)) {
         throw Error(Code::kOutOfMemory, bytes, " more bytes would exceed the ", quota->setting,
-                    " of ", quota->holder, ": ", held, " of ", most, " bytes are in use");
+                    " of ", quota->holder, ": ", held, " of ", maximum, " bytes are in use");
       }
     }
     if (bytes > size_ - used_) {
@@ -198,8 +198,8 @@ std::shared_ptr<Block> Pool::NewBlock(uint64_t size, uint64_t alignment,
   }
   auto block = std::make_shared<Block>();
   block->count_ = {this, [this](void*) { --blocks_; }};
-  if (++blocks_ > most_blocks_)
-    throw Error(Code::kLimit, "the pool holds its max-blocks of ", most_blocks_, "; free some");
+  if (++blocks_ > max_blocks_)
+    throw Error(Code::kLimit, "the pool holds its max-blocks of ", max_blocks_, "; free some");
   block->charge_ = Charge(RoundUp(size, PageSize()), owner);
   block->owner_ = std::move(owner);
   return block;
@@ -213,7 +213,7 @@ void Pool::Share(const std::shared_ptr<Block>& block, uint64_t address, uint64_t
                      --shared_blocks_;
                      const auto range = ranges_.find(address);
                      if (--range->second.leases > 0) return;
-                     if (wipes_) book_.Erase(range->second.line);
+                     if (wipes_) journal_.Erase(range->second.slot);
                      ranges_.erase(range);
                    }};
   block->address_ = address;
@@ -239,12 +239,12 @@ uint64_t Pool::Choose(const Request& request, uint64_t extent) {
   if (address == 0) {
     // The clients of what is still only inherited have most likely gone.
     std::erase_if(ranges_, [this](const auto& range) NPUD_REQUIRES(mutex_) {
-      if (range.second.leases == 0) book_.Erase(range.second.line);
+      if (range.second.leases == 0) journal_.Erase(range.second.slot);
       return range.second.leases == 0;
     });
     address = FindGap(kPoolBase, kLowLimit, extent, alignment);
   }
-  if (address != 0) book_.SetCursor(cursor_ = address + extent);
+  if (address != 0) journal_.SetCursor(cursor_ = address + extent);
   if (address == 0 && !request.low) address = FindGap(kLowLimit, kHighLimit, extent, alignment);
   if (address == 0) {
     throw Error(Code::kOutOfMemory, "no range of ", request.size, " bytes is free below 4 GiB; ",
@@ -253,8 +253,8 @@ uint64_t Pool::Choose(const Request& request, uint64_t extent) {
   return address;
 }
 
-Pool::Range& Pool::Enter(const AddressBook::Entry& entry) {
-  return ranges_[entry.address] = {entry.end, entry.inode, book_.Add(entry)};
+Pool::Range& Pool::Enter(const AllocationJournal::Entry& entry) {
+  return ranges_[entry.address] = {entry.end, entry.inode, journal_.Add(entry)};
 }
 
 bool Pool::IsFree(uint64_t address, uint64_t end) const {

@@ -61,14 +61,14 @@ class Pool {
   };
 
   // Shared blocks are pinned for the `devices`.
-  explicit Pool(uint64_t size, Devices devices = {}, uint64_t most_blocks = UINT64_MAX)
-      : size_(size), devices_(devices), most_blocks_(most_blocks) {}
+  explicit Pool(uint64_t size, Devices devices = {}, uint64_t max_blocks = UINT64_MAX)
+      : size_(size), devices_(devices), max_blocks_(max_blocks) {}
 
   // Keeps clear of the blocks that the book lists, while there are other addresses, and lists its
   // own there. Call it before any block exists.
-  void Inherit(AddressBook book);
+  void Inherit(AllocationJournal journal);
   // From now on, a block that goes keeps its contents, for its clients to take to the next daemon.
-  void Bequeath() { wipes_ = false; }
+  void KeepContents() { wipes_ = false; }
 
   // These five throw kOutOfMemory past the pool's size or a quota, and kLimit past the most blocks.
   // A shared block: zeroed, backed by real pages, and never reused. Takes time in proportion.
@@ -92,7 +92,7 @@ class Pool {
   struct Range {
     uint64_t end;
     uint64_t inode;
-    size_t line;                 // in the book
+    size_t slot;                 // in the book
     uint32_t leases = 0;         // none if it is only inherited
     std::weak_ptr<Block> block;  // empty until it is ready
   };
@@ -101,14 +101,14 @@ class Pool {
                                   std::shared_ptr<const Identity> owner);
   void Share(const std::shared_ptr<Block>& block, uint64_t address, uint64_t size, Descriptor file);
   uint64_t Choose(const Request& request, uint64_t extent) NPUD_REQUIRES(mutex_);
-  Range& Enter(const AddressBook::Entry& entry) NPUD_REQUIRES(mutex_);
+  Range& Enter(const AllocationJournal::Entry& entry) NPUD_REQUIRES(mutex_);
   bool IsFree(uint64_t address, uint64_t end) const NPUD_REQUIRES(mutex_);
   uint64_t FindGap(uint64_t from, uint64_t limit, uint64_t size, uint64_t alignment) const
       NPUD_REQUIRES(mutex_);
 
   const uint64_t size_;
   const Devices devices_;
-  const uint64_t most_blocks_;
+  const uint64_t max_blocks_;
   std::atomic<bool> wipes_ = true;
   std::atomic<uint64_t> blocks_ = 0;  // shared and private
   Mutex restoring_;
@@ -116,7 +116,7 @@ class Pool {
   mutable Mutex mutex_;
   std::map<uint64_t, Range> ranges_ NPUD_GUARDED_BY(mutex_);
   uint64_t shared_blocks_ NPUD_GUARDED_BY(mutex_) = 0;
-  AddressBook book_ NPUD_GUARDED_BY(mutex_);
+  AllocationJournal journal_ NPUD_GUARDED_BY(mutex_);
   std::map<const Quota*, uint64_t> charged_ NPUD_GUARDED_BY(mutex_);
   uint64_t used_ NPUD_GUARDED_BY(mutex_) = 0;
   // Moving on keeps a stale address from naming a newer block for as long as possible.

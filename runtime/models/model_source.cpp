@@ -18,7 +18,7 @@ ModelSource::Kept ModelSource::Keep(const std::filesystem::path& folder,
   if (file_ || bytes.empty()) return {file_.get(), fingerprint_};
   Descriptor readable;
   std::string fingerprint;
-  DoAsNormalWork([&] {
+  RunAtNormalPriority([&] {
     const Descriptor file(open(folder.c_str(), O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600),
                           "keep a model");
     WriteAll(file.get(), bytes, "keep a model");

@@ -15,7 +15,7 @@ std::shared_ptr<const Model> ModelStore::Load(std::span<const std::byte> bytes,
     throw Error(Code::kModelSize, "the model is larger than the max-model-size of ",
                 limits_.model_size, " bytes");
   std::string sha256;
-  DoAsNormalWork([&] { sha256 = Sha256(bytes); });
+  RunAtNormalPriority([&] { sha256 = Sha256(bytes); });
   return Obtain(sha256, bytes.size(), bytes, abandon);
 }
 

@@ -19,7 +19,7 @@ OnnxDevice::OnnxDevice(const Setup& setup, bool portable)
   CatchBadDivisions();
 }
 
-void OnnxDevice::Rest() { ReturnIdleMemory(); }
+void OnnxDevice::TrimIdle() { ReturnIdleMemory(); }
 
 std::unique_ptr<Executable> OnnxDevice::Load(std::span<const std::byte> model,
                                              const std::string& sha256,
@@ -40,7 +40,7 @@ std::unique_ptr<Executable> OnnxDevice::Load(std::span<const std::byte> model,
     fs::remove(folder / kSourceFile);
   };
   ModelCache::Entry files;
-  DoAsNormalWork([&] { files = cache_.Get(Sha256(std::as_bytes(std::span(key))), prepare); });
+  RunAtNormalPriority([&] { files = cache_.Get(Sha256(std::as_bytes(std::span(key))), prepare); });
   return OpenExecutable(engine_, std::move(files),
                         [this](const Prepared& prepared) { return NewRunner(prepared); });
 }

@@ -10,7 +10,7 @@ class OnnxDevice : public Device {
  public:
   std::unique_ptr<Executable> Load(std::span<const std::byte> model, const std::string& sha256,
                                    const std::stop_token& abandon) final;
-  void Rest() final;
+  void TrimIdle() final;
 
  protected:
   // `portable` is as for the Loader.

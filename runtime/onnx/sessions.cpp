@@ -12,7 +12,7 @@ namespace {
 
 OrtCustomThreadHandle StartThread(void* priority, OrtThreadWorkerFn work, void* argument) {
   auto* thread = new std::jthread([lane = *static_cast<const Priority*>(priority), work, argument] {
-    JoinLane(lane);
+    SetThreadPriority(lane);
     const DivisionWatch watch;
     work(argument);
   });

@@ -12,8 +12,8 @@ namespace {
 
 constexpr size_t kAlignment = 64;
 constexpr size_t kLarge = 64U << 10U;
-constexpr size_t kMostSpares = 256;
-constexpr uint64_t kMostSpareBytes = uint64_t{1} << 30U;
+constexpr size_t kMaxSpares = 256;
+constexpr uint64_t kMaxSpareBytes = uint64_t{1} << 30U;
 constexpr uint64_t kAlwaysSpare = 64U << 20U;  // so that a rare urgent job takes no page faults
 constexpr Duration kIdleTime = std::chrono::seconds(5);
 
@@ -93,7 +93,7 @@ class Allocator : public OrtAllocator {
     if (header.meter != nullptr) in_jobs_ -= header.size;
     spare_bytes_ += header.large->mapping.bytes().size();
     spares_.splice(spares_.begin(), taken_, header.large);
-    while (spares_.size() > kMostSpares || spare_bytes_ > std::min(of_a_job_, kMostSpareBytes))
+    while (spares_.size() > kMaxSpares || spare_bytes_ > std::min(of_a_job_, kMaxSpareBytes))
       DropOldest(returned);
   }
 

@@ -16,10 +16,10 @@
 namespace npud {
 
 // A client, as the scheduler sees it.
-struct Account {
+struct ClientAccount {
   ClientId id{};
   std::stop_source closed;
-  std::shared_ptr<Ledger::Page> page = std::make_shared<Ledger::Page>();
+  std::shared_ptr<JobStats::ClientStats> stats = std::make_shared<JobStats::ClientStats>();
   Streams streams;
 };
 
@@ -27,7 +27,7 @@ struct Account {
 struct Mergeable {
   const void* key = nullptr;  // null if it runs only alone
   int64_t items = 0;
-  int64_t most_items = 0;
+  int64_t max_items = 0;
 };
 
 // One kind of job, already checked, with all that it needs pinned.
@@ -56,9 +56,9 @@ struct Outcome {
   Duration queue_time{};
 };
 
-// The submitter sets the Ticket's weight, priority, may_wait and deadline.
-struct Job : Ticket {
-  std::shared_ptr<Account> account;
+// The submitter sets the PolicyEntry's weight, priority, may_wait and deadline.
+struct Job : PolicyEntry {
+  std::shared_ptr<ClientAccount> account;
   size_t device = 0;
   StreamPlace place;
   StreamPlace after;  // in another stream, which it also follows if it has a place

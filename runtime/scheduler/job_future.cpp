@@ -2,7 +2,7 @@
 
 namespace npud {
 
-void Receipt::Finish(Outcome outcome) {
+void JobFuture::Finish(Outcome outcome) {
   {
     const Lock lock(mutex_);
     outcome_ = std::move(outcome);
@@ -10,13 +10,13 @@ void Receipt::Finish(Outcome outcome) {
   finish_.notify_all();
 }
 
-bool Receipt::WaitFor(Duration patience) const {
+bool JobFuture::WaitFor(Duration timeout) const {
   const Lock lock(mutex_);
-  return finish_.wait_for(mutex_, patience,
+  return finish_.wait_for(mutex_, timeout,
                           [this]() NPUD_REQUIRES(mutex_) { return outcome_.has_value(); });
 }
 
-std::vector<Tensor> Receipt::Collect() {
+std::vector<Tensor> JobFuture::Collect() {
   const Lock lock(mutex_);
   if (outcome_->error) throw Error(*outcome_->error);
   return std::move(outcome_->results);

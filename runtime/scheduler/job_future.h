@@ -10,14 +10,14 @@
 namespace npud {
 
 // Thread-safe.
-class Receipt {
+class JobFuture {
  public:
-  explicit Receipt(std::shared_ptr<void> charge = nullptr) : charge_(std::move(charge)) {}
+  explicit JobFuture(std::shared_ptr<void> charge = nullptr) : charge_(std::move(charge)) {}
 
   void Finish(Outcome outcome);
 
   // Whether the job has finished.
-  bool WaitFor(Duration patience) const;
+  bool WaitFor(Duration timeout) const;
   // Once it has: gives up the outputs, or throws the job's error.
   std::vector<Tensor> Collect();
 

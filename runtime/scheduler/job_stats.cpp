@@ -11,8 +11,8 @@ namespace {
 constexpr size_t kCrowd = 256;
 constexpr Duration kCrowdTime = std::chrono::milliseconds(40);
 
-Ledger::Span SpanOf(const Job& job, uint32_t jobs, Time end) {
-  return {job.account->page, job.device,  job.priority, job.billed_cores, jobs,
+JobStats::Span SpanOf(const Job& job, uint32_t jobs, Time end) {
+  return {job.account->stats, job.device,  job.priority, job.billed_cores, jobs,
           job.entered,       job.started, end};
 }
 
@@ -24,33 +24,33 @@ void Histogram::Add(Duration time) {
   ++counts[bucket];
 }
 
-std::shared_ptr<Ledger::Page> Ledger::Open(std::string identity, std::string name) {
-  auto page = std::make_shared<Page>();
-  page->identity = std::move(identity);
-  page->name = std::move(name);
+std::shared_ptr<JobStats::ClientStats> JobStats::Open(std::string identity, std::string name) {
+  auto stats = std::make_shared<ClientStats>();
+  stats->identity = std::move(identity);
+  stats->name = std::move(name);
   const Lock lock(mutex_);
   for (const auto& program : programs_) {
-    if (program->identity == page->identity && program->name == page->name) page->program = program;
+    if (program->identity == stats->identity && program->name == stats->name) stats->program = program;
   }
-  if (page->program) return page;
+  if (stats->program) return stats;
   if (programs_.size() == kMaxPrograms) {
     const auto gone = std::find_if(programs_.begin(), programs_.end(),
                                    [](const auto& program) { return program.use_count() == 1; });
-    if (gone == programs_.end()) return page;
+    if (gone == programs_.end()) return stats;
     programs_.erase(gone);
   }
-  page->program = std::make_shared<Program>(Program{page->identity, page->name});
-  programs_.push_back(page->program);
-  return page;
+  stats->program = std::make_shared<Program>(Program{stats->identity, stats->name});
+  programs_.push_back(stats->program);
+  return stats;
 }
 
-void Ledger::Started(const Job& job) {
+void JobStats::Started(const Job& job) {
   if (job.brief()) return;
   const Lock lock(mutex_);
   running_.push_back(&job);
 }
 
-void Ledger::Ended(const Job& job, Time now, Duration device_time, bool failed) {
+void JobStats::Ended(const Job& job, Time now, Duration device_time, bool failed) {
   const auto held = std::chrono::duration_cast<Duration>((now - job.started - job.preempted) *
                                                          double{job.billed_cores});
   const auto add_to = [&](Usage& usage) {
@@ -63,37 +63,37 @@ void Ledger::Ended(const Job& job, Time now, Duration device_time, bool failed) 
     usage.ran += now - job.started;
     usage.preempted += job.preempted;
   };
-  Page& page = *job.account->page;
+  ClientStats& stats = *job.account->stats;
   const Lock lock(mutex_);
   if (!job.brief()) std::erase(running_, &job);
-  Lane& lane = lanes_[job.device][job.priority];
+  LaneStats& lane = lanes_[job.device][job.priority];
   add_to(lane.usage);
-  add_to(page.usage);
-  if (page.program) add_to(page.program->usage);
+  add_to(stats.usage);
+  if (stats.program) add_to(stats.program->usage);
   lane.queued.Add(job.started - job.entered);
   lane.latency.Add(now - job.entered);
   Record(job, now);
 }
 
-void Ledger::NeverRan(const Job& job, Code why) {
+void JobStats::NeverRan(const Job& job, Code why) {
   const Lock lock(mutex_);
-  Lane& lane = lanes_[job.device][job.priority];
+  LaneStats& lane = lanes_[job.device][job.priority];
   if (why == Code::kQueueFull) ++lane.refused;
   if (why == Code::kDeadline) ++lane.expired;
   if (why == Code::kCancelled) ++lane.cancelled;
 }
 
-Usage Ledger::UsageOf(const Page& page) const {
+Usage JobStats::UsageOf(const ClientStats& stats) const {
   const Lock lock(mutex_);
-  return page.usage;
+  return stats.usage;
 }
 
-std::vector<PerPriority<Ledger::Lane>> Ledger::lanes() const {
+std::vector<PerPriority<JobStats::LaneStats>> JobStats::lanes() const {
   const Lock lock(mutex_);
   return lanes_;
 }
 
-std::vector<Ledger::Program> Ledger::programs() const {
+std::vector<JobStats::Program> JobStats::programs() const {
   std::vector<Program> programs;
   programs.reserve(kMaxPrograms);
   const Lock lock(mutex_);
@@ -101,7 +101,7 @@ std::vector<Ledger::Program> Ledger::programs() const {
   return programs;
 }
 
-std::vector<Ledger::Span> Ledger::Running(Time now) const {
+std::vector<JobStats::Span> JobStats::Running(Time now) const {
   std::vector<Span> spans;
   const Lock lock(mutex_);
   spans.reserve(running_.size());
@@ -109,7 +109,7 @@ std::vector<Ledger::Span> Ledger::Running(Time now) const {
   return spans;
 }
 
-std::vector<Ledger::Span> Ledger::Trace(Time now) const {
+std::vector<JobStats::Span> JobStats::Trace(Time now) const {
   std::vector<Span> spans;
   spans.reserve(kMaxSpans);
   // A little at a time, since every job waits for this lock as it ends.
@@ -125,10 +125,10 @@ std::vector<Ledger::Span> Ledger::Trace(Time now) const {
   return spans;
 }
 
-void Ledger::Record(const Job& job, Time now) {
-  Page& page = *job.account->page;
-  if (now < crowded_until_ && page.spans_end > first_span_) {
-    Span& latest = spans_[page.spans_end - 1 - first_span_];
+void JobStats::Record(const Job& job, Time now) {
+  ClientStats& stats = *job.account->stats;
+  if (now < crowded_until_ && stats.spans_end > first_span_) {
+    Span& latest = spans_[stats.spans_end - 1 - first_span_];
     if (latest.device == job.device && latest.priority == job.priority &&
         now - latest.started < kCrowdTime) {
       ++latest.jobs;
@@ -137,7 +137,7 @@ void Ledger::Record(const Job& job, Time now) {
     }
   }
   spans_.push_back(SpanOf(job, 1, now));
-  page.spans_end = first_span_ + spans_.size();
+  stats.spans_end = first_span_ + spans_.size();
   if (spans_.size() >= kCrowd) crowded_until_ = spans_[spans_.size() - kCrowd].ended + kCrowdTime;
   for (; spans_.size() > kMaxSpans || now - spans_.front().ended > kTraceTime; ++first_span_)
     spans_.pop_front();

@@ -37,7 +37,7 @@ struct Histogram {
 };
 
 // Thread-safe.
-class Ledger {
+class JobStats {
  public:
   static constexpr size_t kMaxPrograms = 64;
   static constexpr size_t kMaxSpans = 32768;
@@ -51,18 +51,18 @@ class Ledger {
   };
 
   // One client's.
-  struct Page {
+  struct ClientStats {
     std::string identity;
     std::string name;
 
    private:
-    friend class Ledger;
+    friend class JobStats;
     Usage usage;
     std::shared_ptr<Program> program;  // null if there were too many
     uint64_t spans_end = 0;            // the number after that of its latest span
   };
 
-  struct Lane {
+  struct LaneStats {
     Usage usage;
     uint64_t refused = 0;
     uint64_t expired = 0;
@@ -73,7 +73,7 @@ class Ledger {
 
   // A job's run. While jobs come thousands a second, it may stand for several of one client.
   struct Span {
-    std::shared_ptr<const Page> page;
+    std::shared_ptr<const ClientStats> stats;
     size_t device = 0;
     Priority priority = Priority::kNormal;
     float cores = 0;
@@ -83,9 +83,9 @@ class Ledger {
     Time ended;
   };
 
-  explicit Ledger(size_t devices) : lanes_(devices) {}
+  explicit JobStats(size_t devices) : lanes_(devices) {}
 
-  std::shared_ptr<Page> Open(std::string identity, std::string name);
+  std::shared_ptr<ClientStats> Open(std::string identity, std::string name);
 
   // A job that has started must stay in place until Ended().
   void Started(const Job& job);
@@ -93,8 +93,8 @@ class Ledger {
   // `why` is kQueueFull, kDeadline or kCancelled.
   void NeverRan(const Job& job, Code why);
 
-  Usage UsageOf(const Page& page) const;
-  std::vector<PerPriority<Lane>> lanes() const;  // by device
+  Usage UsageOf(const ClientStats& stats) const;
+  std::vector<PerPriority<LaneStats>> lanes() const;  // by device
   std::vector<Program> programs() const;
   // These end at `now`. Jobs that are expected to be brief are left out.
   std::vector<Span> Running(Time now) const;
@@ -105,7 +105,7 @@ class Ledger {
   void Record(const Job& job, Time now) NPUD_REQUIRES(mutex_);
 
   mutable Mutex mutex_;
-  std::vector<PerPriority<Lane>> lanes_ NPUD_GUARDED_BY(mutex_);
+  std::vector<PerPriority<LaneStats>> lanes_ NPUD_GUARDED_BY(mutex_);
   std::vector<std::shared_ptr<Program>> programs_ NPUD_GUARDED_BY(mutex_);
   std::vector<const Job*> running_ NPUD_GUARDED_BY(mutex_);
   std::deque<Span> spans_ NPUD_GUARDED_BY(mutex_);

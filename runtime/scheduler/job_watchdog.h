@@ -13,7 +13,7 @@
 namespace npud {
 
 // Thread-safe. It has no thread: somebody must call Inspect() now and then.
-class Overseer {
+class JobWatchdog {
   struct Record {
     Time started;
     std::stop_source stop;
@@ -25,7 +25,7 @@ class Overseer {
   class Run {
    public:
     // It is also asked to end when `client` is.
-    Run(Overseer& overseer, Time started, const std::stop_token& client);
+    Run(JobWatchdog& watchdog, Time started, const std::stop_token& client);
     ~Run();
     Run(const Run&) = delete;
     Run& operator=(const Run&) = delete;
@@ -35,12 +35,12 @@ class Overseer {
     Error Explain(const std::exception& exception) const;
 
    private:
-    Overseer& overseer_;
+    JobWatchdog& watchdog_;
     std::list<Record>::iterator record_;
     std::optional<std::stop_callback<std::function<void()>>> on_close_;
   };
 
-  explicit Overseer(std::chrono::seconds limit) : limit_(limit) {}
+  explicit JobWatchdog(std::chrono::seconds limit) : limit_(limit) {}
 
   // Asks the runs that are past the limit to end, and says whether one has ignored that for so long
   // that its device must have hung.

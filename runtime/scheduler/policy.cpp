@@ -32,30 +32,30 @@ constexpr auto kHasUnadmitted = [](const auto& flow) { return flow.jobs.size() >
 
 }  // namespace
 
-Policy::Admission Policy::Submit(Ticket& ticket, Time now) {
+Policy::Admission Policy::Submit(PolicyEntry& entry, Time now) {
   Advance(now);
-  Lane& lane = lanes_[ticket.priority];
-  Flow& flow = lane.flows[ticket.client];
+  Lane& lane = lanes_[entry.priority];
+  Flow& flow = lane.flows[entry.client];
   const bool admitted = lane.queued + lane.running < depth_ || flow.unfinished() == 0;
-  if (!admitted && !ticket.may_wait) return Admission::kRefused;
+  if (!admitted && !entry.may_wait) return Admission::kRefused;
 
-  flow.client = ticket.client;
-  flow.weight = ticket.weight;
+  flow.client = entry.client;
+  flow.weight = entry.weight;
   flow.busy = flow.unfinished() > 0 || now_ < flow.last_finish + kTurnaround;
   flow.resuming = flow.reserved > 0 && flow.ExpectedBack(now_);
   Unreserve(lane, flow);
-  const Duration credit = std::min(kCredit, ticket.expected * kCreditJobs);
+  const Duration credit = std::min(kCredit, entry.expected * kCreditJobs);
   if (flow.jobs.empty()) flow.served = std::max(flow.served, lane.clock - credit / flow.weight);
   if (!flow.listed) lane.active.push_back(&flow);
   flow.listed = true;
-  flow.jobs.push_back(&ticket);
+  flow.jobs.push_back(&entry);
   ++lane.unadmitted;
   Admit(lane, flow);
-  if (ticket.deadline != kNever) deadlines_.emplace(ticket.deadline, &ticket);
+  if (entry.deadline != kNever) deadlines_.emplace(entry.deadline, &entry);
   return admitted ? Admission::kAdmitted : Admission::kWaiting;
 }
 
-Ticket* Policy::Start(Priority priority, Time now) {
+PolicyEntry* Policy::Start(Priority priority, Time now) {
   Lane& lane = lanes_[priority];
   if (lane.queued == 0) return nullptr;
   Advance(now);
@@ -65,9 +65,9 @@ Ticket* Policy::Start(Priority priority, Time now) {
   return choice.cores == 0 ? nullptr : &Begin(lane, *choice.flow, choice.cores);
 }
 
-std::vector<Ticket*> Policy::StartWith(Ticket& leader, const std::function<bool(Ticket&)>& takes) {
+std::vector<PolicyEntry*> Policy::StartWith(PolicyEntry& leader, const std::function<bool(PolicyEntry&)>& takes) {
   Lane& lane = lanes_[leader.priority];
-  std::vector<Ticket*> joined;
+  std::vector<PolicyEntry*> joined;
   std::vector<Flow*> offered = lane.active;
   for (Flow* flow = nullptr; (flow = FirstInLine(offered, kHasQueued)) != nullptr;) {
     if (takes(*flow->jobs.front())) {
@@ -79,53 +79,53 @@ std::vector<Ticket*> Policy::StartWith(Ticket& leader, const std::function<bool(
     }
   }
   leader.billed_cores /= static_cast<float>(joined.size() + 1);
-  for (Ticket* ticket : joined) ticket->billed_cores = leader.billed_cores;
+  for (PolicyEntry* entry : joined) entry->billed_cores = leader.billed_cores;
   return joined;
 }
 
 // Starts the flow's next job.
-Ticket& Policy::Begin(Lane& lane, Flow& flow, uint32_t cores) {
-  Ticket& ticket = *flow.jobs.front();
-  ticket.cores = cores;
-  ticket.billed_cores = static_cast<float>(cores);
-  ticket.client_busy = flow.busy;
-  ticket.started = now_;
-  ticket.urgent_time_at_start = urgent_time_;
-  ForgetDeadline(ticket);
+PolicyEntry& Policy::Begin(Lane& lane, Flow& flow, uint32_t cores) {
+  PolicyEntry& entry = *flow.jobs.front();
+  entry.cores = cores;
+  entry.billed_cores = static_cast<float>(cores);
+  entry.client_busy = flow.busy;
+  entry.started = now_;
+  entry.urgent_time_at_start = urgent_time_;
+  ForgetDeadline(entry);
 
   // Charging ahead keeps a client with many threads from taking every core before its first bill.
   lane.clock = std::max(lane.clock, flow.served);
-  flow.served += ticket.expected / flow.weight;
+  flow.served += entry.expected / flow.weight;
   flow.resuming = false;
   flow.jobs.pop_front();
   --flow.queued;
   --lane.queued;
   ++flow.running;
   ++lane.running;
-  flow.running_cores += ticket.cores;
-  lane.running_cores += ticket.cores;
-  flow.brief = ticket.brief();
-  return ticket;
+  flow.running_cores += entry.cores;
+  lane.running_cores += entry.cores;
+  flow.brief = entry.brief();
+  return entry;
 }
 
-Duration Policy::Finish(Ticket& ticket, Time now, Duration longest) {
+Duration Policy::Finish(PolicyEntry& entry, Time now, Duration longest) {
   Advance(now);
-  Lane& lane = lanes_[ticket.priority];
-  Flow& flow = lane.flows.at(ticket.client);
-  if (ticket.priority == Priority::kNormal)
-    ticket.preempted = (urgent_time_ - ticket.urgent_time_at_start) / cores_;
-  const Duration duration = now_ - ticket.started - ticket.preempted;
+  Lane& lane = lanes_[entry.priority];
+  Flow& flow = lane.flows.at(entry.client);
+  if (entry.priority == Priority::kNormal)
+    entry.preempted = (urgent_time_ - entry.urgent_time_at_start) / cores_;
+  const Duration duration = now_ - entry.started - entry.preempted;
   const auto used = std::chrono::duration_cast<Duration>(std::min(duration, longest) *
-                                                         double{ticket.billed_cores});
+                                                         double{entry.billed_cores});
 
   Unreserve(lane, flow);
-  flow.served += used / flow.weight - ticket.expected / flow.weight;
+  flow.served += used / flow.weight - entry.expected / flow.weight;
   flow.last_finish = now_;
   flow.last_unfinished = flow.unfinished();
   --flow.running;
   --lane.running;
-  flow.running_cores -= ticket.cores;
-  lane.running_cores -= ticket.cores;
+  flow.running_cores -= entry.cores;
+  lane.running_cores -= entry.cores;
   Admit(lane, flow);
 
   // A client that waits for each result has no job queued at this moment. Were its cores given
@@ -134,19 +134,19 @@ Duration Policy::Finish(Ticket& ticket, Time now, Duration longest) {
     Prune(lane);
     const bool behind =
         flow.served + used / flow.weight < FirstInLine(lane.active, kHasQueued)->served;
-    const bool within_share = (flow.running_cores + ticket.cores) * TotalWeight(lane.active) <=
+    const bool within_share = (flow.running_cores + entry.cores) * TotalWeight(lane.active) <=
                               uint64_t{cores_} * flow.weight;
     if (behind || within_share) {
-      flow.reserved = ticket.cores;
-      lane.reserved_cores += ticket.cores;
+      flow.reserved = entry.cores;
+      lane.reserved_cores += entry.cores;
     }
   }
   ForgetIfDone(lane, flow);
   return used;
 }
 
-std::vector<Ticket*> Policy::Expire(Time now) {
-  std::vector<Ticket*> expired;
+std::vector<PolicyEntry*> Policy::Expire(Time now) {
+  std::vector<PolicyEntry*> expired;
   while (!deadlines_.empty() && deadlines_.begin()->first <= now) {
     expired.push_back(deadlines_.begin()->second);
     Withdraw(*expired.back(), now);
@@ -154,11 +154,11 @@ std::vector<Ticket*> Policy::Expire(Time now) {
   return expired;
 }
 
-void Policy::Withdraw(Ticket& ticket, Time now) {
+void Policy::Withdraw(PolicyEntry& entry, Time now) {
   Advance(now);
-  Lane& lane = lanes_[ticket.priority];
-  Flow& flow = lane.flows.at(ticket.client);
-  const auto place = std::find(flow.jobs.begin(), flow.jobs.end(), &ticket);
+  Lane& lane = lanes_[entry.priority];
+  Flow& flow = lane.flows.at(entry.client);
+  const auto place = std::find(flow.jobs.begin(), flow.jobs.end(), &entry);
   if (static_cast<size_t>(place - flow.jobs.begin()) < flow.queued) {
     --flow.queued;
     --lane.queued;
@@ -166,13 +166,13 @@ void Policy::Withdraw(Ticket& ticket, Time now) {
     --lane.unadmitted;
   }
   flow.jobs.erase(place);
-  ForgetDeadline(ticket);
+  ForgetDeadline(entry);
   Admit(lane, flow);
 }
 
-std::vector<Ticket*> Policy::Drop(ClientId client, Time now) {
+std::vector<PolicyEntry*> Policy::Drop(ClientId client, Time now) {
   Advance(now);
-  std::vector<Ticket*> dropped;
+  std::vector<PolicyEntry*> dropped;
   for (Lane& lane : lanes_) {
     const auto found = lane.flows.find(client);
     if (found == lane.flows.end()) continue;
@@ -208,8 +208,8 @@ Time Policy::NextEvent(Priority priority, Time now) {
   return next;
 }
 
-bool Policy::OnlyQueued(const Ticket& ticket) const {
-  const Lane& lane = lanes_[ticket.priority];
+bool Policy::OnlyQueued(const PolicyEntry& entry) const {
+  const Lane& lane = lanes_[entry.priority];
   return lane.queued == 1 && lane.unadmitted == 0;
 }
 
@@ -292,7 +292,7 @@ uint32_t Policy::Width(uint64_t limit) const {
   return width;
 }
 
-// Admits whatever has become admissible after a change to one flow.
+// Admit whatever has become admissible after a change to one flow.
 void Policy::Admit(Lane& lane, Flow& changed) const {
   const auto admit = [&lane](Flow& flow) {
     ++flow.queued;
@@ -322,10 +322,10 @@ void Policy::Prune(Lane& lane) {
   });
 }
 
-void Policy::ForgetDeadline(const Ticket& ticket) {
-  if (ticket.deadline == kNever) return;
-  const auto [first, last] = deadlines_.equal_range(ticket.deadline);
-  deadlines_.erase(std::find_if(first, last, [&](const auto& e) { return e.second == &ticket; }));
+void Policy::ForgetDeadline(const PolicyEntry& entry) {
+  if (entry.deadline == kNever) return;
+  const auto [first, last] = deadlines_.equal_range(entry.deadline);
+  deadlines_.erase(std::find_if(first, last, [&](const auto& e) { return e.second == &entry; }));
 }
 
 void Policy::ForgetIfDone(Lane& lane, const Flow& flow) {

@@ -15,7 +15,7 @@ namespace npud {
 enum class ClientId : uint64_t {};
 
 // A job, as the policy sees it. It must stay in place until the policy has handed it back.
-struct Ticket {
+struct PolicyEntry {
   ClientId client{};
   uint32_t weight = 1;
   Priority priority = Priority::kNormal;
@@ -58,29 +58,29 @@ class Policy {
       : cores_(cores), depth_(depth), widest_(widest) {}
 
   // Keeps the ticket unless it is refused.
-  Admission Submit(Ticket& ticket, Time now);
+  Admission Submit(PolicyEntry& entry, Time now);
 
   // The job to start now, with `cores` set; null if there is none.
-  Ticket* Start(Priority priority, Time now);
+  PolicyEntry* Start(Priority priority, Time now);
   // Straight after Start(): also starts the jobs of `leader`'s priority that `takes` accepts, as
   // parts of its run. It offers each client's next job, in their turns. They share the bill.
-  std::vector<Ticket*> StartWith(Ticket& leader, const std::function<bool(Ticket&)>& takes);
+  std::vector<PolicyEntry*> StartWith(PolicyEntry& leader, const std::function<bool(PolicyEntry&)>& takes);
   // Hands back a started job, and returns the device time that it used. `longest` is the most
   // that it can really have run, where other processes have taken its cores for the rest.
-  Duration Finish(Ticket& ticket, Time now, Duration longest = Duration::max());
+  Duration Finish(PolicyEntry& entry, Time now, Duration longest = Duration::max());
 
   // These hand back jobs that have not started.
-  std::vector<Ticket*> Expire(Time now);
-  void Withdraw(Ticket& ticket, Time now);
+  std::vector<PolicyEntry*> Expire(Time now);
+  void Withdraw(PolicyEntry& entry, Time now);
   // Also forgets the client, which must submit no more.
-  std::vector<Ticket*> Drop(ClientId client, Time now);
+  std::vector<PolicyEntry*> Drop(ClientId client, Time now);
 
   // When Start() or Expire() may next have something, if nothing else happens: `now` if Start()
   // has, or kNever.
   Time NextEvent(Priority priority, Time now);
 
   // Whether the ticket is admitted, and no other of its priority waits.
-  bool OnlyQueued(const Ticket& ticket) const;
+  bool OnlyQueued(const PolicyEntry& entry) const;
   Load load() const;
   // Its jobs that have not started, admitted or not.
   size_t Waiting(ClientId client) const;
@@ -91,7 +91,7 @@ class Policy {
     ClientId client{};
     uint32_t weight = 1;
     Duration served{};         // device time over weight; the least served goes first
-    std::deque<Ticket*> jobs;  // not started; the first `queued` are admitted
+    std::deque<PolicyEntry*> jobs;  // not started; the first `queued` are admitted
     uint32_t queued = 0;
     uint32_t running = 0;
     uint32_t running_cores = 0;
@@ -124,7 +124,7 @@ class Policy {
     uint32_t cores = 0;  // zero if it cannot start
   };
 
-  Ticket& Begin(Lane& lane, Flow& flow, uint32_t cores);
+  PolicyEntry& Begin(Lane& lane, Flow& flow, uint32_t cores);
   void Advance(Time now);
   int64_t DebtRate() const;
   bool UrgentHeldBack() const;
@@ -134,14 +134,14 @@ class Policy {
   void Admit(Lane& lane, Flow& changed) const;
   void Unreserve(Lane& lane, Flow& flow) const;
   void Prune(Lane& lane);
-  void ForgetDeadline(const Ticket& ticket);
+  void ForgetDeadline(const PolicyEntry& entry);
   static void ForgetIfDone(Lane& lane, const Flow& flow);
 
   const uint32_t cores_;
   const uint32_t depth_;
   const uint32_t widest_;
   PerPriority<Lane> lanes_;
-  std::multimap<Time, Ticket*> deadlines_;
+  std::multimap<Time, PolicyEntry*> deadlines_;
 
   Time now_{};
   Duration urgent_time_{};  // cores times duration, of all urgent jobs ever

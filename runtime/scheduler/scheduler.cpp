@@ -41,12 +41,12 @@ void SetTimer(const Descriptor& timer, Time time) {
 }  // namespace
 
 // One thread of a lane.
-class Scheduler::Worker {
+class Scheduler::Thread {
  public:
-  Worker(Scheduler& scheduler, Priority priority) : scheduler_(scheduler), priority_(priority) {}
+  Thread(Scheduler& scheduler, Priority priority) : scheduler_(scheduler), priority_(priority) {}
 
   void Loop() {
-    JoinLane(priority_);
+    SetThreadPriority(priority_);
     while (!scheduler_.stopping_) {
       if (const std::shared_ptr<Job> job = scheduler_.Take(priority_)) {
         Run(*job);
@@ -56,7 +56,7 @@ class Scheduler::Worker {
       }
     }
     Watch(nullptr);
-    Notify(scheduler_.lanes_[priority_].bell.get());  // the next thread's turn to stop
+    Notify(scheduler_.groups_[priority_].bell.get());  // the next thread's turn to stop
   }
 
  private:
@@ -79,7 +79,7 @@ class Scheduler::Worker {
   }
 
   // The lane's last free thread must hear every doorbell, and not attend to one client.
-  bool OthersListen() const { return scheduler_.lanes_[priority_].sleepers > 0; }
+  bool OthersListen() const { return scheduler_.groups_[priority_].sleepers > 0; }
 
   // Whether the watched source got a job.
   bool Spin() const {
@@ -113,33 +113,33 @@ class Scheduler::Worker {
 
 Scheduler::Scheduler(std::vector<DeviceInfo> devices, const Limits& limits)
     : devices_(std::move(devices)),
-      overseer_(limits.run_time),
-      ledger_(devices_.size()),
+      watchdog_(limits.run_time),
+      job_stats_(devices_.size()),
       last_source_(kTimerKey) {
-  uint32_t lane_size = 1;
+  uint32_t group_size = 1;
   for (const DeviceInfo& device : devices_) {
     policies_.emplace_back(device.cores, limits.queue_depth, device.offloads ? 1 : device.cores);
     published_.push_back(policies_.back().load());
-    lane_size += device.cores;
+    group_size += device.cores;
   }
-  for (Lane& lane : lanes_) {
-    lane.epoll = {epoll_create1(EPOLL_CLOEXEC), "create an epoll set"};
-    lane.bell = {eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "create an eventfd"};
-    lane.timer = {timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), "create a timer"};
-    AddToEpoll(lane.epoll, lane.bell.get(), kBellKey);
-    AddToEpoll(lane.epoll, lane.timer.get(), kTimerKey);
+  for (ThreadGroup& group : groups_) {
+    group.epoll = {epoll_create1(EPOLL_CLOEXEC), "create an epoll set"};
+    group.bell = {eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "create an eventfd"};
+    group.timer = {timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), "create a timer"};
+    AddToEpoll(group.epoll, group.bell.get(), kBellKey);
+    AddToEpoll(group.epoll, group.timer.get(), kTimerKey);
   }
   MayRaiseThreads();  // settled while no thread has changed rank
   for (const Priority priority : kPriorities) {
-    for (uint32_t i = 0; i < lane_size; ++i) {
-      threads_.emplace_back([this, priority] { Worker(*this, priority).Loop(); });
+    for (uint32_t i = 0; i < group_size; ++i) {
+      threads_.emplace_back([this, priority] { Thread(*this, priority).Loop(); });
     }
   }
 }
 
 void Scheduler::Stop() {
   stopping_ = true;
-  for (const Lane& lane : lanes_) Notify(lane.bell.get());
+  for (const ThreadGroup& group : groups_) Notify(group.bell.get());
   threads_.clear();
 }
 
@@ -192,7 +192,7 @@ void Scheduler::Cancel(Job& job) {
   Fail(cancelled, Error(Code::kCancelled, "the job was cancelled"));
 }
 
-void Scheduler::Close(Account& account) {
+void Scheduler::Close(ClientAccount& account) {
   account.closed.request_stop();
   Jobs dropped;
   {
@@ -204,14 +204,14 @@ void Scheduler::Close(Account& account) {
   Fail(dropped, Error(Code::kCancelled, "the client has gone"));
 }
 
-Scheduler::Registration Scheduler::Listen(Priority lane, int doorbell,
+Scheduler::Registration Scheduler::Listen(Priority group, int doorbell,
                                           const std::shared_ptr<JobSource>& source) {
   const Lock lock(mutex_);
   const uint64_t key = ++last_source_;
-  AddToEpoll(lanes_[lane].epoll, doorbell, key);
+  AddToEpoll(groups_[group].epoll, doorbell, key);
   sources_.emplace(key, source);
-  return {this, [this, lane, doorbell, key](void*) {
-            epoll_ctl(lanes_[lane].epoll.get(), EPOLL_CTL_DEL, doorbell, nullptr);
+  return {this, [this, group, doorbell, key](void*) {
+            epoll_ctl(groups_[group].epoll.get(), EPOLL_CTL_DEL, doorbell, nullptr);
             const Lock again(mutex_);
             sources_.erase(key);
           }};
@@ -225,7 +225,7 @@ Load Scheduler::load(size_t device) const {
   return published_[device];
 }
 
-size_t Scheduler::Waiting(const Account& account) const {
+size_t Scheduler::Waiting(const ClientAccount& account) const {
   size_t count = 0;
   const Lock lock(mutex_);
   for (const Policy& policy : policies_) count += policy.Waiting(account.id);
@@ -239,7 +239,7 @@ bool Scheduler::Stalled() {
   for (const Priority priority : kPriorities) {
     bool due = false;
     for (Policy& policy : policies_) due = due || policy.NextEvent(priority, now) <= now;
-    stalled = (std::exchange(lanes_[priority].overdue, due) && due) || stalled;
+    stalled = (std::exchange(groups_[priority].overdue, due) && due) || stalled;
   }
   return stalled;
 }
@@ -264,10 +264,10 @@ std::shared_ptr<Job> Scheduler::Take(Priority priority) {
     const Time now = Clock::now();
     for (Policy& policy : policies_) {
       Reclaim(policy.Expire(now), expired);
-      Ticket* ticket = job ? nullptr : policy.Start(priority, now);
-      if (ticket == nullptr) continue;
-      job = std::move(static_cast<Job*>(ticket)->self);
-      lanes_[priority].overdue = false;
+      PolicyEntry* entry = job ? nullptr : policy.Start(priority, now);
+      if (entry == nullptr) continue;
+      job = std::move(static_cast<Job*>(entry)->self);
+      groups_[priority].overdue = false;
       Gather(*job);
     }
     Changed(now);
@@ -287,7 +287,7 @@ void Scheduler::Enter(const std::shared_ptr<Job>& job, Time now) {
   job->expected = job->work->cost().load(std::memory_order_relaxed);
   Policy& policy = policies_[job->device];
   if (policy.Submit(*job, now) == Policy::Admission::kRefused) {
-    ledger_.NeverRan(*job, Code::kQueueFull);
+    job_stats_.NeverRan(*job, Code::kQueueFull);
     throw Error(Code::kQueueFull, "the queue of device ", job->device, " is full (queue-depth is ",
                 policy.load().depth, "); submit again when a job has finished");
   }
@@ -298,9 +298,9 @@ void Scheduler::Enter(const std::shared_ptr<Job>& job, Time now) {
 void Scheduler::Gather(Job& leader) {
   Mergeable merged = leader.work->mergeable();
   if (merged.key == nullptr) return;
-  const auto takes = [&merged](Ticket& ticket) {
-    const Mergeable other = static_cast<Job&>(ticket).work->mergeable();
-    if (other.key != merged.key || merged.items + other.items > merged.most_items) return false;
+  const auto takes = [&merged](PolicyEntry& entry) {
+    const Mergeable other = static_cast<Job&>(entry).work->mergeable();
+    if (other.key != merged.key || merged.items + other.items > merged.max_items) return false;
     merged.items += other.items;
     return true;
   };
@@ -309,7 +309,7 @@ void Scheduler::Gather(Job& leader) {
 
 // Runs a job that has started, and settles it. Only a lane's thread has a meter.
 Outcome Scheduler::Run(Job& job, ThreadMeter* meter) {
-  ledger_.Started(job);
+  job_stats_.Started(job);
   if (meter != nullptr) meter->Start(job.started);
   std::vector<Outcome> merged;
   if (!job.followers.empty()) merged = RunMerged(job);
@@ -327,7 +327,7 @@ Outcome Scheduler::Run(Job& job, ThreadMeter* meter) {
 }
 
 Outcome Scheduler::RunAlone(const Job& job, uint32_t cores, Time started) {
-  const Overseer::Run run(overseer_, started, job.account->closed.get_token());
+  const JobWatchdog::Run run(watchdog_, started, job.account->closed.get_token());
   try {
     return {.results = job.work->Run({job.device, job.priority, cores, run.abandon()})};
   } catch (const std::exception& exception) {
@@ -344,7 +344,7 @@ std::vector<Outcome> Scheduler::RunMerged(const Job& leader) {
   std::vector<Outcome> outcomes;
   try {
     // No client's leaving may end the others' jobs.
-    const Overseer::Run run(overseer_, leader.started, {});
+    const JobWatchdog::Run run(watchdog_, leader.started, {});
     for (auto& results : leader.work->RunMerged(
              works, {leader.device, leader.priority, leader.cores, run.abandon()}))
       outcomes.push_back({.results = std::move(results)});
@@ -376,23 +376,23 @@ void Scheduler::Settle(Job& job, Outcome& outcome, Duration longest,
   const Lock lock(mutex_);
   const Time now = Clock::now();
   const Duration used = policies_[job.device].Finish(job, now, longest);
-  ledger_.Ended(job, outcome.finished, used, outcome.error.has_value());
+  job_stats_.Ended(job, outcome.finished, used, outcome.error.has_value());
   Changed(now, served);
 }
 
 // Waits for a reason to look for work, and returns the source that rang, if one did.
 std::shared_ptr<JobSource> Scheduler::Sleep(Priority priority) {
-  Lane& lane = lanes_[priority];
+  ThreadGroup& group = groups_[priority];
   epoll_event event{};
-  ++lane.sleepers;
-  const int count = epoll_wait(lane.epoll.get(), &event, 1, -1);
-  --lane.sleepers;
+  ++group.sleepers;
+  const int count = epoll_wait(group.epoll.get(), &event, 1, -1);
+  --group.sleepers;
   if (count != 1) return nullptr;
 
   const uint64_t key = event.data.u64;
   const Lock lock(mutex_);
-  if (key == kBellKey) lane.rung = false;
-  if (key == kTimerKey) lane.alarm = kNever;
+  if (key == kBellKey) group.rung = false;
+  if (key == kTimerKey) group.alarm = kNever;
   const auto found = sources_.find(key);
   return found == sources_.end() ? nullptr : found->second.lock();
 }
@@ -406,25 +406,25 @@ void Scheduler::Changed(Time now, std::optional<Priority> served) {
     for (const LoadWatcher& watcher : watchers_) watcher(device, load);
   }
   for (const Priority priority : kPriorities) {
-    Lane& lane = lanes_[priority];
+    ThreadGroup& group = groups_[priority];
     Time next = kNever;
     for (Policy& policy : policies_) next = std::min(next, policy.NextEvent(priority, now));
     if (next <= now) {
-      if (priority != served && !std::exchange(lane.rung, true)) Notify(lane.bell.get());
-    } else if (next < lane.alarm) {
-      lane.alarm = next;
-      SetTimer(lane.timer, next);
+      if (priority != served && !std::exchange(group.rung, true)) Notify(group.bell.get());
+    } else if (next < group.alarm) {
+      group.alarm = next;
+      SetTimer(group.timer, next);
     }
   }
 }
 
-void Scheduler::Reclaim(const std::vector<Ticket*>& tickets, Jobs& jobs) {
-  for (Ticket* ticket : tickets) jobs.push_back(std::move(static_cast<Job*>(ticket)->self));
+void Scheduler::Reclaim(const std::vector<PolicyEntry*>& entries, Jobs& jobs) {
+  for (PolicyEntry* entry : entries) jobs.push_back(std::move(static_cast<Job*>(entry)->self));
 }
 
 void Scheduler::Fail(const Jobs& jobs, const Error& error) {
   for (const auto& job : jobs) {
-    ledger_.NeverRan(*job, error.code());
+    job_stats_.NeverRan(*job, error.code());
     job->work.reset();
     job->done({error});
   }

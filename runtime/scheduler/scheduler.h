@@ -42,7 +42,7 @@ class Scheduler {
   // Ends the job with kCancelled unless it has started.
   void Cancel(Job& job);
   // Cancels the account's waiting jobs, asks its running ones to end, and refuses new ones.
-  void Close(Account& account);
+  void Close(ClientAccount& account);
 
   // From now on, jobs are refused with kUnavailable.
   void StopAdmitting();
@@ -52,26 +52,26 @@ class Scheduler {
   void Stop();
 
   // Has `lane` drain `source` each time that the eventfd `doorbell` is written to.
-  Registration Listen(Priority lane, int doorbell, const std::shared_ptr<JobSource>& source);
+  Registration Listen(Priority group, int doorbell, const std::shared_ptr<JobSource>& source);
 
   // Throws kUnknownDevice unless there is such a device.
   void CheckDevice(size_t device) const;
   Load load(size_t device) const;
   // Its jobs that have not started, apart from those that a stream holds back.
-  size_t Waiting(const Account& account) const;
+  size_t Waiting(const ClientAccount& account) const;
   // Tells `watcher` the load of every device now, and each change.
   Registration Watch(LoadWatcher watcher);
 
   // Whether a job was due at the previous call and is now, and its lane has taken none between.
   bool Stalled();
 
-  Overseer& overseer() { return overseer_; }
-  Ledger& ledger() { return ledger_; }
+  JobWatchdog& watchdog() { return watchdog_; }
+  JobStats& job_stats() { return job_stats_; }
 
  private:
-  class Worker;
+  class Thread;
 
-  struct Lane {
+  struct ThreadGroup {
     Descriptor epoll;
     Descriptor bell;   // for jobs that no thread of the lane has seen
     Descriptor timer;  // for what the policy will do later
@@ -93,13 +93,13 @@ class Scheduler {
   void Settle(Job& job, Outcome& outcome, Duration longest, std::optional<Priority> served);
   std::shared_ptr<JobSource> Sleep(Priority priority);
   void Changed(Time now, std::optional<Priority> served = {}) NPUD_REQUIRES(mutex_);
-  static void Reclaim(const std::vector<Ticket*>& tickets, Jobs& jobs);
+  static void Reclaim(const std::vector<PolicyEntry*>& entries, Jobs& jobs);
   void Fail(const Jobs& jobs, const Error& error);
 
   const std::vector<DeviceInfo> devices_;
-  PerPriority<Lane> lanes_;
-  Overseer overseer_;
-  Ledger ledger_;
+  PerPriority<ThreadGroup> groups_;
+  JobWatchdog watchdog_;
+  JobStats job_stats_;
   std::atomic<bool> admitting_ = true;
   std::atomic<bool> stopping_ = false;
 

@@ -9,15 +9,15 @@ namespace {
 
 class Copy : public Work {
  public:
-  explicit Copy(Call& call) : copies_(!call.outputs.empty()) {
-    CheckOperandCounts({call.inputs.size(), call.outputs.size()},
+  explicit Copy(JobArguments& arguments) : copies_(!arguments.outputs.empty()) {
+    CheckOperandCounts({arguments.inputs.size(), arguments.outputs.size()},
                        {copies_ ? 1U : 0U, copies_ ? 1U : 0U});
     if (!copies_) return;
-    const std::array size = {static_cast<int64_t>(call.outputs[0].size)};
-    const bool fills = call.inputs[0].size == 1;
-    operands_.Add(call.inputs[0],
-                  {Use::kInput, "source", DataType::kUint8, std::span(size).first(fills ? 0 : 1)});
-    operands_.Add(call.outputs[0], {Use::kOutput, "destination", DataType::kUint8, size});
+    const std::array size = {static_cast<int64_t>(arguments.outputs[0].size)};
+    const bool fills = arguments.inputs[0].size == 1;
+    operands_.Add(arguments.inputs[0],
+                  {OperandUse::kInput, "source", DataType::kUint8, std::span(size).first(fills ? 0 : 1)});
+    operands_.Add(arguments.outputs[0], {OperandUse::kOutput, "destination", DataType::kUint8, size});
     constexpr int64_t kBytesInANanosecond = 8;
     cost_ = std::chrono::nanoseconds(1000 + size[0] / kBytesInANanosecond);
   }
@@ -54,7 +54,7 @@ class Copy : public Work {
 
 class CopyTask : public Task {
  public:
-  std::unique_ptr<Work> Check(Call& call) override { return std::make_unique<Copy>(call); }
+  std::unique_ptr<Work> MakeWork(JobArguments& arguments) override { return std::make_unique<Copy>(arguments); }
 };
 
 }  // namespace

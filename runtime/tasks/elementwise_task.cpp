@@ -28,20 +28,20 @@ class Numbers {
 
 class ElementwiseWork : public Work {
  public:
-  explicit ElementwiseWork(const ElementwiseCall& call)
-      : operation_{call.op, call.arithmetic, call.alpha}, operand_(call.operand) {
-    if (KernelFor(call.op, call.arithmetic) == nullptr) {
-      throw Error(Code::kUnsupportedType, "there is no operator ", call.op, " on ",
-                  TraitsOf(call.arithmetic).name);
+  explicit ElementwiseWork(const ElementwiseArguments& arguments)
+      : operation_{arguments.op, arguments.arithmetic, arguments.alpha}, operand_(arguments.operand) {
+    if (KernelFor(arguments.op, arguments.arithmetic) == nullptr) {
+      throw Error(Code::kUnsupportedType, "there is no operator ", arguments.op, " on ",
+                  TraitsOf(arguments.arithmetic).name);
     }
     constexpr size_t kUsualNumbers = 10;  // of one application
-    applications_.reserve(std::min(call.views.size() / kUsualNumbers, kMaxListLength));
+    applications_.reserve(std::min(arguments.views.size() / kUsualNumbers, kMaxListLength));
     ranges_.reserve(applications_.capacity());
     int64_t elements = 0;
-    for (Numbers numbers(call.views); !numbers.empty();) {
+    for (Numbers numbers(arguments.views); !numbers.empty();) {
       if (applications_.size() == kMaxListLength)
         throw Error(Code::kLimit, "a job may have at most ", kMaxListLength, " tensors");
-      elements += Add(numbers, call);
+      elements += Add(numbers, arguments);
     }
     cost_ = std::chrono::nanoseconds(1000 + elements / 2);
   }
@@ -70,7 +70,7 @@ class ElementwiseWork : public Work {
 
  private:
   // Returns its number of elements.
-  int64_t Add(Numbers& numbers, const ElementwiseCall& call) {
+  int64_t Add(Numbers& numbers, const ElementwiseArguments& arguments) {
     const auto rank = static_cast<uint64_t>(numbers.Next());
     if (rank > kMaxViewRank)
       throw Error(Code::kInvalidArgument, "a view may have at most ", kMaxViewRank, " dimensions");
@@ -88,7 +88,7 @@ class ElementwiseWork : public Work {
         view = OperandView();
         continue;
       }
-      ranges[v] = ReadView(numbers, shape, Pin(Handle{block}, call), view);
+      ranges[v] = ReadView(numbers, shape, Pin(Handle{block}, arguments), view);
       const View& out = application.views[0];
       if (v > 0 && view.first == out.first && view.type == out.type && view.strides == out.strides)
         ranges[v] = {};
@@ -124,8 +124,8 @@ class ElementwiseWork : public Work {
     return {reinterpret_cast<std::byte*>(&operand_.real), DataType::kComplex128};
   }
 
-  const Block& Pin(Handle handle, const ElementwiseCall& call) {
-    if (blocks_.empty() || handle != latest_) blocks_.push_back(call.find_block(handle));
+  const Block& Pin(Handle handle, const ElementwiseArguments& arguments) {
+    if (blocks_.empty() || handle != latest_) blocks_.push_back(arguments.find_block(handle));
     latest_ = handle;
     return *blocks_.back();
   }
@@ -162,9 +162,9 @@ class ElementwiseWork : public Work {
 
 class ElementwiseTask : public Task {
  public:
-  std::unique_ptr<Work> Check(Call& call) override {
-    CheckOperandCounts({call.inputs.size(), call.outputs.size()}, {0, 0});
-    return std::make_unique<ElementwiseWork>(call.elementwise);
+  std::unique_ptr<Work> MakeWork(JobArguments& arguments) override {
+    CheckOperandCounts({arguments.inputs.size(), arguments.outputs.size()}, {0, 0});
+    return std::make_unique<ElementwiseWork>(arguments.elementwise);
   }
 };
 

@@ -4,7 +4,7 @@
 namespace npud {
 namespace {
 
-ImageLayout LayoutOf(const Operand& operand, const Use& use) {
+ImageLayout LayoutOf(const Operand& operand, const OperandUse& use) {
   if (!operand.image) throw use.Mismatch("needs the description of an image");
   return ImageLayout(*operand.image);
 }
@@ -28,16 +28,16 @@ void Convert(ImageLayout source, const std::byte* from, const ImageLayout& targe
 
 class ImageConversion : public Work {
  public:
-  explicit ImageConversion(Call& call) : operands_(2 * call.inputs.size()) {
-    if (call.inputs.empty() || call.inputs.size() > kMaxImagesInJob ||
-        call.outputs.size() != call.inputs.size()) {
+  explicit ImageConversion(JobArguments& arguments) : operands_(2 * arguments.inputs.size()) {
+    if (arguments.inputs.empty() || arguments.inputs.size() > kMaxImagesInJob ||
+        arguments.outputs.size() != arguments.inputs.size()) {
       throw Error(Code::kInvalidArgument, "a job converts from 1 to ", kMaxImagesInJob,
                   " images, and describes an output for each");
     }
     Duration cost{};
-    for (size_t i = 0; i < call.inputs.size(); ++i) {
-      Add(call.inputs[i], Use::kInput, i);
-      const ImageLayout& target = Add(call.outputs[i], Use::kOutput, i);
+    for (size_t i = 0; i < arguments.inputs.size(); ++i) {
+      Add(arguments.inputs[i], OperandUse::kInput, i);
+      const ImageLayout& target = Add(arguments.outputs[i], OperandUse::kOutput, i);
       if (target.yuv()) throw Error(Code::kUnknownFormat, "a result must be grey, RGB or BGR");
       if (target.roi != Rect{0, 0, target.width, target.height}) {
         throw Error(Code::kInvalidArgument, "a result's ROI must be zeros, or all of it");
@@ -64,9 +64,9 @@ class ImageConversion : public Work {
   std::atomic<Duration>& cost() override { return cost_; }
 
  private:
-  const ImageLayout& Add(Operand& operand, Use::Role role, size_t index) {
+  const ImageLayout& Add(Operand& operand, OperandUse::Role role, size_t index) {
     const std::string name = Text("image ", index);
-    Use use{role, name};
+    OperandUse use{role, name};
     use.image_bytes = layouts_.emplace_back(LayoutOf(operand, use)).bytes;
     operands_.Add(operand, use);
     return layouts_.back();
@@ -79,8 +79,8 @@ class ImageConversion : public Work {
 
 class ImageTask : public Task {
  public:
-  std::unique_ptr<Work> Check(Call& call) override {
-    return std::make_unique<ImageConversion>(call);
+  std::unique_ptr<Work> MakeWork(JobArguments& arguments) override {
+    return std::make_unique<ImageConversion>(arguments);
   }
 };
 

@@ -17,30 +17,30 @@ void CheckMatrix(const Operand& matrix, std::string_view name, DataType type) {
 
 class MatMul : public Work {
  public:
-  MatMul(Call& call, const MatrixSizes& most, Devices devices) : devices_(devices) {
-    CheckOperandCounts({call.inputs.size(), call.outputs.size()},
-                       {2, std::min<size_t>(call.outputs.size(), 1)});
-    Operand& a = call.inputs[0];
-    Operand& b = call.inputs[1];
+  MatMul(JobArguments& arguments, const MatrixSizes& maximum, Devices devices) : devices_(devices) {
+    CheckOperandCounts({arguments.inputs.size(), arguments.outputs.size()},
+                       {2, std::min<size_t>(arguments.outputs.size(), 1)});
+    Operand& a = arguments.inputs[0];
+    Operand& b = arguments.inputs[1];
     CheckMatrix(a, "a", DataType::kInt8);
     CheckMatrix(b, "b", DataType::kInt8);
     const auto [m, n, k] = sizes_ = {a.shape[0], b.shape[0], a.shape[1]};
     const Shape shape = {m, n};
     Operand result{.shape = shape};
-    Operand& c = call.outputs.empty() ? result : call.outputs[0];
+    Operand& c = arguments.outputs.empty() ? result : arguments.outputs[0];
     CheckMatrix(c, "c", DataType::kInt32);
     if (b.shape[1] != k || !Fits(c.shape, shape)) {
       throw Error(Code::kInvalidArgument, "the matrices are ", ShapeText(a.shape), ", ",
                   ShapeText(b.shape), " and ", ShapeText(c.shape),
                   ", but must be MxK, NxK and MxN");
     }
-    if (m > most.m || n > most.n || k > most.k) {
+    if (m > maximum.m || n > maximum.n || k > maximum.k) {
       throw Error(Code::kInvalidArgument, "M, N and K are ", ShapeText(Shape{m, n, k}),
-                  ", past the configured maximum of ", ShapeText(Shape{most.m, most.n, most.k}));
+                  ", past the configured maximum of ", ShapeText(Shape{maximum.m, maximum.n, maximum.k}));
     }
-    operands_.Add(a, {Use::kInput, "a", DataType::kInt8, a.shape});
-    operands_.Add(b, {Use::kInput, "b", DataType::kInt8, b.shape});
-    operands_.Add(c, {Use::kOutput, "c", DataType::kInt32, shape});
+    operands_.Add(a, {OperandUse::kInput, "a", DataType::kInt8, a.shape});
+    operands_.Add(b, {OperandUse::kInput, "b", DataType::kInt8, b.shape});
+    operands_.Add(c, {OperandUse::kOutput, "c", DataType::kInt32, shape});
     constexpr int64_t kProductsInANanosecond = 64;
     cost_ = std::chrono::nanoseconds(1000 + (m + 2) * (k + 64) / kProductsInANanosecond * n);
   }
@@ -74,21 +74,21 @@ class MatMul : public Work {
 
 class MatMulTask : public Task {
  public:
-  MatMulTask(const MatrixSizes& most, Devices devices) : most_(most), devices_(devices) {}
-  std::unique_ptr<Work> Check(Call& call) override {
-    return std::make_unique<MatMul>(call, most_, devices_);
+  MatMulTask(const MatrixSizes& maximum, Devices devices) : max_sizes_(maximum), devices_(devices) {}
+  std::unique_ptr<Work> MakeWork(JobArguments& arguments) override {
+    return std::make_unique<MatMul>(arguments, max_sizes_, devices_);
   }
 
  private:
-  const MatrixSizes most_;
+  const MatrixSizes max_sizes_;
   const Devices devices_;
 };
 
 }  // namespace
 
-std::shared_ptr<Task> NewMatMulTask(const MatrixSizes& most, Devices devices) {
-  CheckMatrixLimits(most.m, most.n, most.k);
-  return std::make_shared<MatMulTask>(most, devices);
+std::shared_ptr<Task> NewMatMulTask(const MatrixSizes& maximum, Devices devices) {
+  CheckMatrixLimits(maximum.m, maximum.n, maximum.k);
+  return std::make_shared<MatMulTask>(maximum, devices);
 }
 
 }  // namespace npud

@@ -20,7 +20,7 @@ void PutInOrder(std::span<Operand> inputs, const std::vector<TensorInfo>& infos)
     const auto found = std::find_if(rest.begin(), rest.end(),
                                     [&](const Operand& o) { return o.name == infos[i].name; });
     if (found == rest.end()) {
-      throw Use{Use::kInput, infos[i].name}.Mismatch("is missing; \"", Printable(inputs[i].name),
+      throw OperandUse{OperandUse::kInput, infos[i].name}.Mismatch("is missing; \"", Printable(inputs[i].name),
                                                      "\" is in its place");
     }
     std::swap(inputs[i], *found);
@@ -57,15 +57,15 @@ void PlaceBounded(Tensor& result, std::span<const int64_t> limit, std::span<std:
 }
 
 std::vector<std::string> TensorsToDump(const std::vector<OperatorInfo>& operators,
-                                       const std::vector<DumpWish>& wishes) {
+                                       const std::vector<DumpSelection>& selections) {
   std::vector<std::string> names;
-  for (const DumpWish& wish : wishes) {
-    if (wish.operator_index >= operators.size()) {
-      throw Error(Code::kInvalidArgument, "there is no operator ", wish.operator_index,
+  for (const DumpSelection& selection : selections) {
+    if (selection.operator_index >= operators.size()) {
+      throw Error(Code::kInvalidArgument, "there is no operator ", selection.operator_index,
                   " to dump; the model has ", operators.size());
     }
-    for (uint32_t bit = 1; const auto& part : operators[wish.operator_index].parts) {
-      for (size_t i = 0; (wish.parts & bit) != 0 && i < part.size(); ++i)
+    for (uint32_t bit = 1; const auto& part : operators[selection.operator_index].parts) {
+      for (size_t i = 0; (selection.parts & bit) != 0 && i < part.size(); ++i)
         names.push_back(part[i].name);
       bit <<= 1U;
     }
@@ -78,26 +78,26 @@ std::vector<std::string> TensorsToDump(const std::vector<OperatorInfo>& operator
 // One forward pass. Its ports are the inputs in the model's order, then any outputs with buffers.
 class ModelTask::Forward : public Work {
  public:
-  Forward(std::shared_ptr<ModelTask> task, Call& call)
+  Forward(std::shared_ptr<ModelTask> task, JobArguments& arguments)
       : task_(std::move(task)),
         model_(task_->model_->info()),
-        profile_(call.profile),
-        dump_(std::move(call.dump)),
-        operands_(call.inputs.size() + call.outputs.size()) {
-    CheckOperandCounts({call.inputs.size(), call.outputs.size()},
-                       {model_.inputs.size(), call.outputs.empty() ? 0 : model_.outputs.size()});
-    ports_.reserve(call.inputs.size() + call.outputs.size());
-    PutInOrder(call.inputs, model_.inputs);
-    const int64_t wish = task_->batch_;
-    if (wish > 1 &&
-        (wish <= model_.max_batch || (HoldsBatch(call.inputs, model_.inputs, wish) &&
-                                      HoldsBatch(call.outputs, model_.outputs, wish)))) {
-      batch_ = wish;
+        profile_(arguments.profile),
+        dump_(std::move(arguments.dump)),
+        operands_(arguments.inputs.size() + arguments.outputs.size()) {
+    CheckOperandCounts({arguments.inputs.size(), arguments.outputs.size()},
+                       {model_.inputs.size(), arguments.outputs.empty() ? 0 : model_.outputs.size()});
+    ports_.reserve(arguments.inputs.size() + arguments.outputs.size());
+    PutInOrder(arguments.inputs, model_.inputs);
+    const int64_t selection = task_->batch_;
+    if (selection > 1 &&
+        (selection <= model_.max_batch || (HoldsBatch(arguments.inputs, model_.inputs, selection) &&
+                                      HoldsBatch(arguments.outputs, model_.outputs, selection)))) {
+      batch_ = selection;
     }
-    for (size_t i = 0; i < call.inputs.size(); ++i)
-      Bind(call.inputs[i], model_.inputs[i], Use::kInput);
-    for (size_t i = 0; i < call.outputs.size(); ++i)
-      Bind(call.outputs[i], model_.outputs[i], Use::kOutput);
+    for (size_t i = 0; i < arguments.inputs.size(); ++i)
+      Bind(arguments.inputs[i], model_.inputs[i], OperandUse::kInput);
+    for (size_t i = 0; i < arguments.outputs.size(); ++i)
+      Bind(arguments.outputs[i], model_.outputs[i], OperandUse::kOutput);
   }
 
   std::vector<Tensor> Run(const Lease& lease) override {
@@ -191,9 +191,9 @@ class ModelTask::Forward : public Work {
     return results;
   }
 
-  void Bind(Operand& operand, const TensorInfo& info, Use::Role role) {
-    Use use{role, info.name};
-    if (role == Use::kOutput && !operand.buffer) throw use.Mismatch("has no buffer");
+  void Bind(Operand& operand, const TensorInfo& info, OperandUse::Role role) {
+    OperandUse use{role, info.name};
+    if (role == OperandUse::kOutput && !operand.buffer) throw use.Mismatch("has no buffer");
     if (operand.image && !info.takes_image)
       throw use.Mismatch("is no image; make it one with `npuctl pack --image`");
     if (!operand.image && operand.type != DataType::kUndefined && operand.type != info.type) {
@@ -204,8 +204,8 @@ class ModelTask::Forward : public Work {
       port.frame = std::make_unique<ImageLayout>(*operand.image);
       use.image_bytes = port.frame->bytes;
     } else if (operand.image) {
-      if (port.shape()[0] < 1 || port.shape()[0] > kMostBatch)
-        throw use.Mismatch("takes from 1 to ", kMostBatch, " images");
+      if (port.shape()[0] < 1 || port.shape()[0] > kMaxBatch)
+        throw use.Mismatch("takes from 1 to ", kMaxBatch, " images");
       if (ByteSize(info.type, port.shape()).value_or(SIZE_MAX) > kMaxResultBytes) {
         throw Error(Code::kLimit, "input \"", info.name, "\" would take more than ",
                     kMaxResultBytes, " bytes; send fewer images");
@@ -221,7 +221,7 @@ class ModelTask::Forward : public Work {
   }
 
   std::optional<Shape> OwnShape(const Operand& operand, const TensorInfo& info,
-                                const Use& use) const {
+                                const OperandUse& use) const {
     if (operand.shape.size() > kMaxRank)
       throw use.Mismatch("has more than ", kMaxRank, " dimensions");
     if (!operand.shape.empty()) {
@@ -261,14 +261,14 @@ class ModelTask::Forward : public Work {
   const std::shared_ptr<ModelTask> task_;
   const ModelInfo& model_;
   const bool profile_;
-  const std::vector<DumpWish> dump_;
+  const std::vector<DumpSelection> dump_;
   int64_t batch_ = 1;
   boost::container::small_vector<Port, 4> ports_;
   Operands operands_;
 };
 
-std::unique_ptr<Work> ModelTask::Check(Call& call) {
-  return std::make_unique<Forward>(std::static_pointer_cast<ModelTask>(shared_from_this()), call);
+std::unique_ptr<Work> ModelTask::MakeWork(JobArguments& arguments) {
+  return std::make_unique<Forward>(std::static_pointer_cast<ModelTask>(shared_from_this()), arguments);
 }
 
 std::vector<OperatorTime> ModelTask::profile() const {

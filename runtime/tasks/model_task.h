@@ -13,7 +13,7 @@ class ModelTask : public Task {
   ModelTask(std::shared_ptr<const Model> model, int64_t batch)
       : model_(std::move(model)), batch_(batch) {}
 
-  std::unique_ptr<Work> Check(Call& call) override;
+  std::unique_ptr<Work> MakeWork(JobArguments& arguments) override;
 
   // Of the latest run; empty unless it asked for them.
   std::vector<OperatorTime> profile() const;

@@ -7,11 +7,11 @@
 namespace npud {
 namespace {
 
-size_t NeededBytes(const Operand& operand, const Use& use) {
+size_t NeededBytes(const Operand& operand, const OperandUse& use) {
   const bool image = use.type == DataType::kUndefined;
   const std::optional<size_t> size = image ? use.image_bytes : ByteSize(use.type, use.shape);
   if (!size) throw use.Mismatch("cannot have shape ", ShapeText(use.shape));
-  if (use.role == Use::kOutput && !operand.buffer) return *size;
+  if (use.role == OperandUse::kOutput && !operand.buffer) return *size;
   const uint64_t given = operand.size;
   if (operand.buffer || image ? given < *size : given != *size) {
     const std::string form =
@@ -23,8 +23,8 @@ size_t NeededBytes(const Operand& operand, const Use& use) {
 
 }  // namespace
 
-void Operands::Add(Operand& operand, const Use& use) {
-  Entry entry{use.role == Use::kOutput, false, NeededBytes(operand, use)};
+void Operands::Add(Operand& operand, const OperandUse& use) {
+  Entry entry{use.role == OperandUse::kOutput, false, NeededBytes(operand, use)};
   if (operand.block) {
     entry.place = operand.block->Slice(operand.offset, operand.size).first(entry.size);
     entry.block = std::move(operand.block);

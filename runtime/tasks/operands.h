@@ -24,7 +24,7 @@ struct Operand {
 };
 
 // What a job makes of an operand.
-struct Use {
+struct OperandUse {
   enum Role : uint8_t { kInput, kOutput };
 
   Role role;
@@ -48,7 +48,7 @@ class Operands {
 
   // Throws unless the operand is large enough and, if it is an output, overlaps no other output.
   // Takes its block. An output that has no block gets memory of its own.
-  void Add(Operand& operand, const Use& use);
+  void Add(Operand& operand, const OperandUse& use);
 
   // Around a run. In between, no input overlaps an output.
   void Open();

@@ -8,13 +8,13 @@
 namespace npud {
 
 // The parts of one operator to dump, as bits in the order of OperatorInfo::parts.
-struct DumpWish {
+struct DumpSelection {
   uint32_t operator_index = 0;
   uint32_t parts = 0;
 };
 
 // As Elementwise in npu.proto.
-struct ElementwiseCall {
+struct ElementwiseArguments {
   elementwise::Operator op{};
   DataType arithmetic = DataType::kUndefined;
   elementwise::Scalar alpha;
@@ -24,12 +24,12 @@ struct ElementwiseCall {
 };
 
 // One run, as a caller states it.
-struct Call {
+struct JobArguments {
   std::span<Operand> inputs;
   std::span<Operand> outputs;  // those without a block come back as results
   bool profile = false;
-  std::vector<DumpWish> dump;
-  ElementwiseCall elementwise;
+  std::vector<DumpSelection> dump;
+  ElementwiseArguments elementwise;
 };
 
 class Task : public std::enable_shared_from_this<Task> {
@@ -37,7 +37,7 @@ class Task : public std::enable_shared_from_this<Task> {
   virtual ~Task() = default;
 
   // Throws if the call does not fit. The result keeps nothing of it but its blocks. Thread-safe.
-  virtual std::unique_ptr<Work> Check(Call& call) = 0;
+  virtual std::unique_ptr<Work> MakeWork(JobArguments& arguments) = 0;
 
   // Keeps `input` under `number`, as Tensor.kept in npu.proto says, or returns the one kept so if
   // it is null. Thread-safe.
@@ -67,7 +67,7 @@ struct MatrixSizes {
 
 // Takes int8 matrices of m x k and n x k, and gives the first times the transpose of the second as
 // int32. Throws if the sums of `most` could overflow.
-std::shared_ptr<Task> NewMatMulTask(const MatrixSizes& most, Devices devices);
+std::shared_ptr<Task> NewMatMulTask(const MatrixSizes& maximum, Devices devices);
 
 // Takes images, and gives each in the size and the format that its output describes.
 std::shared_ptr<Task> NewImageTask();

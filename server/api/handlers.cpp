@@ -49,9 +49,9 @@ ElementwiseCall ToCall(Client& client, const v1::Elementwise& message) {
 }
 
 std::shared_ptr<Task> NewTask(Client& client, const v1::CreateTaskRequest& request) {
-  const auto& most = request.mat_mul();
+  const auto& maximum = request.mat_mul();
   if (request.has_mat_mul())
-    return NewMatMulTask({most.max_m(), most.max_n(), most.max_k()}, client.runtime().devices());
+    return NewMatMulTask({maximum.max_m(), maximum.max_n(), maximum.max_k()}, client.runtime().devices());
   if (request.has_convert_images()) return NewImageTask();
   if (request.has_copy()) return NewCopyTask();
   if (request.has_apply_elementwise()) return NewElementwiseTask();
@@ -67,8 +67,8 @@ std::shared_ptr<ModelTask> FindModelTask(Client& client, uint64_t handle) {
 
 }  // namespace
 
-v1::LoadModelResponse LoadModel(Catalogue& catalogue, Client& client, const Catalogue::Wish& wish) {
-  const auto model = catalogue.Obtain(client, wish);
+v1::LoadModelResponse LoadModel(ModelRepository& repository, Client& client, const ModelRepository::LoadRequest& request) {
+  const auto model = repository.Load(client, request);
   v1::LoadModelResponse response;
   v1::ModelInfo& info = *response.mutable_info();
   info.set_name(model->info().name);
@@ -81,14 +81,14 @@ v1::LoadModelResponse LoadModel(Catalogue& catalogue, Client& client, const Cata
   return response;
 }
 
-void ReloadModels(Catalogue& catalogue, const Client& client) {
-  Catalogue::CheckMayUpload(*client.identity());
-  catalogue.Reload(client.closing());
+void ReloadModels(ModelRepository& repository, const Client& client) {
+  ModelRepository::CheckMayUpload(*client.identity());
+  repository.Reload(client.closing());
 }
 
-v1::session::ModelList ListModels(const Catalogue& catalogue, const Identity& identity) {
+v1::session::ModelList ListModels(const ModelRepository& repository, const Identity& identity) {
   v1::session::ModelList list;
-  for (const auto& [name, versions] : catalogue.List(identity)) {
+  for (const auto& [name, versions] : repository.List(identity)) {
     for (const auto& [version, served] : versions) {
       v1::session::ModelList::Entry& entry = *list.add_entries();
       entry.set_name(name);
@@ -123,7 +123,7 @@ std::shared_ptr<Job> MakeJob(Client& client, v1::ForwardRequest& request) {
     if (tensor.block() == 0) result_bytes += std::min(tensor.size(), kMaxResultBytes);
   }
 
-  std::shared_ptr<Job> job = client.NewJob(CheckPriority(request.priority()));
+  std::shared_ptr<Job> job = client.NewJob(ToPriority(request.priority()));
   job->device = request.device();
   job->place = {request.stream(), request.position()};
   job->after = {request.after_stream(), request.after_position()};
@@ -135,8 +135,8 @@ std::shared_ptr<Job> MakeJob(Client& client, v1::ForwardRequest& request) {
   if (request.dump_size() > kMaxDumpedOperators) {
     throw Error(Code::kLimit, "a run can dump at most ", kMaxDumpedOperators, " operators");
   }
-  for (const uint32_t wish : request.dump())
-    call.dump.push_back({wish >> OperatorInfo::kParts, wish % (1U << OperatorInfo::kParts)});
+  for (const uint32_t request : request.dump())
+    call.dump.push_back({request >> OperatorInfo::kParts, request % (1U << OperatorInfo::kParts)});
   if (request.has_elementwise()) call.elementwise = ToCall(client, request.elementwise());
   job->work = task->Check(call);
   return job;

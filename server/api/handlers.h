@@ -8,9 +8,9 @@
 namespace npud {
 
 // These two block while models load.
-v1::LoadModelResponse LoadModel(Catalogue& catalogue, Client& client, const Catalogue::Wish& wish);
-void ReloadModels(Catalogue& catalogue, const Client& client);
-v1::session::ModelList ListModels(const Catalogue& catalogue, const Identity& identity);
+v1::LoadModelResponse LoadModel(ModelRepository& repository, Client& client, const ModelRepository::LoadRequest& request);
+void ReloadModels(ModelRepository& repository, const Client& client);
+v1::session::ModelList ListModels(const ModelRepository& repository, const Identity& identity);
 
 v1::CreateTaskResponse CreateTask(Client& client, const v1::CreateTaskRequest& request);
 

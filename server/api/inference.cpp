@@ -99,7 +99,7 @@ void RefuseExtensions(const Parameters& parameters) {
 }
 
 template <typename Element, typename Given>
-std::string Packed(const google::protobuf::RepeatedField<Given>& values, const Use& use) {
+std::string Packed(const google::protobuf::RepeatedField<Given>& values, const OperandUse& use) {
   std::string bytes(values.size() * sizeof(Element), '\0');
   for (char* next = bytes.data(); const Given value : values) {
     const auto element = static_cast<Element>(value);
@@ -110,7 +110,7 @@ std::string Packed(const google::protobuf::RepeatedField<Given>& values, const U
   return bytes;
 }
 
-std::string Packed(const inference::InferTensorContents& contents, DataType type, const Use& use) {
+std::string Packed(const inference::InferTensorContents& contents, DataType type, const OperandUse& use) {
   switch (type) {
     // clang-format off
     case DataType::kBool:    return Packed<bool>(contents.bool_contents(), use);
@@ -137,7 +137,7 @@ std::vector<Operand> TakeInputs(inference::ModelInferRequest& request, const Mod
   const auto raw_end = request.mutable_raw_input_contents()->end();
   for (const Input& input : request.inputs()) {
     const size_t index = IndexOf(model.inputs, input.name(), "input");
-    const Use use{Use::kInput, input.name()};
+    const OperandUse use{OperandUse::kInput, input.name()};
     Operand& operand = operands[index];
     if (operand.block) throw use.Mismatch("is given twice");
     RefuseExtensions(input.parameters());
@@ -157,7 +157,7 @@ std::vector<Operand> TakeInputs(inference::ModelInferRequest& request, const Mod
     throw Error(Code::kInvalidArgument,
                 "the request has more raw contents than inputs that need them");
   for (size_t i = 0; i < operands.size(); ++i) {
-    if (!operands[i].block) throw Use{Use::kInput, model.inputs[i].name}.Mismatch("is missing");
+    if (!operands[i].block) throw OperandUse{OperandUse::kInput, model.inputs[i].name}.Mismatch("is missing");
   }
   return operands;
 }
@@ -174,20 +174,20 @@ inference::ServerMetadataResponse ServerMetadata() {
   return response;
 }
 
-bool ModelReady(Services& services, const Guest& guest, const std::string& name,
+bool ModelReady(Services& services, const CallerState& caller, const std::string& name,
                 const std::string& version) try {
-  return services.catalogue.Find(*guest.identity(), name, version).model && services.ready;
+  return services.repository.Find(*caller.identity(), name, version).model && services.ready;
 } catch (const Error&) {
   return false;
 }
 
-inference::ModelMetadataResponse ModelMetadata(Services& services, const Guest& guest,
+inference::ModelMetadataResponse ModelMetadata(Services& services, const CallerState& caller,
                                                const std::string& name,
                                                const std::string& version) {
-  const auto model = services.catalogue.Find(*guest.identity(), name, version).model;
+  const auto model = services.repository.Find(*caller.identity(), name, version).model;
   inference::ModelMetadataResponse response;
   response.set_name(name);
-  Catalogue::Listing listing = services.catalogue.List(*guest.identity());
+  ModelRepository::Listing listing = services.repository.List(*caller.identity());
   for (const auto& [number, served] : listing[name]) {
     if (served.model) response.add_versions(Text(number));
   }
@@ -214,10 +214,10 @@ inference::ModelConfig ConfigOf(const inference::ModelMetadataResponse& metadata
   return config;
 }
 
-inference::RepositoryIndexResponse RepositoryIndex(Services& services, const Guest& guest,
+inference::RepositoryIndexResponse RepositoryIndex(Services& services, const CallerState& caller,
                                                    bool only_ready) {
   inference::RepositoryIndexResponse response;
-  const v1::session::ModelList list = ListModels(services.catalogue, *guest.identity());
+  const v1::session::ModelList list = ListModels(services.repository, *caller.identity());
   for (const auto& entry : list.entries()) {
     if (only_ready && !entry.ready()) continue;
     auto& model = *response.add_models();
@@ -229,9 +229,9 @@ inference::RepositoryIndexResponse RepositoryIndex(Services& services, const Gue
   return response;
 }
 
-void RepositoryModelLoad(Services& services, Guest& guest,
+void RepositoryModelLoad(Services& services, CallerState& caller,
                          const inference::RepositoryModelLoadRequest& request) {
-  const std::shared_ptr<Client> client = guest.SharedClient();
+  const std::shared_ptr<Client> client = caller.SharedClient();
   const std::string& name = request.model_name();
   const std::string* file = nullptr;
   for (const auto& [key, value] : request.parameters()) {
@@ -244,21 +244,21 @@ void RepositoryModelLoad(Services& services, Guest& guest,
     file = &value.bytes_param();
   }
   if (file != nullptr) {
-    services.catalogue.Obtain(*client, {std::as_bytes(std::span(*file)), "", name});
+    services.repository.Load(*client, {std::as_bytes(std::span(*file)), "", name});
     return;
   }
-  ReloadModels(services.catalogue, *client);
-  const std::string problem = services.catalogue.Find(*guest.identity(), name, "").problem;
+  ReloadModels(services.repository, *client);
+  const std::string problem = services.repository.Find(*caller.identity(), name, "").problem;
   if (!problem.empty())
     throw Error(Code::kModelUnusable, "model \"", name, "\" stays as it was: ", problem);
 }
 
 DataType ParseDatatype(std::string_view name) { return DatatypeNamed(name).type; }
 
-Inference::Inference(Services& services, Guest& guest, inference::ModelInferRequest& request)
-    : counted_(guest.CountInference()), client_(guest.SharedClient()) {
-  const Catalogue::Served served =
-      services.catalogue.Find(*guest.identity(), request.model_name(), request.model_version());
+Inference::Inference(Services& services, CallerState& caller, inference::ModelInferRequest& request)
+    : counted_(caller.CountInference()), client_(caller.SharedClient()) {
+  const ModelRepository::Served served =
+      services.repository.Find(*caller.identity(), request.model_name(), request.model_version());
   const ModelInfo& model = served.model->info();
   for (const auto& output : request.outputs()) {
     RefuseExtensions(output.parameters());

@@ -8,16 +8,16 @@
 namespace npud {
 
 inference::ServerMetadataResponse ServerMetadata();
-bool ModelReady(Services& services, const Guest& guest, const std::string& name,
+bool ModelReady(Services& services, const CallerState& caller, const std::string& name,
                 const std::string& version);
-inference::ModelMetadataResponse ModelMetadata(Services& services, const Guest& guest,
+inference::ModelMetadataResponse ModelMetadata(Services& services, const CallerState& caller,
                                                const std::string& name, const std::string& version);
 inference::ModelConfig ConfigOf(const inference::ModelMetadataResponse& metadata);
 
-inference::RepositoryIndexResponse RepositoryIndex(Services& services, const Guest& guest,
+inference::RepositoryIndexResponse RepositoryIndex(Services& services, const CallerState& caller,
                                                    bool only_ready);
 // Names the uploaded file or, without one, reloads the models folder. Blocks.
-void RepositoryModelLoad(Services& services, Guest& guest,
+void RepositoryModelLoad(Services& services, CallerState& caller,
                          const inference::RepositoryModelLoadRequest& request);
 
 // Throws for a name that the protocol, or npud, does not have.
@@ -27,7 +27,7 @@ DataType ParseDatatype(std::string_view name);
 class Inference {
  public:
   // Takes the request's data.
-  Inference(Services& services, Guest& guest, inference::ModelInferRequest& request);
+  Inference(Services& services, CallerState& caller, inference::ModelInferRequest& request);
 
   // Ready for a `done` and the scheduler.
   const std::shared_ptr<Job>& job() const { return job_; }

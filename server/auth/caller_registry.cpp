@@ -14,13 +14,13 @@ bool Alike(const Identity& a, const Identity& b) {
 
 }  // namespace
 
-std::shared_ptr<Client> Guest::SharedClient() {
+std::shared_ptr<Client> CallerState::SharedClient() {
   const Lock lock(mutex_);
   if (!shared_) shared_ = runtime_.Connect(identity_, "gRPC and HTTP calls", 0);
   return shared_;
 }
 
-void Guest::ReleaseUnused() {
+void CallerState::ReleaseUnused() {
   std::shared_ptr<Client> client;
   {
     const Lock lock(mutex_);
@@ -30,10 +30,10 @@ void Guest::ReleaseUnused() {
   client->ReleaseUnused();
   const Lock lock(mutex_);
   const bool in_use = client.use_count() > 2;
-  if (!in_use && client->holdings().counts == Client::Holdings().counts) shared_.reset();
+  if (!in_use && client->resource_counts().counts == Client::ResourceCounts().counts) shared_.reset();
 }
 
-std::string Guest::Attach(std::string_view name) {
+std::string CallerState::Attach(std::string_view name) {
   std::random_device random;
   std::string token = Text(random(), "-", random(), "-", random(), "-", random());
   const Lock lock(mutex_);
@@ -41,7 +41,7 @@ std::string Guest::Attach(std::string_view name) {
   return token;
 }
 
-std::shared_ptr<Client> Guest::Attached(std::string_view token) const {
+std::shared_ptr<Client> CallerState::Attached(std::string_view token) const {
   const Lock lock(mutex_);
   const auto found = attached_.find(token);
   if (found == attached_.end()) {
@@ -51,18 +51,18 @@ std::shared_ptr<Client> Guest::Attached(std::string_view token) const {
   return found->second;
 }
 
-void Guest::Detach(const std::string& token) {
+void CallerState::Detach(const std::string& token) {
   Attached(token)->Close();
   const Lock lock(mutex_);
   attached_.erase(token);
 }
 
-std::shared_ptr<void> Guest::CountCall() {
+std::shared_ptr<void> CallerState::CountCall() {
   if (auto counted = Count(calls_, kMaxCalls)) return counted;
   throw Error(Code::kLimit, "an identity may have at most ", kMaxCalls, " calls open at once");
 }
 
-std::shared_ptr<void> Guest::CountInference() {
+std::shared_ptr<void> CallerState::CountInference() {
   const uint32_t limit = kInferencesPerQueuePlace * runtime_.scheduler().load(0).depth;
   if (auto counted = Count(inferences_, limit)) return counted;
   // Load balancers try this code again elsewhere.
@@ -70,37 +70,37 @@ std::shared_ptr<void> Guest::CountInference() {
               " requests open, which is ", kInferencesPerQueuePlace, " times queue-depth");
 }
 
-std::shared_ptr<void> Guest::Count(std::atomic<uint32_t>& open, uint32_t limit) {
+std::shared_ptr<void> CallerState::Count(std::atomic<uint32_t>& open, uint32_t limit) {
   std::shared_ptr<void> counted(this, [self = shared_from_this(), &open](void*) { --open; });
   return ++open <= limit ? counted : nullptr;
 }
 
-std::shared_ptr<Guest> Guests::Of(const Peer& peer) {
+std::shared_ptr<CallerState> CallerRegistry::Of(const Peer& peer) {
   const Lock lock(mutex_);
-  if (const auto found = guests_.find(peer); found != guests_.end()) return found->second;
+  if (const auto found = callers_.find(peer); found != callers_.end()) return found->second;
   auto identity = access_.Identify(peer);
-  for (const auto& [other, guest] : guests_) {
-    if (Alike(*guest->identity(), *identity)) return guests_[peer] = guest;
+  for (const auto& [other, caller] : callers_) {
+    if (Alike(*caller->identity(), *identity)) return callers_[peer] = caller;
   }
-  return guests_[peer] = std::make_shared<Guest>(runtime_, std::move(identity));
+  return callers_[peer] = std::make_shared<CallerState>(runtime_, std::move(identity));
 }
 
-void Guests::Regroup() {
-  std::map<Peer, std::shared_ptr<Guest>> before;  // ending one takes time, so not under the lock
+void CallerRegistry::Regroup() {
+  std::map<Peer, std::shared_ptr<CallerState>> before;  // ending one takes time, so not under the lock
   const Lock lock(mutex_);
-  before.swap(guests_);
-  for (const auto& [peer, guest] : before) {
-    if (Alike(*guest->identity(), *access_.Identify(peer))) guests_[peer] = guest;
+  before.swap(callers_);
+  for (const auto& [peer, caller] : before) {
+    if (Alike(*caller->identity(), *access_.Identify(peer))) callers_[peer] = caller;
   }
 }
 
-void Guests::ReleaseUnused() {
-  std::set<std::shared_ptr<Guest>> distinct;
+void CallerRegistry::ReleaseUnused() {
+  std::set<std::shared_ptr<CallerState>> distinct;
   {
     const Lock lock(mutex_);
-    for (const auto& [peer, guest] : guests_) distinct.insert(guest);
+    for (const auto& [peer, caller] : callers_) distinct.insert(caller);
   }
-  for (const auto& guest : distinct) guest->ReleaseUnused();
+  for (const auto& caller : distinct) caller->ReleaseUnused();
 }
 
 }  // namespace npud

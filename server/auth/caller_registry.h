@@ -9,9 +9,9 @@
 namespace npud {
 
 // Thread-safe.
-class Guest : public std::enable_shared_from_this<Guest> {
+class CallerState : public std::enable_shared_from_this<CallerState> {
  public:
-  Guest(Runtime& runtime, std::shared_ptr<const Identity> identity)
+  CallerState(Runtime& runtime, std::shared_ptr<const Identity> identity)
       : runtime_(runtime), identity_(std::move(identity)) {}
 
   const std::shared_ptr<const Identity>& identity() const { return identity_; }
@@ -44,12 +44,12 @@ class Guest : public std::enable_shared_from_this<Guest> {
 };
 
 // Thread-safe.
-class Guests {
+class CallerRegistry {
  public:
-  Guests(Runtime& runtime, Access& access) : runtime_(runtime), access_(access) {}
+  CallerRegistry(Runtime& runtime, Access& access) : runtime_(runtime), access_(access) {}
 
   // Peers with the same name and the same rights are one guest.
-  std::shared_ptr<Guest> Of(const Peer& peer);
+  std::shared_ptr<CallerState> Of(const Peer& peer);
   // After the rules have changed. A peer whose guest no longer has its rights gets another.
   void Regroup();
   void ReleaseUnused();
@@ -59,7 +59,7 @@ class Guests {
   Access& access_;
 
   Mutex mutex_;
-  std::map<Peer, std::shared_ptr<Guest>> guests_ NPUD_GUARDED_BY(mutex_);
+  std::map<Peer, std::shared_ptr<CallerState>> callers_ NPUD_GUARDED_BY(mutex_);
 };
 
 }  // namespace npud

@@ -36,8 +36,8 @@ struct Setting {
 // Each is both a flag and a key.
 std::vector<Setting<Config>> Settings() {
   using Value = const std::string&;
-  constexpr uint32_t kMostDepth = 65536;
-  constexpr uint32_t kMost = 1U << 20U;
+  constexpr uint32_t kMaxDepth = 65536;
+  constexpr uint32_t kMax = 1U << 20U;
   return {
       {"listen", [](Config& c, Value v) { c.listen.push_back(ParseAddress(v)); }, "ADDR",
        "unix:PATH or HOST:PORT, for the client libraries and gRPC; repeatable", true},
@@ -73,19 +73,19 @@ std::vector<Setting<Config>> Settings() {
        true},
       {"pool-size", [](Config& c, Value v) { c.limits.pool_size = ParseSize(v); }, "SIZE",
        "Shared memory for all clients (default 2G, or half the memory if less)"},
-      {"queue-depth", [](Config& c, Value v) { c.limits.queue_depth = ParseNumber(v, kMostDepth); },
+      {"queue-depth", [](Config& c, Value v) { c.limits.queue_depth = ParseNumber(v, kMaxDepth); },
        "N", "Unfinished jobs that a device admits at each priority (default 64)"},
       {"client-memory", [](Config& c, Value v) { c.limits.client_memory = ParseSize(v); }, "SIZE",
        "Of the pool, for one client (default three quarters)"},
       {"job-memory", [](Config& c, Value v) { c.limits.job_memory = ParseSize(v); }, "SIZE",
        "The engine's working memory for one job (default 4G, or a quarter of the memory if less)"},
-      {"max-clients", [](Config& c, Value v) { c.limits.clients = ParseNumber(v, kMost); }, "N",
+      {"max-clients", [](Config& c, Value v) { c.limits.clients = ParseNumber(v, kMax); }, "N",
        "In all (default 1024); a user may have three quarters, and a process a sixteenth"},
-      {"max-blocks", [](Config& c, Value v) { c.limits.blocks = ParseNumber(v, kMost); }, "N",
+      {"max-blocks", [](Config& c, Value v) { c.limits.blocks = ParseNumber(v, kMax); }, "N",
        "In all (default 32768); a client may hold three quarters"},
-      {"max-models", [](Config& c, Value v) { c.limits.models = ParseNumber(v, kMost); }, "N",
+      {"max-models", [](Config& c, Value v) { c.limits.models = ParseNumber(v, kMax); }, "N",
        "In all (default 1024); a client may hold three quarters"},
-      {"max-tasks", [](Config& c, Value v) { c.limits.tasks = ParseNumber(v, kMost); }, "N",
+      {"max-tasks", [](Config& c, Value v) { c.limits.tasks = ParseNumber(v, kMax); }, "N",
        "Of one client (default 8192)"},
       {"max-jobs", [](Config& c, Value v) { c.limits.jobs = ParseNumber(v, kMaxOpenJobs); }, "N",
        "Uncollected jobs of one client (default and most 1024)"},
@@ -123,14 +123,14 @@ struct RuleInFile {
 
 std::vector<Setting<RuleInFile>> RuleSettings() {
   using Value = const std::string&;
-  constexpr uint32_t kMostWeight = 1000;
+  constexpr uint32_t kMaxWeight = 1000;
   return {
       {"user", [](RuleInFile& r, Value v) { r.rule.uid = ParseUser(v); }},
       {"group", [](RuleInFile& r, Value v) { r.rule.gid = ParseGroup(v); }},
       {"socket", [](RuleInFile& r, Value v) { r.rule.listener = ParseAddress(v); }},
       {"identity", [](RuleInFile& r, Value v) { r.rule.name = v; }},
       {"upload", [](RuleInFile& r, Value v) { r.rule.may_upload = ParseBool(v); }},
-      {"weight", [](RuleInFile& r, Value v) { r.rule.weight = ParseNumber(v, kMostWeight); }},
+      {"weight", [](RuleInFile& r, Value v) { r.rule.weight = ParseNumber(v, kMaxWeight); }},
       {"memory-quota", [](RuleInFile& r, Value v) { r.quota = ParseSize(v); }},
       {"high-priority", [](RuleInFile& r, Value v) { r.rule.high_priority = ParseBool(v); }},
       {"isolate-blocks", [](RuleInFile& r, Value v) { r.rule.isolated = ParseBool(v); }},
@@ -267,8 +267,8 @@ void CheckNetwork(const Config& config) {
 }
 
 void CompleteLimits(Limits& limits) {
-  const auto unless_set = [](auto& limit, uint64_t usual, uint64_t most) {
-    if (limit == 0) limit = std::clamp<uint64_t>(most, 1, usual);
+  const auto unless_set = [](auto& limit, uint64_t usual, uint64_t maximum) {
+    if (limit == 0) limit = std::clamp<uint64_t>(maximum, 1, usual);
   };
   const Limits usual;
   unless_set(limits.pool_size, usual.pool_size, UsableMemory() / 2);

@@ -47,17 +47,17 @@ std::vector<std::string> SplitAtCommas(const std::string& text) {
 
 // Takes the options that it knows.
 DeviceSpec ParseKind(const std::string& kind, Options& options) {
-  constexpr uint32_t kMostCores = 1024;
-  constexpr uint32_t kMostJobs = 64;
+  constexpr uint32_t kMaxCores = 1024;
+  constexpr uint32_t kMaxJobs = 64;
   const auto take = [&](const char* key, auto& field, const auto& parse) {
     if (const auto option = options.extract(key)) field = parse(option.mapped());
   };
-  const auto jobs = [](const std::string& text) { return ParseNumber(text, kMostJobs); };
+  const auto jobs = [](const std::string& text) { return ParseNumber(text, kMaxJobs); };
   const std::string argument = kind.substr(kind.find(':') + 1);
   if (kind == "cpu") {
     CpuSpec spec;
     take("cores", spec.cores,
-         [](const std::string& text) { return ParseNumber(text, kMostCores); });
+         [](const std::string& text) { return ParseNumber(text, kMaxCores); });
     return spec;
   }
   if (kind == "cuda" ||
@@ -88,15 +88,15 @@ DeviceSpec ParseKind(const std::string& kind, Options& options) {
 
 }  // namespace
 
-uint32_t ParseNumber(const std::string& text, uint32_t most) {
+uint32_t ParseNumber(const std::string& text, uint32_t maximum) {
   const std::optional<uint32_t> number = AsNumber(text);
-  if (!number || *number < 1 || *number > most)
-    throw Expected(text, "a whole number from 1 to ", most);
+  if (!number || *number < 1 || *number > maximum)
+    throw Expected(text, "a whole number from 1 to ", maximum);
   return *number;
 }
 
 uint64_t ParseSize(const std::string& text) {
-  constexpr uint64_t kMost = uint64_t{1} << 44U;
+  constexpr uint64_t kMax = uint64_t{1} << 44U;
   uint64_t size = 0;
   try {
     std::string bytes = text;
@@ -105,7 +105,7 @@ uint64_t ParseSize(const std::string& text) {
   } catch (const CLI::ValidationError&) {
     // Refused below, in our own words.
   }
-  if (size < PageSize() || size > kMost) {
+  if (size < PageSize() || size > kMax) {
     throw Expected(text, "a size from ", PageSize() / 1024,
                    "K to 16T: write a whole number and a unit, like \"512M\"");
   }

@@ -9,7 +9,7 @@
 
 namespace npud {
 
-uint32_t ParseNumber(const std::string& text, uint32_t most);  // from 1
+uint32_t ParseNumber(const std::string& text, uint32_t maximum);  // from 1
 uint64_t ParseSize(const std::string& text);
 std::chrono::seconds ParseSeconds(const std::string& text, uint32_t least);
 bool ParseBool(const std::string& text);

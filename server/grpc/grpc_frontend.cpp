@@ -14,9 +14,9 @@ namespace npud {
 namespace {
 
 // Turns away strangers before gRPC takes in a message of theirs, for its reflection service too.
-class Doorman : public grpc::AuthMetadataProcessor {
+class AuthProcessor : public grpc::AuthMetadataProcessor {
  public:
-  explicit Doorman(Credentials& credentials) : credentials_(credentials) {}
+  explicit AuthProcessor(Credentials& credentials) : credentials_(credentials) {}
 
   bool IsBlocking() const override { return false; }
 
@@ -41,13 +41,13 @@ std::shared_ptr<grpc::ServerCredentials> NetworkCredentials(Credentials& credent
                                        : GRPC_SSL_DONT_REQUEST_CLIENT_CERTIFICATE);
   options.pem_key_cert_pairs.push_back({credentials.key(), credentials.certificate()});
   auto result = grpc::SslServerCredentials(options);
-  result->SetAuthMetadataProcessor(std::make_shared<Doorman>(credentials));
+  result->SetAuthMetadataProcessor(std::make_shared<AuthProcessor>(credentials));
   return result;
 }
 
 }  // namespace
 
-class GrpcDoor::Server {
+class GrpcFrontend::Server {
  public:
   Server(Services& services, const Peer& peer, StallWatch& stalls) {
     constexpr int kMaxThreads = 8192;
@@ -100,7 +100,7 @@ class GrpcDoor::Server {
   std::unique_ptr<grpc::Server> server_;
 };
 
-GrpcDoor::GrpcDoor(Services& services)
+GrpcFrontend::GrpcFrontend(Services& services)
     : services_(services), stalls_(std::make_unique<StallWatch>()) {
   // Any stranger could fill the log with failed handshakes.
   gpr_set_log_function(
@@ -110,9 +110,9 @@ GrpcDoor::GrpcDoor(Services& services)
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
 }
 
-GrpcDoor::~GrpcDoor() = default;
+GrpcFrontend::~GrpcFrontend() = default;
 
-void GrpcDoor::Adopt(Descriptor socket, const Peer& peer) {
+void GrpcFrontend::Adopt(Descriptor socket, const Peer& peer) {
   const Lock lock(mutex_);
   auto found = servers_.find(peer);
   if (found == servers_.end())

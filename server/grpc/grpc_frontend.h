@@ -9,11 +9,11 @@ class StallWatch;
 
 // gRPC tells a handler nothing of a Unix socket's credentials, or of the listener. So each distinct
 // peer gets a gRPC server of its own, which knows that much. Thread-safe.
-class GrpcDoor {
+class GrpcFrontend {
  public:
-  explicit GrpcDoor(Services& services);
+  explicit GrpcFrontend(Services& services);
   // Cancels all calls, and waits for them.
-  ~GrpcDoor();
+  ~GrpcFrontend();
 
   // Serves HTTP/2 on a connected socket: a network one, with the configured TLS and credentials.
   void Adopt(Descriptor socket, const Peer& peer);

@@ -16,9 +16,9 @@ void Attach(const Rpc& rpc, GrpcService::Stream<v1::AttachRequest, v1::AttachRes
   v1::AttachRequest request;
   if (!stream.Read(&request)) return;
   v1::AttachResponse response;
-  response.set_token(rpc.guest.Attach(request.name()));
+  response.set_token(rpc.caller.Attach(request.name()));
   for (bool open = stream.Write(response); open;) open = stream.Read(&request);
-  rpc.guest.Detach(response.token());
+  rpc.caller.Detach(response.token());
 }
 
 v1::ForwardResponse Forward(const Rpc& rpc, v1::ForwardRequest& request) {
@@ -29,9 +29,9 @@ v1::ForwardResponse Forward(const Rpc& rpc, v1::ForwardRequest& request) {
     AddTensors(rpc.Run(job), *response.mutable_outputs());
     return response;
   }
-  const auto receipt = std::make_shared<Receipt>(std::move(job->charge));
-  job->done = [receipt](Outcome outcome) { receipt->Finish(std::move(outcome)); };
-  const Handle handle = client->Hold(receipt);
+  const auto future = std::make_shared<JobFuture>(std::move(job->charge));
+  job->done = [future](Outcome outcome) { future->Finish(std::move(outcome)); };
+  const Handle handle = client->Hold(future);
   try {
     rpc.services.runtime.scheduler().Submit(job);
   } catch (const Error&) {
@@ -45,12 +45,12 @@ v1::ForwardResponse Forward(const Rpc& rpc, v1::ForwardRequest& request) {
 v1::QueryResponse Query(const Rpc& rpc, v1::QueryRequest& request) {
   const auto client = rpc.client();
   const Handle job{request.job()};
-  const auto receipt = client->Find<Receipt>(job);
+  const auto future = client->Find<JobFuture>(job);
   v1::QueryResponse response;
-  if (!(request.wait() ? rpc.Await(*receipt) : receipt->WaitFor({}))) return response;
+  if (!(request.wait() ? rpc.Await(*future) : future->WaitFor({}))) return response;
   client->Release(job);  // of two calls for one job, this stops the second
   response.set_finished(true);
-  AddTensors(receipt->Collect(), *response.mutable_outputs());
+  AddTensors(future->Collect(), *response.mutable_outputs());
   return response;
 }
 
@@ -85,7 +85,7 @@ void WatchLoad(const Rpc& rpc, GrpcService::Stream<v1::WatchLoadRequest, v1::Dev
 }
 
 inference::ModelInferResponse Infer(const Rpc& rpc, inference::ModelInferRequest& request) {
-  Inference inference(rpc.services, rpc.guest, request);
+  Inference inference(rpc.services, rpc.caller, request);
   return inference.Respond(rpc.Run(inference.job()));
 }
 
@@ -147,7 +147,7 @@ void AddNpuMethods(GrpcService& service) {
       "/npud.v1.Npu/LoadModel",
       +[](const Rpc& rpc, v1::LoadModelRequest& request) {
         return LoadModel(
-            rpc.services.catalogue, *rpc.client(),
+            rpc.services.repository, *rpc.client(),
             {std::as_bytes(std::span(request.model())), request.sha256(), request.name()});
       },
       /*is_upload=*/true);
@@ -206,38 +206,38 @@ void AddInferenceMethods(GrpcService& service) {
       "/inference.GRPCInferenceService/ModelReady",
       +[](const Rpc& rpc, ModelReadyRequest& request) {
         ModelReadyResponse response;
-        response.set_ready(ModelReady(rpc.services, rpc.guest, request.name(), request.version()));
+        response.set_ready(ModelReady(rpc.services, rpc.caller, request.name(), request.version()));
         return response;
       });
   service.AddUnary(
       "/inference.GRPCInferenceService/ModelMetadata",
       +[](const Rpc& rpc, ModelMetadataRequest& request) {
-        return ModelMetadata(rpc.services, rpc.guest, request.name(), request.version());
+        return ModelMetadata(rpc.services, rpc.caller, request.name(), request.version());
       });
   service.AddUnary(
       "/inference.GRPCInferenceService/ModelConfig",
       +[](const Rpc& rpc, ModelConfigRequest& request) {
         ModelConfigResponse response;
         *response.mutable_config() =
-            ConfigOf(ModelMetadata(rpc.services, rpc.guest, request.name(), request.version()));
+            ConfigOf(ModelMetadata(rpc.services, rpc.caller, request.name(), request.version()));
         return response;
       });
   service.AddUnary(
       "/inference.GRPCInferenceService/RepositoryIndex",
       +[](const Rpc& rpc, RepositoryIndexRequest& request) {
-        return RepositoryIndex(rpc.services, rpc.guest, request.ready());
+        return RepositoryIndex(rpc.services, rpc.caller, request.ready());
       });
   service.AddUnary(
       "/inference.GRPCInferenceService/RepositoryModelLoad",
       +[](const Rpc& rpc, RepositoryModelLoadRequest& request) {
-        RepositoryModelLoad(rpc.services, rpc.guest, request);
+        RepositoryModelLoad(rpc.services, rpc.caller, request);
         return RepositoryModelLoadResponse();
       },
       /*is_upload=*/true);
   service.AddUnary(
       "/inference.GRPCInferenceService/RepositoryModelUnload",
       +[](const Rpc& rpc, RepositoryModelUnloadRequest& request) {
-        rpc.services.catalogue.Withdraw(*rpc.guest.identity(), request.model_name());
+        rpc.services.repository.Withdraw(*rpc.caller.identity(), request.model_name());
         return RepositoryModelUnloadResponse();
       });
 }

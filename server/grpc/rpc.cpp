@@ -62,12 +62,12 @@ grpc::Status ToStatus(const std::exception& exception) {
 
 std::shared_ptr<Client> Rpc::client() const {
   const auto token = context.client_metadata().find("npud-token");
-  return token == context.client_metadata().end() ? guest.SharedClient()
-                                                  : guest.Attached(View(token->second));
+  return token == context.client_metadata().end() ? caller.SharedClient()
+                                                  : caller.Attached(View(token->second));
 }
 
-bool Rpc::Await(const Receipt& receipt) const {
-  while (!receipt.WaitFor(kLookInterval)) {
+bool Rpc::Await(const JobFuture& future) const {
+  while (!future.WaitFor(kLookInterval)) {
     if (context.IsCancelled()) return false;
   }
   return true;
@@ -78,15 +78,15 @@ std::vector<Tensor> Rpc::Run(const std::shared_ptr<Job>& job) const {
   if (const auto deadline = context.deadline(); deadline < now + std::chrono::years(1)) {
     job->deadline = std::min(job->deadline, Clock::now() + (deadline - now));
   }
-  const auto receipt = std::make_shared<Receipt>();
-  job->done = [receipt](Outcome outcome) { receipt->Finish(std::move(outcome)); };
+  const auto future = std::make_shared<JobFuture>();
+  job->done = [future](Outcome outcome) { future->Finish(std::move(outcome)); };
   Scheduler& scheduler = services.runtime.scheduler();
   scheduler.RunOrSubmit(job);
-  if (!Await(*receipt)) {
+  if (!Await(*future)) {
     scheduler.Cancel(*job);
     throw Error(Code::kCancelled, "the caller has left");
   }
-  return receipt->Collect();
+  return future->Collect();
 }
 
 grpc::Status GrpcService::Guarded(grpc::ServerContext& context,
@@ -98,9 +98,9 @@ grpc::Status GrpcService::Guarded(grpc::ServerContext& context,
         Authenticate(credentials, context.client_metadata(),
                      credentials.takes_certificates() ? context.auth_context().get() : nullptr);
   }
-  const std::shared_ptr<Guest> guest = services_.guests.Of(peer);
-  const std::shared_ptr<void> counted = guest->CountCall();
-  serve({services_, *guest, context});
+  const std::shared_ptr<CallerState> caller = services_.callers.Of(peer);
+  const std::shared_ptr<void> counted = caller->CountCall();
+  serve({services_, *caller, context});
   return grpc::Status::OK;
 } catch (const std::exception& exception) {
   return ToStatus(exception);

@@ -46,13 +46,13 @@ grpc::Status ToStatus(const std::exception& exception);
 // A call whose caller is known.
 struct Rpc {
   Services& services;
-  Guest& guest;
+  CallerState& caller;
   grpc::ServerContext& context;
 
   // That of the call's npud-token, or else the identity's shared one.
   std::shared_ptr<Client> client() const;
   // Whether the job finished before the caller left.
-  bool Await(const Receipt& receipt) const;
+  bool Await(const JobFuture& future) const;
   // Runs a job within the call's deadline. Throws its error.
   std::vector<Tensor> Run(const std::shared_ptr<Job>& job) const;
 };

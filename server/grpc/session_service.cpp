@@ -9,23 +9,23 @@ namespace {
 using v1::session::Forward;
 using v1::session::Request;
 using v1::session::Response;
-using Reply = Conversation::Reply;
+using Reply = Session::Reply;
 
 // The call's thread reads. It writes too, but only to a caller that is sure to be reading: were it
 // held up by one that is busy sending, both would wait for ever. A second thread writes the rest.
-class Session {
+class SessionStream {
  public:
-  Session(const Rpc& rpc, GrpcService::Stream<Request, Response>& stream)
+  SessionStream(const Rpc& rpc, GrpcService::Stream<Request, Response>& stream)
       : context_(rpc.context),
         stream_(stream),
-        conversation_(std::make_shared<Conversation>(
-            rpc.services, rpc.guest.identity(), 0, nullptr,
-            Conversation::Line{[this](Reply reply) { Queue(std::move(reply)); },
+        session_(std::make_shared<Session>(
+            rpc.services, rpc.caller.identity(), 0, nullptr,
+            Session::Sink{[this](Reply reply) { Queue(std::move(reply)); },
                                [this] { context_.TryCancel(); }})),
         writer_([this](const std::stop_token& stop) { KeepWriting(stop); }) {}
 
-  ~Session() {
-    conversation_->Close("its stream ended");
+  ~SessionStream() {
+    session_->Close("its stream ended");
     const Lock lock(mutex_);
     outgoing_.clear();
     if (flushing_) context_.TryCancel();  // the writer may be waiting for the caller
@@ -36,7 +36,7 @@ class Session {
       const bool listens =
           !request.has_upload() && request.forward().caller() != Forward::CARRIES_ON;
       will_flush = listens ? this : nullptr;
-      if (std::optional<Reply> reply = conversation_->Serve(request)) Queue(std::move(*reply));
+      if (std::optional<Reply> reply = session_->Serve(request)) Queue(std::move(*reply));
       will_flush = nullptr;
       if (listens) Flush();
     }
@@ -44,7 +44,7 @@ class Session {
 
  private:
   // The session whose replies this thread is about to write itself.
-  static inline thread_local const Session* will_flush = nullptr;
+  static inline thread_local const SessionStream* will_flush = nullptr;
 
   void Queue(Reply reply) {
     {
@@ -59,7 +59,7 @@ class Session {
       if (AwaitReplies(stop)) {
         Flush();
       } else if (context_.IsCancelled()) {
-        conversation_->Abandon();  // the reader may be inside a job that never ends
+        session_->Abandon();  // the reader may be inside a job that never ends
       }
     }
   }
@@ -83,7 +83,7 @@ class Session {
         reply = std::move(outgoing_.front());
         outgoing_.pop_front();
       }
-      conversation_->Sent(reply);
+      session_->Sent(reply);
       reply.owner.reset();
       stream_.Write(reply.response);
     }
@@ -97,7 +97,7 @@ class Session {
   bool flushing_ NPUD_GUARDED_BY(mutex_) = false;
   std::condition_variable_any queued_;
 
-  const std::shared_ptr<Conversation> conversation_;
+  const std::shared_ptr<Session> session_;
   std::jthread writer_;
 };
 
@@ -107,7 +107,7 @@ void AddSessionMethod(GrpcService& service) {
   service.AddStreaming<Request, Response>(
       "/npud.v1.session.Session/Converse",
       [](const Rpc& rpc, GrpcService::Stream<Request, Response>& stream) {
-        Session(rpc, stream).KeepReading();
+        SessionStream(rpc, stream).KeepReading();
       });
 }
 

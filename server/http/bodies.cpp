@@ -155,7 +155,7 @@ void WriteData(const inference::ModelInferResponse::InferOutputTensor& output,
     case DataType::kFloat64: return WriteData<double>(bytes, json);
     // clang-format on
     default:
-      throw Use{Use::kOutput, output.name()}.Mismatch(
+      throw OperandUse{OperandUse::kOutput, output.name()}.Mismatch(
           "is ", output.datatype(), ", which JSON cannot hold; ask for binary_data");
   }
 }

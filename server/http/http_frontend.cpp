@@ -40,7 +40,7 @@ constexpr seconds kIdleLimit(120);
 constexpr seconds kHeaderLimit(10);
 
 // A request that is answered without being read to its end, and so is the connection's last.
-struct Refusal {
+struct RejectedRequest {
   HttpResponse response;
 };
 
@@ -97,7 +97,7 @@ std::string HeaderOf(const HttpResponse& response, bool keep_alive) {
 
 }  // namespace
 
-struct HttpDoor::Shared {
+struct HttpFrontend::Shared {
   explicit Shared(Services& services) : services(services) {
     const Credentials& credentials = services.credentials;
     if (credentials.tls()) {
@@ -130,17 +130,17 @@ struct HttpDoor::Shared {
 };
 
 // Everything here runs on the connection's strand.
-class HttpDoor::Connection : public std::enable_shared_from_this<Connection> {
+class HttpFrontend::Connection : public std::enable_shared_from_this<Connection> {
  public:
-  Connection(Shared& door, Descriptor socket, Peer peer)
-      : door_(door),
+  Connection(Shared& frontend, Descriptor socket, Peer peer)
+      : frontend_(frontend),
         peer_(std::move(peer)),
-        strand_(asio::make_strand(door.io)),
+        strand_(asio::make_strand(frontend.io)),
         socket_(strand_, tcp::v6(), socket.get()),
         watch_(strand_),
         wake_(strand_) {
     socket.release();
-    if (door.tls) tls_.emplace(socket_, *door.tls);
+    if (frontend.tls) tls_.emplace(socket_, *frontend.tls);
   }
 
   void Start() {
@@ -164,12 +164,12 @@ class HttpDoor::Connection : public std::enable_shared_from_this<Connection> {
         HttpRequest request = co_await Receive(parser);
         keep_alive = parser.keep_alive();
         response = co_await Answer(std::move(request));
-      } catch (const Refusal& refusal) {
+      } catch (const RejectedRequest& refusal) {
         response = refusal.response;
       } catch (const std::exception& exception) {
         response = HttpFailure(exception);
       }
-      Allow(door_.services.config.TimeToSend(/*is_upload=*/false));
+      Allow(frontend_.services.config.TimeToSend(/*is_upload=*/false));
       co_await Write(HeaderOf(response, keep_alive), std::move(response.body));
       Allow(keep_alive ? kIdleLimit : seconds(2));
     }
@@ -189,7 +189,7 @@ class HttpDoor::Connection : public std::enable_shared_from_this<Connection> {
   }
 
   awaitable<HttpRequest> Receive(Parser& parser) {
-    const Config& config = door_.services.config;
+    const Config& config = frontend_.services.config;
     parser.header_limit(kMaxHeaderBytes);
     parser.body_limit(config.max_request_size);
     Allow(std::min(kHeaderLimit, config.request_timeout));
@@ -199,14 +199,14 @@ class HttpDoor::Connection : public std::enable_shared_from_this<Connection> {
       co_await Write("HTTP/1.1 100 Continue\r\n\r\n", {});
 
     Allow(config.TimeToSend(request.is_upload()));
-    const std::shared_ptr<void> counted = request.guest ? request.guest->CountCall() : nullptr;
+    const std::shared_ptr<void> counted = request.caller ? request.caller->CountCall() : nullptr;
     std::vector<std::shared_ptr<void>> charges;
     for (size_t charged = kReadBytes; !parser.is_done();) {
-      if (!request.guest) throw Error(Code::kInvalidArgument, "this route takes no body");
+      if (!request.caller) throw Error(Code::kInvalidArgument, "this route takes no body");
       co_await Feed(parser, kReadBytes);
       for (; charged < parser.get().body().size(); charged += kReadBytes) {
         charges.push_back(
-            door_.services.runtime.pool().Charge(kReadBytes, request.guest->identity()));
+            frontend_.services.runtime.pool().Charge(kReadBytes, request.caller->identity()));
       }
     }
     buffer_.shrink_to_fit();
@@ -216,20 +216,20 @@ class HttpDoor::Connection : public std::enable_shared_from_this<Connection> {
 
   // All that the header alone decides.
   HttpRequest Admit(const http::request_header<>& header) {
-    Services& services = door_.services;
+    Services& services = frontend_.services;
     HttpRequest request{header.method() == http::verb::post, PartsOf(header.target()),
                         std::string(header["Inference-Header-Content-Length"])};
     RefuseWebPages(header, request, !services.credentials.required());
     if (!request.post && header.method() != http::verb::get)
-      throw Refusal{HttpFailure(405, "the method must be GET or POST")};
+      throw RejectedRequest{HttpFailure(405, "the method must be GET or POST")};
     if (const std::string_view coding = header[http::field::content_encoding];
         !coding.empty() && coding != "identity") {
-      throw Refusal{HttpFailure(415, "compressed requests are not supported")};
+      throw RejectedRequest{HttpFailure(415, "compressed requests are not supported")};
     }
     if (request.is_public()) return request;
     peer_.name = services.credentials.Authenticate(header[http::field::authorization], chain_);
-    request.guest = services.guests.Of(peer_);
-    if (request.is_upload()) Catalogue::CheckMayUpload(*request.guest->identity());
+    request.caller = services.callers.Of(peer_);
+    if (request.is_upload()) ModelRepository::CheckMayUpload(*request.caller->identity());
     if (request.watches()) request.viewer = services.access.Identify(Viewer());
     return request;
   }
@@ -247,18 +247,18 @@ class HttpDoor::Connection : public std::enable_shared_from_this<Connection> {
     error_code error = http::error::need_more;
     if (buffer_.size() > 0) buffer_.consume(parser.put(buffer_.data(), error));
     if (error == http::error::body_limit) {
-      throw Refusal{HttpFailure(413, Text("the body is larger than the max-request-size of ",
-                                          door_.services.config.max_request_size, " bytes"))};
+      throw RejectedRequest{HttpFailure(413, Text("the body is larger than the max-request-size of ",
+                                          frontend_.services.config.max_request_size, " bytes"))};
     }
     if (error == http::error::header_limit ||
         (error && buffer_.size() > kReadBytes + kMaxHeaderBytes)) {
-      throw Refusal{
+      throw RejectedRequest{
           HttpFailure(431, Text("the header is larger than ", kMaxHeaderBytes, " bytes"))};
     }
     if (error && error != http::error::need_more)
       throw Error(Code::kInvalidArgument, "the request is not HTTP/1.1: ", error.message());
     if (error && !co_await ReadMore(read_bytes)) {
-      throw Refusal{HttpFailure(
+      throw RejectedRequest{HttpFailure(
           408, Text("the request did not arrive whole within ", allowed_.count(), " s"))};
     }
   }
@@ -273,23 +273,23 @@ class HttpDoor::Connection : public std::enable_shared_from_this<Connection> {
         self->wake_.cancel();
       });
     };
-    const std::shared_ptr<Job> job = RouteHttp(door_.services, std::move(request), answered);
+    const std::shared_ptr<Job> job = RouteHttp(frontend_.services, std::move(request), answered);
     while (!answer_) {
       error_code woken;
       wake_.expires_after(std::chrono::milliseconds(20));
       co_await wake_.async_wait(asio::redirect_error(use_awaitable, woken));
       pollfd state{socket_.native_handle(), POLLRDHUP, 0};
       if (!answer_ && job && poll(&state, 1, 0) == 1)
-        door_.services.runtime.scheduler().Cancel(*job);
+        frontend_.services.runtime.scheduler().Cancel(*job);
     }
     co_return std::exchange(answer_, {})();
   }
 
   // False if the time ran out, or the caller has no more to send.
-  awaitable<bool> ReadMore(size_t most) {
+  awaitable<bool> ReadMore(size_t maximum) {
     error_code error;
     auto token = asio::redirect_error(use_awaitable, error);
-    const auto space = buffer_.prepare(most);
+    const auto space = buffer_.prepare(maximum);
     if (tls_) {
       buffer_.commit(co_await tls_->async_read_some(space, token));
     } else {
@@ -320,7 +320,7 @@ class HttpDoor::Connection : public std::enable_shared_from_this<Connection> {
     });
   }
 
-  Shared& door_;
+  Shared& frontend_;
   Peer peer_;
   const asio::strand<asio::io_context::executor_type> strand_;
   tcp::socket socket_;
@@ -335,11 +335,11 @@ class HttpDoor::Connection : public std::enable_shared_from_this<Connection> {
   HttpAnswer answer_;
 };
 
-HttpDoor::HttpDoor(Services& services) : shared_(std::make_unique<Shared>(services)) {}
+HttpFrontend::HttpFrontend(Services& services) : shared_(std::make_unique<Shared>(services)) {}
 
-HttpDoor::~HttpDoor() = default;
+HttpFrontend::~HttpFrontend() = default;
 
-void HttpDoor::Adopt(Descriptor socket, const Peer& peer) {
+void HttpFrontend::Adopt(Descriptor socket, const Peer& peer) {
   std::make_shared<Connection>(*shared_, std::move(socket), peer)->Start();
 }
 

@@ -6,10 +6,10 @@
 namespace npud {
 
 // Has threads of its own. Thread-safe.
-class HttpDoor {
+class HttpFrontend {
  public:
-  explicit HttpDoor(Services& services);
-  ~HttpDoor();
+  explicit HttpFrontend(Services& services);
+  ~HttpFrontend();
 
   // Serves a connected network socket, with the configured TLS and credentials.
   void Adopt(Descriptor socket, const Peer& peer);

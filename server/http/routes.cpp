@@ -94,7 +94,7 @@ std::shared_ptr<Job> Infer(Services& services, HttpRequest& request, const Route
   inference::ModelInferRequest message = ParseInferRequest(request);
   message.set_model_name(route.model);
   message.set_model_version(route.version);
-  auto inference = std::make_shared<Inference>(services, *request.guest, message);
+  auto inference = std::make_shared<Inference>(services, *request.caller, message);
   std::shared_ptr<Job> job = inference->job();
   job->done = [answered, inference, binary = BinaryOutputs(message)](Outcome outcome) mutable {
     answered([inference = std::move(inference), binary, outcome = std::move(outcome)]() mutable {
@@ -114,7 +114,7 @@ std::shared_ptr<Job> Infer(Services& services, HttpRequest& request, const Route
 HttpResponse LoadModel(Services& services, HttpRequest& request, const Route& route) {
   inference::RepositoryModelLoadRequest message = ParseLoadRequest(std::move(request.body));
   message.set_model_name(route.model);
-  RepositoryModelLoad(services, *request.guest, message);
+  RepositoryModelLoad(services, *request.caller, message);
   return Ok(Json::object());
 }
 
@@ -137,7 +137,7 @@ HttpResponse Watch(Services& services, const HttpRequest& request, const Route& 
 void AnswerSlowly(Services& services, HttpRequest request, const Route& route,
                   const Answered& answered,
                   HttpResponse (*answer)(Services&, HttpRequest&, const Route&)) {
-  services.errand([&services, request = std::move(request), route, answered, answer]() mutable {
+  services.post_blocking([&services, request = std::move(request), route, answered, answer]() mutable {
     HttpResponse response;
     try {
       response = answer(services, request, route);
@@ -153,7 +153,7 @@ HttpResponse AnswerAtOnce(Services& services, const HttpRequest& request, const 
     return request.post == post && route.pattern == pattern;
   };
   const auto metadata = [&] {
-    return ModelMetadata(services, *request.guest, route.model, route.version);
+    return ModelMetadata(services, *request.caller, route.model, route.version);
   };
   for (const PageFile& file : PageFiles()) {
     if (is(false, file.path)) return {200, std::string(file.text), {}, file.type};
@@ -169,11 +169,11 @@ HttpResponse AnswerAtOnce(Services& services, const HttpRequest& request, const 
   if (is(false, "/v2/models/*")) return Ok(ToJson(metadata()));
   if (is(false, "/v2/models/*/config")) return Ok(ToJson(ConfigOf(metadata())));
   if (is(false, "/v2/models/*/ready"))
-    return Verdict("ready", ModelReady(services, *request.guest, route.model, route.version), 400);
+    return Verdict("ready", ModelReady(services, *request.caller, route.model, route.version), 400);
   if (is(true, "/v2/repository/index"))
-    return Ok(ToJson(RepositoryIndex(services, *request.guest, AsksOnlyForReady(request.body))));
+    return Ok(ToJson(RepositoryIndex(services, *request.caller, AsksOnlyForReady(request.body))));
   if (is(true, "/v2/repository/models/*/unload")) {
-    services.catalogue.Withdraw(*request.guest->identity(), route.model);
+    services.repository.Withdraw(*request.caller->identity(), route.model);
     return Ok(Json::object());
   }
   return HttpFailure(404,

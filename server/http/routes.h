@@ -10,7 +10,7 @@ struct HttpRequest {
   std::vector<std::string> path;  // its parts, decoded
   std::string json_length;        // the header Inference-Header-Content-Length
   std::string body;
-  std::shared_ptr<Guest> guest;            // null if it is public
+  std::shared_ptr<CallerState> caller;            // null if it is public
   std::shared_ptr<const Identity> viewer;  // if it watches
 
   // The probes and the status page's own files need no credentials.

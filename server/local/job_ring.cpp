@@ -118,9 +118,9 @@ class JobRing::Shared : public std::enable_shared_from_this<Shared> {
 
   void End(ring::Slot& slot, uint32_t stamp, const Outcome& outcome) {
     const std::optional<Error>& error = outcome.error;
-    std::string news = error ? error->what() : "";
-    if (!outcome.results.empty()) news = ShapesOf(outcome.results);
-    slot.size.store(news.copy(slot.bytes.data(), slot.bytes.size()), memory_order_relaxed);
+    std::string payload = error ? error->what() : "";
+    if (!outcome.results.empty()) payload = ShapesOf(outcome.results);
+    slot.size.store(payload.copy(slot.bytes.data(), slot.bytes.size()), memory_order_relaxed);
     slot.queued_seconds.store(static_cast<float>(Seconds(outcome.queue_time)),
                               memory_order_relaxed);
     slot.run_seconds.store(static_cast<float>(Seconds(outcome.run_time)), memory_order_relaxed);

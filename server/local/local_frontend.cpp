@@ -12,7 +12,7 @@ namespace {
 
 namespace asio = boost::asio;
 using boost::system::error_code;
-using Reply = Conversation::Reply;
+using Reply = Session::Reply;
 using Socket = asio::posix::stream_descriptor;
 using Strand = asio::strand<asio::io_context::executor_type>;
 
@@ -29,7 +29,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   ~Connection() { Close("the daemon is stopping"); }
 
-  Conversation::Line line() {
+  Session::Sink sink() {
     return {[weak = weak_from_this(), strand = strand_](Reply reply) {
               asio::post(strand, [weak, reply = std::move(reply)]() mutable {
                 if (const auto self = weak.lock()) self->Send(std::move(reply));
@@ -42,8 +42,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
             }};
   }
 
-  void Start(std::shared_ptr<Conversation> conversation) {
-    conversation_ = std::move(conversation);
+  void Start(std::shared_ptr<Session> session) {
+    session_ = std::move(session);
     asio::post(strand_, [self = shared_from_this()] { self->Read(); });
   }
 
@@ -56,10 +56,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void Read() try {
     if (!socket_.is_open()) return;
     if (std::optional<Frame> frame = reader_.Read(socket_.native_handle())) {
-      Conversation::Request request;
+      Session::Request request;
       if (!request.ParseFromString(frame->bytes))
         throw Error(Code::kInvalidArgument, "it sent a malformed request");
-      if (auto reply = conversation_->Serve(request, std::move(frame->descriptors)))
+      if (auto reply = session_->Serve(request, std::move(frame->descriptors)))
         Send(std::move(*reply));
     }
     socket_.async_wait(Socket::wait_read,
@@ -82,7 +82,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
                            [self = shared_from_this()](error_code) { self->Write(); });
         return;
       }
-      conversation_->Sent(outgoing_.front().reply);
+      session_->Sent(outgoing_.front().reply);
     }
   } catch (const std::exception& exception) {
     Close(exception.what());
@@ -92,22 +92,22 @@ class Connection : public std::enable_shared_from_this<Connection> {
     error_code ignored;
     socket_.close(ignored);
     outgoing_.clear();
-    if (conversation_) conversation_->Close(reason);
+    if (session_) session_->Close(reason);
   }
 
   const Strand strand_;
   Socket socket_;
   FrameReader reader_{kMaxRequestBytes};
   std::deque<Outgoing> outgoing_;
-  std::shared_ptr<Conversation> conversation_;
+  std::shared_ptr<Session> session_;
 };
 
 }  // namespace
 
-void LocalDoor::Adopt(asio::io_context& io, Descriptor socket, const Peer& peer, uint32_t pid) {
+void LocalFrontend::Adopt(asio::io_context& io, Descriptor socket, const Peer& peer, uint32_t pid) {
   const auto connection = std::make_shared<Connection>(io, std::move(socket));
-  connection->Start(std::make_shared<Conversation>(services_, services_.access.Identify(peer), pid,
-                                                   &board_, connection->line()));
+  connection->Start(std::make_shared<Session>(services_, services_.access.Identify(peer), pid,
+                                                   &board_, connection->sink()));
 }
 
 }  // namespace npud

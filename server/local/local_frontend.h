@@ -10,9 +10,9 @@ class io_context;
 
 namespace npud {
 
-class LocalDoor {
+class LocalFrontend {
  public:
-  explicit LocalDoor(Services& services)
+  explicit LocalFrontend(Services& services)
       : services_(services), board_(services.runtime.scheduler()) {}
 
   // Serves a connected socket on the threads of `io`, which must be destroyed before this door. Its

@@ -6,7 +6,7 @@ namespace npud {
 namespace {
 
 using v1::session::Status;
-using Spans = std::vector<Ledger::Span>;
+using Spans = std::vector<JobStats::Span>;
 
 void Describe(const Usage& usage, Status::Usage& message) {
   message.set_jobs(usage.jobs);
@@ -22,18 +22,18 @@ void Describe(const Usage& usage, Status::Usage& message) {
 template <typename Counts>
 double Holding(const Spans& running, const Counts& counts) {
   double seconds = 0;
-  for (const Ledger::Span& span : running)
+  for (const JobStats::Span& span : running)
     seconds += counts(span) ? Seconds(span.ended - span.started) * span.cores : 0;
   return seconds;
 }
 
-void AddLanes(const Ledger& ledger, const Spans& running, Status& status) {
+void AddLanes(const JobStats& job_stats, const Spans& running, Status& status) {
   for (const int64_t bound : Histogram::kBoundsUs)
     status.add_bounds_seconds(static_cast<double>(bound) / 1e6);
-  const auto lanes = ledger.lanes();
+  const auto lanes = job_stats.lanes();
   for (uint32_t device = 0; device < lanes.size(); ++device) {
     for (const Priority priority : kPriorities) {
-      const Ledger::Lane& lane = lanes[device][priority];
+      const JobStats::LaneStats& lane = lanes[device][priority];
       Status::Lane& message = *status.add_lanes();
       message.set_device(device);
       message.set_priority(static_cast<v1::Priority>(priority));
@@ -52,8 +52,8 @@ void AddLanes(const Ledger& ledger, const Spans& running, Status& status) {
 
 void AddClient(const Client& client, const Spans& running, Status& status) {
   Scheduler& scheduler = client.runtime().scheduler();
-  const Client::Holdings holdings = client.holdings();
-  const Account& account = client.account();
+  const Client::ResourceCounts resource_counts = client.resource_counts();
+  const ClientAccount& account = client.account();
   const Identity& identity = *client.identity();
   Status::Client& message = *status.add_clients();
   message.set_id(static_cast<uint64_t>(account.id));
@@ -63,14 +63,14 @@ void AddClient(const Client& client, const Spans& running, Status& status) {
   message.set_uid(identity.uid);
   message.set_weight(identity.rights().weight);
   message.set_high_priority(identity.rights().high_priority);
-  message.set_blocks(holdings.count<Block>());
-  message.set_block_bytes(holdings.block_bytes);
-  message.set_models(holdings.count<const Model>());
-  message.set_tasks(holdings.count<Task>());
+  message.set_blocks(resource_counts.count<Block>());
+  message.set_block_bytes(resource_counts.block_bytes);
+  message.set_models(resource_counts.count<const Model>());
+  message.set_tasks(resource_counts.count<Task>());
   message.set_waiting(scheduler.Waiting(account));
-  Describe(scheduler.ledger().UsageOf(*account.page), *message.mutable_usage());
+  Describe(scheduler.job_stats().UsageOf(*account.stats), *message.mutable_usage());
   message.mutable_usage()->set_holding_seconds(
-      Holding(running, [&](const auto& span) { return span.page == account.page; }));
+      Holding(running, [&](const auto& span) { return span.stats == account.stats; }));
 }
 
 void AddModel(const ModelStore::Entry& entry, Status& status) {
@@ -105,15 +105,15 @@ Status GetStatus(Services& services, const Identity& asker) {
   AddDevices(runtime, *status.mutable_devices());
   for (const ModelStore::Entry& entry : runtime.models().List()) AddModel(entry, status);
 
-  const Ledger& ledger = runtime.scheduler().ledger();
+  const JobStats& job_stats = runtime.scheduler().job_stats();
   const Time now = Clock::now();
-  const Spans running = ledger.Running(now);
+  const Spans running = job_stats.Running(now);
   status.set_uptime_seconds(Seconds(now - services.started));
-  AddLanes(ledger, running, status);
+  AddLanes(job_stats, running, status);
   for (const auto& client : runtime.clients()) {
     if (MaySee(asker, client->identity()->name)) AddClient(*client, running, status);
   }
-  for (const Ledger::Program& program : ledger.programs()) {
+  for (const JobStats::Program& program : job_stats.programs()) {
     if (!MaySee(asker, program.identity)) continue;
     Status::Program& message = *status.add_programs();
     message.set_name(program.name);

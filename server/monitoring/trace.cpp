@@ -8,7 +8,7 @@
 namespace npud {
 namespace {
 
-using Span = Ledger::Span;
+using Span = JobStats::Span;
 
 constexpr size_t kFirstNormalRow = 100'000;
 constexpr Duration kWaitWorthShowing = std::chrono::microseconds(50);
@@ -55,7 +55,7 @@ class TraceWriter {
     if (span.priority == Priority::kHigh) return;
     for (auto next = std::partition_point(urgent.begin(), urgent.end(),
                                           [&](auto& u) { return u.ended <= span.started; });
-         next != urgent.end() && next->started < span.ended && marks_ < Ledger::kMaxSpans;
+         next != urgent.end() && next->started < span.ended && marks_ < JobStats::kMaxSpans;
          ++next, ++marks_) {
       Slice(row, "preempted by " + NameOf(*next), std::max(next->started, span.started),
             std::min(next->ended, span.ended), "");
@@ -93,7 +93,7 @@ class TraceWriter {
   }
 
   std::string NameOf(const Span& span) const {
-    return MaySee(asker_, span.page->identity) ? span.page->name : "(another user)";
+    return MaySee(asker_, span.stats->identity) ? span.stats->name : "(another user)";
   }
   double Stamp(Time time) const { return Seconds(time - origin_) * 1e6; }
 
@@ -110,7 +110,7 @@ class TraceWriter {
 
 std::string GetTrace(Runtime& runtime, const Identity& asker) {
   Time origin = Clock::now();
-  std::vector<Span> spans = runtime.scheduler().ledger().Trace(origin);
+  std::vector<Span> spans = runtime.scheduler().job_stats().Trace(origin);
   for (const Span& span : spans) origin = std::min(origin, span.entered);
   std::sort(spans.begin(), spans.end(), [](const Span& a, const Span& b) {
     return std::tie(a.device, a.started) < std::tie(b.device, b.started);

@@ -16,7 +16,7 @@ uint64_t InodeOf(int descriptor) {
 
 }  // namespace
 
-bool Turnstile::Admits(const Listener::Accepted& accepted) {
+bool ConnectionLimiter::Admit(const Listener::Accepted& accepted) {
   const Connection next{InodeOf(accepted.socket.get()), accepted.peer.uid, accepted.pid};
   const Lock lock(mutex_);
   // gRPC does not say when it closes one.
@@ -35,7 +35,7 @@ bool Turnstile::Admits(const Listener::Accepted& accepted) {
   return false;
 }
 
-bool Turnstile::HasRoom(const Connection& next) const {
+bool ConnectionLimiter::HasRoom(const Connection& next) const {
   uint64_t of_user = 0;
   uint64_t of_process = 0;
   for (const auto& [descriptor, connection] : open_) {

@@ -12,12 +12,12 @@
 namespace npud {
 
 // Thread-safe.
-class Turnstile {
+class ConnectionLimiter {
  public:
-  explicit Turnstile(const Limits& limits) : limits_(limits) {}
+  explicit ConnectionLimiter(const Limits& limits) : limits_(limits) {}
 
   // If so, it counts until its descriptor is closed, by whomever.
-  bool Admits(const Listener::Accepted& accepted);
+  bool Admit(const Listener::Accepted& accepted);
 
  private:
   struct Connection {

@@ -15,14 +15,14 @@ namespace asio = boost::asio;
 using boost::system::error_code;
 using Socket = asio::posix::stream_descriptor;
 
-struct Entrances::Entrance {
+struct ListenerManager::OpenListener {
   template <typename... Source>
-  Entrance(asio::io_context& io, Purpose purpose, Source... source)
+  OpenListener(asio::io_context& io, Purpose purpose, Source... source)
       : listener(std::move(source)...),
         socket(io, listener.descriptor()),
         pause(io),
         purpose(purpose) {}
-  ~Entrance() { socket.release(); }
+  ~OpenListener() { socket.release(); }
 
   Listener listener;
   Socket socket;
@@ -30,20 +30,20 @@ struct Entrances::Entrance {
   const Purpose purpose;
 };
 
-Entrances::Entrances(asio::io_context& io, Services& services, LocalDoor& local,
+ListenerManager::ListenerManager(asio::io_context& io, Services& services, LocalFrontend& local,
                      const std::vector<InheritedSocket>& inherited)
-    : io_(io), local_(local), turnstile_(services.config.limits), grpc_(services) {
+    : io_(io), local_(local), limiter_(services.config.limits), grpc_(services) {
   const Config& config = services.config;
   const auto open = [&](const std::string& address, Purpose purpose) {
     const auto given =
         std::find_if(inherited.begin(), inherited.end(), [&](const InheritedSocket& each) {
           return each.address == address && each.purpose == purpose;
         });
-    Entrance& entrance = given != inherited.end()
-                             ? entrances_.emplace_back(io, purpose, Descriptor(given->descriptor))
-                             : entrances_.emplace_back(io, purpose, address, config.socket_group);
-    asio::post(io, [this, &entrance] { Accept(entrance); });
-    return entrance.listener.address();
+    OpenListener& open_listener = given != inherited.end()
+                             ? listeners_.emplace_back(io, purpose, Descriptor(given->descriptor))
+                             : listeners_.emplace_back(io, purpose, address, config.socket_group);
+    asio::post(io, [this, &open_listener] { Accept(open_listener); });
+    return open_listener.listener.address();
   };
   if (!config.http.empty()) http_.emplace(services);
   for (const std::string& address : config.listen)
@@ -53,32 +53,32 @@ Entrances::Entrances(asio::io_context& io, Services& services, LocalDoor& local,
   for (const std::string& address : config.health) open(address, Purpose::kHealth);
 }
 
-Entrances::~Entrances() = default;
+ListenerManager::~ListenerManager() = default;
 
-void Entrances::LogAddresses() const {
+void ListenerManager::LogAddresses() const {
   constexpr std::array kFor = {"", " for HTTP", " for health checks"};
-  for (const Entrance& entrance : entrances_)
-    spdlog::info("listening{} on {}", kFor.at(static_cast<size_t>(entrance.purpose)),
-                 entrance.listener.address());
+  for (const OpenListener& open_listener : listeners_)
+    spdlog::info("listening{} on {}", kFor.at(static_cast<size_t>(open_listener.purpose)),
+                 open_listener.listener.address());
 }
 
-void Entrances::Close() { entrances_.clear(); }
+void ListenerManager::Close() { listeners_.clear(); }
 
-void Entrances::Accept(Entrance& entrance) {
-  const auto again = [this, &entrance](error_code) { Accept(entrance); };
+void ListenerManager::Accept(OpenListener& open_listener) {
+  const auto again = [this, &open_listener](error_code) { Accept(open_listener); };
   try {
-    while (auto accepted = entrance.listener.Accept())
-      Route(std::move(*accepted), entrance.purpose);
-    entrance.socket.async_wait(Socket::wait_read, again);
+    while (auto accepted = open_listener.listener.Accept())
+      Dispatch(std::move(*accepted), open_listener.purpose);
+    open_listener.socket.async_wait(Socket::wait_read, again);
   } catch (const std::exception& exception) {
     spdlog::warn("{}", exception.what());
-    entrance.pause.expires_after(std::chrono::milliseconds(200));
-    entrance.pause.async_wait(again);
+    open_listener.pause.expires_after(std::chrono::milliseconds(200));
+    open_listener.pause.async_wait(again);
   }
 }
 
-void Entrances::Route(Listener::Accepted accepted, Purpose purpose) {
-  if (!turnstile_.Admits(accepted)) return;
+void ListenerManager::Dispatch(Listener::Accepted accepted, Purpose purpose) {
+  if (!limiter_.Admit(accepted)) return;
   if (purpose == Purpose::kHttp) return http_->Adopt(std::move(accepted.socket), accepted.peer);
   accepted.peer.probe = purpose == Purpose::kHealth;
   if (!accepted.peer.local()) return grpc_.Adopt(std::move(accepted.socket), accepted.peer);

@@ -11,29 +11,29 @@
 namespace npud {
 
 // Connections are taken on the threads that run `io`.
-class Entrances {
+class ListenerManager {
  public:
   // Opens the configured addresses that are not among the `inherited`. Throws Error.
-  Entrances(boost::asio::io_context& io, Services& services, LocalDoor& local,
+  ListenerManager(boost::asio::io_context& io, Services& services, LocalFrontend& local,
             const std::vector<InheritedSocket>& inherited);
-  ~Entrances();
+  ~ListenerManager();
 
   void LogAddresses() const;
   // Takes no more connections. `io` must not be running.
   void Close();
 
  private:
-  struct Entrance;
+  struct OpenListener;
 
-  void Accept(Entrance& entrance);
-  void Route(Listener::Accepted accepted, Purpose purpose);
+  void Accept(OpenListener& open_listener);
+  void Dispatch(Listener::Accepted accepted, Purpose purpose);
 
   boost::asio::io_context& io_;
-  LocalDoor& local_;
-  Turnstile turnstile_;
-  GrpcDoor grpc_;
-  std::optional<HttpDoor> http_;
-  std::list<Entrance> entrances_;
+  LocalFrontend& local_;
+  ConnectionLimiter limiter_;
+  GrpcFrontend grpc_;
+  std::optional<HttpFrontend> http_;
+  std::list<OpenListener> listeners_;
 };
 
 }  // namespace npud

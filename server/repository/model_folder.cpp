@@ -65,7 +65,7 @@ std::vector<ModelFile> ListModelFiles(const fs::path& folder) {
 std::shared_ptr<const Model> LoadModelFile(const fs::path& path, ModelStore& store,
                                            const std::stop_token& abandon) {
   std::string bytes;
-  DoAsNormalWork([&] {
+  RunAtNormalPriority([&] {
     std::error_code reported_below;
     if (const uint64_t size = fs::file_size(path, reported_below); !reported_below)
       CheckModelSize(static_cast<int64_t>(size));

@@ -11,7 +11,7 @@ constexpr size_t kMaxNamed = 256;  // for one identity
 constexpr size_t kMaxRemembered = 1024;
 constexpr size_t kMaxNameBytes = 200;
 
-Catalogue::Served Serve(uint64_t version, const std::shared_ptr<const Model>& model) {
+ModelRepository::Served Serve(uint64_t version, const std::shared_ptr<const Model>& model) {
   return {version, model, std::make_shared<ModelTask>(model, 1)};
 }
 
@@ -25,40 +25,40 @@ std::string WithoutFolder(std::string text, const std::filesystem::path& folder)
 
 }  // namespace
 
-std::shared_ptr<const Model> Catalogue::Obtain(const Client& client, const Wish& wish) {
+std::shared_ptr<const Model> ModelRepository::Load(const Client& client, const LoadRequest& request) {
   const Identity& identity = *client.identity();
-  if (!wish.fingerprint.empty()) {
+  if (!request.fingerprint.empty()) {
     const Lock lock(mutex_);
-    const auto& recognised = own_[identity.name].recognised;
-    const auto found = recognised.find({identity.listener, wish.fingerprint});
-    if (found != recognised.end() && identity.rights().may_upload) {
+    const auto& by_fingerprint = own_[identity.name].by_fingerprint;
+    const auto found = by_fingerprint.find({identity.listener, request.fingerprint});
+    if (found != by_fingerprint.end() && identity.rights().may_upload) {
       if (auto model = found->second.lock()) return model;
     }
     throw Error(Code::kUnknownModel, "no loaded model has this fingerprint; send its bytes");
   }
-  const bool by_hash = wish.bytes.empty() && !wish.sha256.empty();
-  if (wish.bytes.empty() && !by_hash && !wish.name.empty())
-    return Find(identity, wish.name, "").model;
-  if (!by_hash || !wish.name.empty()) CheckMayUpload(identity);
-  if (wish.name != Printable(wish.name, kMaxNameBytes) ||
-      wish.name.find('/') != std::string::npos) {
+  const bool by_hash = request.bytes.empty() && !request.sha256.empty();
+  if (request.bytes.empty() && !by_hash && !request.name.empty())
+    return Find(identity, request.name, "").model;
+  if (!by_hash || !request.name.empty()) CheckMayUpload(identity);
+  if (request.name != Printable(request.name, kMaxNameBytes) ||
+      request.name.find('/') != std::string::npos) {
     throw Error(Code::kInvalidArgument, "a model's name has up to ", kMaxNameBytes,
                 " printable bytes, and no slash");
   }
-  auto model = by_hash ? Recall(client, wish.sha256) : store_.Load(wish.bytes, client.closing());
-  if (identity.rights().may_upload) Note(identity, model, wish.name);
+  auto model = by_hash ? Recall(client, request.sha256) : store_.Load(request.bytes, client.closing());
+  if (identity.rights().may_upload) RecordUpload(identity, model, request.name);
   return model;
 }
 
-void Catalogue::Recognise(const Identity& identity, const std::string& fingerprint,
+void ModelRepository::AddFingerprint(const Identity& identity, const std::string& fingerprint,
                           const std::shared_ptr<const Model>& model) {
   const Lock lock(mutex_);
-  auto& recognised = own_[identity.name].recognised;
-  std::erase_if(recognised, [](const auto& each) { return each.second.expired(); });
-  recognised[{identity.listener, fingerprint}] = model;
+  auto& by_fingerprint = own_[identity.name].by_fingerprint;
+  std::erase_if(by_fingerprint, [](const auto& each) { return each.second.expired(); });
+  by_fingerprint[{identity.listener, fingerprint}] = model;
 }
 
-void Catalogue::Withdraw(const Identity& identity, const std::string& name) {
+void ModelRepository::Withdraw(const Identity& identity, const std::string& name) {
   Listing::node_type
       withdrawn;  // unloading takes time, so it happens outside the lock here and below
   const Lock lock(mutex_);
@@ -71,14 +71,14 @@ void Catalogue::Withdraw(const Identity& identity, const std::string& name) {
   throw Error(Code::kUnknownModel, identity.name, " has named no model \"", Printable(name), "\"");
 }
 
-void Catalogue::CheckMayUpload(const Identity& identity) {
+void ModelRepository::CheckMayUpload(const Identity& identity) {
   if (identity.rights().may_upload) return;
   throw Error(
       Code::kForbidden, identity.name,
       " may not upload or reload models; that takes `upload = true` in a [[rule]] of the daemon's");
 }
 
-Catalogue::Served Catalogue::Find(const Identity& identity, const std::string& name,
+ModelRepository::Served ModelRepository::Find(const Identity& identity, const std::string& name,
                                   const std::string& version) const {
   const Lock lock(mutex_);
   const Versions* versions = VersionsOf(identity, name);
@@ -96,7 +96,7 @@ Catalogue::Served Catalogue::Find(const Identity& identity, const std::string& n
               "\"");
 }
 
-Catalogue::Listing Catalogue::List(const Identity& identity) const {
+ModelRepository::Listing ModelRepository::List(const Identity& identity) const {
   const Lock lock(mutex_);
   const auto own = own_.find(identity.name);
   Listing listing = own != own_.end() ? own->second.named : Listing();
@@ -104,7 +104,7 @@ Catalogue::Listing Catalogue::List(const Identity& identity) const {
   return listing;
 }
 
-void Catalogue::Reload(const std::stop_token& abandon) {
+void ModelRepository::Reload(const std::stop_token& abandon) {
   if (folder_.empty()) throw Error(Code::kUnsupported, "the daemon was started without --models");
   const Lock alone(reloading_);
   Listing before = List({});
@@ -125,7 +125,7 @@ void Catalogue::Reload(const std::stop_token& abandon) {
   common_.swap(after);
 }
 
-std::shared_ptr<const Model> Catalogue::Recall(const Client& client, const std::string& sha256) {
+std::shared_ptr<const Model> ModelRepository::Recall(const Client& client, const std::string& sha256) {
   uint64_t size = 0;
   {
     const Lock lock(mutex_);
@@ -145,11 +145,11 @@ std::shared_ptr<const Model> Catalogue::Recall(const Client& client, const std::
 }
 
 // Records that the identity has sent the model, and serves it under `name` if that is not empty.
-void Catalogue::Note(const Identity& identity, const std::shared_ptr<const Model>& model,
+void ModelRepository::RecordUpload(const Identity& identity, const std::shared_ptr<const Model>& model,
                      const std::string& name) {
   Served served = Serve(1, model);
   const Lock lock(mutex_);
-  Own& own = own_[identity.name];
+  IdentityModels& own = own_[identity.name];
   const std::pair sent(model->sha256, model->size);
   std::erase(own.sent, sent);
   own.sent.push_back(sent);
@@ -165,7 +165,7 @@ void Catalogue::Note(const Identity& identity, const std::shared_ptr<const Model
   std::swap(own.named[name][1], served);
 }
 
-const Catalogue::Versions* Catalogue::VersionsOf(const Identity& identity,
+const ModelRepository::Versions* ModelRepository::VersionsOf(const Identity& identity,
                                                  const std::string& name) const {
   const auto own = own_.find(identity.name);
   if (own != own_.end() && own->second.named.contains(name)) return &own->second.named.at(name);

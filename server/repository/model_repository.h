@@ -12,7 +12,7 @@
 namespace npud {
 
 // Thread-safe. Its calls throw Error.
-class Catalogue {
+class ModelRepository {
  public:
   struct Served {
     uint64_t version = 1;
@@ -24,7 +24,7 @@ class Catalogue {
   using Listing = std::map<std::string, Versions>;
 
   // As in session.proto's LoadModel.
-  struct Wish {
+  struct LoadRequest {
     std::span<const std::byte> bytes;
     std::string sha256;
     std::string name;
@@ -32,14 +32,14 @@ class Catalogue {
   };
 
   // `folder` may be empty.
-  Catalogue(ModelStore& store, std::filesystem::path folder)
+  ModelRepository(ModelStore& store, std::filesystem::path folder)
       : store_(store), folder_(std::move(folder)) {}
 
   // Blocks while the model loads.
-  std::shared_ptr<const Model> Obtain(const Client& client, const Wish& wish);
+  std::shared_ptr<const Model> Load(const Client& client, const LoadRequest& request);
   // Lets the identity have the model by its fingerprint while it is loaded. Since a fingerprint can
   // be forged, that holds only on the same listener.
-  void Recognise(const Identity& identity, const std::string& fingerprint,
+  void AddFingerprint(const Identity& identity, const std::string& fingerprint,
                  const std::shared_ptr<const Model>& model);
   void Withdraw(const Identity& identity, const std::string& name);
   static void CheckMayUpload(const Identity& identity);
@@ -52,15 +52,15 @@ class Catalogue {
   void Reload(const std::stop_token& abandon);
 
  private:
-  struct Own {
+  struct IdentityModels {
     Listing named;
     std::deque<std::pair<std::string, uint64_t>> sent;  // hashes and sizes, the latest last
     std::map<std::pair<std::string, std::string>, std::weak_ptr<const Model>>
-        recognised;  // by listener and fingerprint
+        by_fingerprint;  // by listener and fingerprint
   };
 
   std::shared_ptr<const Model> Recall(const Client& client, const std::string& sha256);
-  void Note(const Identity& identity, const std::shared_ptr<const Model>& model,
+  void RecordUpload(const Identity& identity, const std::shared_ptr<const Model>& model,
             const std::string& name);
   const Versions* VersionsOf(const Identity& identity, const std::string& name) const
       NPUD_REQUIRES(mutex_);
@@ -71,7 +71,7 @@ class Catalogue {
 
   mutable Mutex mutex_;
   Listing common_ NPUD_GUARDED_BY(mutex_);
-  std::map<std::string, Own> own_ NPUD_GUARDED_BY(mutex_);  // by the identity's name
+  std::map<std::string, IdentityModels> own_ NPUD_GUARDED_BY(mutex_);  // by the identity's name
 };
 
 }  // namespace npud

@@ -12,7 +12,7 @@
 namespace npud {
 namespace {
 
-using Reply = Conversation::Reply;
+using Reply = Session::Reply;
 
 constexpr size_t kMaxUnanswered = size_t{2} * kMaxOpenJobs;
 
@@ -37,15 +37,15 @@ Mapping MapSealed(const std::vector<Descriptor>& descriptors) {
 
 }  // namespace
 
-Conversation::Conversation(Services& services, std::shared_ptr<const Identity> identity,
-                           uint32_t pid, const LoadBoard* board, Line line)
+Session::Session(Services& services, std::shared_ptr<const Identity> identity,
+                           uint32_t pid, const LoadBoard* board, Sink sink)
     : services_(services),
       identity_(std::move(identity)),
       pid_(pid),
       board_(board),
-      line_(std::move(line)) {}
+      sink_(std::move(sink)) {}
 
-std::optional<Reply> Conversation::Serve(Request& request, std::vector<Descriptor> descriptors) {
+std::optional<Reply> Session::Serve(Request& request, std::vector<Descriptor> descriptors) {
   if (request.has_upload()) {
     Upload(request.upload());
     return {};
@@ -66,11 +66,11 @@ std::optional<Reply> Conversation::Serve(Request& request, std::vector<Descripto
   return reply;
 }
 
-void Conversation::Sent(const Reply& reply) {
+void Session::Sent(const Reply& reply) {
   if (!reply.response.has_admitted()) --unanswered_;
 }
 
-void Conversation::Abandon() {
+void Session::Abandon() {
   std::shared_ptr<Client> client;
   {
     const Lock lock(mutex_);
@@ -79,13 +79,13 @@ void Conversation::Abandon() {
   if (client) client->Close();
 }
 
-void Conversation::Close(std::string_view reason) {
+void Session::Close(std::string_view reason) {
   load_waits_.clear();
   on_close_.reset();
   ring_.reset();
   {
     const Lock lock(mutex_);
-    line_.reset();
+    sink_.reset();
   }
   if (const auto client = std::exchange(client_, nullptr)) {
     client->Close();
@@ -93,7 +93,7 @@ void Conversation::Close(std::string_view reason) {
   }
 }
 
-std::optional<Reply> Conversation::Dispatch(Request& request,
+std::optional<Reply> Session::Dispatch(Request& request,
                                             std::vector<Descriptor>& descriptors) {
   if (request.has_hello() == greeted_)
     throw Error(Code::kInvalidArgument, "a connection starts with one Hello");
@@ -114,21 +114,21 @@ std::optional<Reply> Conversation::Dispatch(Request& request,
     case Request::kLoadModel:
       return Slowly(request.id(), LoadCall(request.load_model(), descriptors));
     case Request::kListOperators:
-      return Slowly(request.id(), [wish = request.list_operators()](Client& client, Reply& answer) {
-        *answer.response.mutable_operators() = ListOperators(client, wish);
+      return Slowly(request.id(), [request = request.list_operators()](Client& client, Reply& answer) {
+        *answer.response.mutable_operators() = ListOperators(client, request);
       });
     case Request::kListModels:
       return Slowly(request.id(), [this, reload = request.list_models().reload()](Client& client,
                                                                                   Reply& answer) {
-        if (reload) ReloadModels(services_.catalogue, client);
-        *answer.response.mutable_models() = ListModels(services_.catalogue, *identity_);
+        if (reload) ReloadModels(services_.repository, client);
+        *answer.response.mutable_models() = ListModels(services_.repository, *identity_);
       });
     case Request::kGetTrace:
       return Slowly(request.id(), [](Client& client, Reply& answer) {
         answer.response.set_trace(GetTrace(client.runtime(), *client.identity()));
       });
     case Request::kWithdrawModel:
-      services_.catalogue.Withdraw(*identity_, request.withdraw_model());
+      services_.repository.Withdraw(*identity_, request.withdraw_model());
       return reply;
     case Request::kProfile:
       *response.mutable_profile() = Profile(client(), request.profile());
@@ -159,12 +159,12 @@ std::optional<Reply> Conversation::Dispatch(Request& request,
   }
 }
 
-Client& Conversation::client() const {
+Client& Session::client() const {
   if (!client_) throw Error(Code::kInvalidArgument, "an observer may only ask for the status");
   return *client_;
 }
 
-Reply Conversation::Greet(const v1::session::Hello& hello) {
+Reply Session::Greet(const v1::session::Hello& hello) {
   ring::CheckVersions(hello.version(), ring::kProtocolVersion);
   if (!hello.observer()) services_.runtime.scheduler().CheckAdmitting();
   greeted_ = true;
@@ -179,7 +179,7 @@ Reply Conversation::Greet(const v1::session::Hello& hello) {
   client_ = services_.runtime.Connect(identity_, hello.name(), pid_);
   on_close_.emplace(client_->closing(), [this] {
     const Lock lock(mutex_);
-    if (line_) line_->hang_up();
+    if (sink_) sink_->hang_up();
   });
   if (board_ != nullptr) {
     reply.descriptors = ring_.emplace(client_).descriptors();
@@ -191,7 +191,7 @@ Reply Conversation::Greet(const v1::session::Hello& hello) {
   return reply;
 }
 
-Reply Conversation::Share(const Request& request, std::vector<Descriptor>& descriptors) {
+Reply Session::Share(const Request& request, std::vector<Descriptor>& descriptors) {
   if (board_ == nullptr) throw Error(Code::kForbidden, "a remote client has no shared memory");
   Client& holder = client();
   Pool& pool = services_.runtime.pool();
@@ -203,8 +203,8 @@ Reply Conversation::Share(const Request& request, std::vector<Descriptor>& descr
     block = pool.Restore(std::move(descriptors[0]), request.restore().address(),
                          request.restore().size(), holder.identity());
   } else {
-    const v1::session::Allocate& wish = request.allocate();
-    block = pool.Allocate({wish.size(), wish.alignment(), wish.low()}, holder.identity());
+    const v1::session::Allocate& request = request.allocate();
+    block = pool.Allocate({request.size(), request.alignment(), request.low()}, holder.identity());
   }
   Reply reply{.owner = block};
   if (!request.has_restore()) reply.descriptors = {block->descriptor()};
@@ -215,7 +215,7 @@ Reply Conversation::Share(const Request& request, std::vector<Descriptor>& descr
   return reply;
 }
 
-void Conversation::Upload(const v1::session::Upload& upload) {
+void Session::Upload(const v1::session::Upload& upload) {
   if (upload.first()) upload_.clear();
   if (!client_ || !identity_->rights().may_upload) return;  // LoadModel will say so
   // One part too many is enough for it to refuse the size.
@@ -223,16 +223,16 @@ void Conversation::Upload(const v1::session::Upload& upload) {
     upload_ += upload.part();
 }
 
-Conversation::SlowCall Conversation::LoadCall(const v1::session::LoadModel& wish,
+Session::SlowCall Session::LoadCall(const v1::session::LoadModel& request,
                                               const std::vector<Descriptor>& descriptors) {
-  Catalogue::Wish source{{}, wish.sha256(), wish.name(), wish.fingerprint()};
+  ModelRepository::LoadRequest source{{}, request.sha256(), request.name(), request.fingerprint()};
   std::shared_ptr<const void> owner;
-  if (const v1::Tensor& place = wish.bytes(); place.block() != 0) {
+  if (const v1::Tensor& place = request.bytes(); place.block() != 0) {
     const auto block = client().Find<Block>(Handle{place.block()});
     source.bytes = block->Slice(place.offset(), place.size());
     owner = block;
   } else if (source.sha256.empty() && source.fingerprint.empty()) {
-    Catalogue::CheckMayUpload(*identity_);
+    ModelRepository::CheckMayUpload(*identity_);
     if (board_ != nullptr) {
       const auto mapping = std::make_shared<Mapping>(MapSealed(descriptors));
       source.bytes = mapping->bytes();
@@ -244,19 +244,19 @@ Conversation::SlowCall Conversation::LoadCall(const v1::session::LoadModel& wish
     }
   }
   return [this, source, owner](Client& client, Reply& reply) {
-    *reply.response.mutable_model() = LoadModel(services_.catalogue, client, source);
+    *reply.response.mutable_model() = LoadModel(services_.repository, client, source);
     if (board_ == nullptr || (source.bytes.empty() && source.fingerprint.empty())) return;
     const auto model = client.Find<const Model>(Handle{reply.response.model().model()});
     const ModelSource::Kept kept =
         model->source.Keep(services_.config.state_dir, source.bytes, model->sha256);
     if (kept.file < 0) return;
-    services_.catalogue.Recognise(*identity_, kept.fingerprint, model);
+    services_.repository.AddFingerprint(*identity_, kept.fingerprint, model);
     reply.descriptors = {kept.file};
     reply.owner = model;
   };
 }
 
-std::optional<Reply> Conversation::Forward(uint64_t id, v1::session::Forward& forward) {
+std::optional<Reply> Session::Forward(uint64_t id, v1::session::Forward& forward) {
   using Form = v1::session::Forward;
   Scheduler& scheduler = services_.runtime.scheduler();
   const std::shared_ptr<Job> job = MakeJob(client(), *forward.mutable_job());
@@ -284,19 +284,19 @@ std::optional<Reply> Conversation::Forward(uint64_t id, v1::session::Forward& fo
   return reply;
 }
 
-void Conversation::WaitForLoad(uint64_t id, const v1::session::WaitForLoad& wish) {
+void Session::WaitForLoad(uint64_t id, const v1::session::WaitForLoad& request) {
   Scheduler& scheduler = services_.runtime.scheduler();
-  scheduler.CheckDevice(wish.device());
+  scheduler.CheckDevice(request.device());
   std::erase_if(load_waits_, [](const auto& wait) { return wait.second.answered->load(); });
   const auto answered = std::make_shared<std::atomic<bool>>();
   load_waits_[id] = {
-      answered, scheduler.Watch([this, id, wish, answered](size_t device, const Load& load) {
-        if (device == wish.device() && load.rate() < wish.below_rate() && !answered->exchange(true))
+      answered, scheduler.Watch([this, id, request, answered](size_t device, const Load& load) {
+        if (device == request.device() && load.rate() < request.below_rate() && !answered->exchange(true))
           Send(id, {});
       })};
 }
 
-void Conversation::StopWaiting(uint64_t id) {
+void Session::StopWaiting(uint64_t id) {
   const auto wait = load_waits_.extract(id);
   if (wait && !wait.mapped().answered->exchange(true)) {
     Send(id,
@@ -305,16 +305,16 @@ void Conversation::StopWaiting(uint64_t id) {
 }
 
 // A client's slow calls take turns, so that it occupies one of the daemon's threads at most.
-std::nullopt_t Conversation::Slowly(uint64_t id, SlowCall call) {
+std::nullopt_t Session::Slowly(uint64_t id, SlowCall call) {
   client();
   const Lock lock(mutex_);
   slow_calls_.emplace_back(id, std::move(call));
   if (slow_calls_.size() == 1)
-    services_.errand([self = shared_from_this(), client = client_] { self->DoSlowCalls(*client); });
+    services_.post_blocking([self = shared_from_this(), client = client_] { self->DoSlowCalls(*client); });
   return std::nullopt;
 }
 
-void Conversation::DoSlowCalls(Client& client) {
+void Session::DoSlowCalls(Client& client) {
   for (bool more = true; more;) {
     std::pair<uint64_t, SlowCall> next;
     {
@@ -334,10 +334,10 @@ void Conversation::DoSlowCalls(Client& client) {
   }
 }
 
-void Conversation::Send(uint64_t id, Reply reply) {
+void Session::Send(uint64_t id, Reply reply) {
   reply.response.set_id(id);
   const Lock lock(mutex_);
-  if (line_) line_->send(std::move(reply));
+  if (sink_) sink_->send(std::move(reply));
 }
 
 }  // namespace npud

@@ -9,7 +9,7 @@
 
 namespace npud {
 
-class Conversation : public std::enable_shared_from_this<Conversation> {
+class Session : public std::enable_shared_from_this<Session> {
  public:
   using Request = v1::session::Request;
 
@@ -20,14 +20,14 @@ class Conversation : public std::enable_shared_from_this<Conversation> {
   };
 
   // The door's side. Both may be called on any thread until Close() returns, and must not block.
-  struct Line {
+  struct Sink {
     std::function<void(Reply)> send;
     std::function<void()> hang_up;  // the daemon has closed the client
   };
 
   // Only a client on this machine gets a `board`, and only it reaches shared memory.
-  Conversation(Services& services, std::shared_ptr<const Identity> identity, uint32_t pid,
-               const LoadBoard* board, Line line);
+  Session(Services& services, std::shared_ptr<const Identity> identity, uint32_t pid,
+               const LoadBoard* board, Sink sink);
 
   // Returns the reply, unless that follows on the line or there is none. Throws if the client has
   // broken the protocol. One call at a time.
@@ -52,9 +52,9 @@ class Conversation : public std::enable_shared_from_this<Conversation> {
   Reply Greet(const v1::session::Hello& hello);
   Reply Share(const Request& request, std::vector<Descriptor>& descriptors);
   void Upload(const v1::session::Upload& upload);
-  SlowCall LoadCall(const v1::session::LoadModel& wish, const std::vector<Descriptor>& descriptors);
+  SlowCall LoadCall(const v1::session::LoadModel& request, const std::vector<Descriptor>& descriptors);
   std::optional<Reply> Forward(uint64_t id, v1::session::Forward& forward);
-  void WaitForLoad(uint64_t id, const v1::session::WaitForLoad& wish);
+  void WaitForLoad(uint64_t id, const v1::session::WaitForLoad& request);
   void StopWaiting(uint64_t id);
 
   std::nullopt_t Slowly(uint64_t id, SlowCall call);
@@ -76,7 +76,7 @@ class Conversation : public std::enable_shared_from_this<Conversation> {
   std::map<uint64_t, LoadWait> load_waits_;
 
   Mutex mutex_;
-  std::optional<Line> line_ NPUD_GUARDED_BY(mutex_);
+  std::optional<Sink> sink_ NPUD_GUARDED_BY(mutex_);
   std::weak_ptr<Client> to_abandon_ NPUD_GUARDED_BY(mutex_);
   std::deque<std::pair<uint64_t, SlowCall>> slow_calls_
       NPUD_GUARDED_BY(mutex_);  // the first is under way

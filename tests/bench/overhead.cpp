@@ -169,16 +169,16 @@ void Watching(const Daemon& daemon) {
               100 * (means[0].p50() / means[1].p50() - 1), "%", "must: under 3");
 
   constexpr int kRecords = 1'000'000;
-  Ledger ledger(1);
+  JobStats job_stats(1);
   Job job;
-  job.account = std::make_shared<Account>();
-  job.account->page = ledger.Open("user", "name");
+  job.account = std::make_shared<ClientAccount>();
+  job.account->page = job_stats.Open("user", "name");
   job.expected = 2us;
   const double recording = TimeOf([&] {
     for (int i = 0; i < kRecords; ++i) {
       job.entered = job.started += 4us;
-      ledger.Started(job);
-      ledger.Ended(job, job.started + 2us, 2us, false);
+      job_stats.Started(job);
+      job_stats.Ended(job, job.started + 2us, 2us, false);
     }
   });
   PrintResult("Recording a job for them, of the MLP's call",

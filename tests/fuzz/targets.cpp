@@ -43,15 +43,15 @@ class Numbers {
 };
 
 void RingEntry(std::string_view bytes) {
-  static const auto& door = *new JobRing(World::Get().client);
-  static const Mapping memory(door.descriptors()[0], sizeof(ring::Ring), PROT_READ | PROT_WRITE);
+  static const auto& ring_reader = *new JobRing(World::Get().client);
+  static const Mapping memory(ring_reader.descriptors()[0], sizeof(ring::Ring), PROT_READ | PROT_WRITE);
   ring::Slot& slot = memory.As<ring::Ring>().slots[0];
   slot.size = bytes.copy(slot.bytes.data(), slot.bytes.size());
   slot.sleepers = 1;
   const uint32_t submitted = slot.stamp =
       ring::WithPhase(slot.stamp + ring::kPhases, ring::Phase::kSubmitted);
   ++memory.As<ring::Ring>().queues[Priority::kNormal].count;
-  Notify(door.descriptors()[1]);
+  Notify(ring_reader.descriptors()[1]);
   for (uint32_t stamp = submitted; ring::PhaseOf(stamp) < ring::Phase::kRefused; stamp = slot.stamp)
     FutexWait(slot.stamp, stamp, std::chrono::seconds(1));
   if (static_cast<Code>(slot.error.load()) == Code::kInternal)
@@ -66,19 +66,19 @@ void Handshake(std::string_view bytes) {
   const Descriptor ours(ends[0]);
   const Descriptor theirs(ends[1]);
   WriteAll(theirs.get(), std::as_bytes(std::span(bytes)), "send");
-  const auto conversation = std::make_shared<Conversation>(
+  const auto session = std::make_shared<Session>(
       world.services, std::make_shared<Identity>(Identity{"stranger", 2}), 0, &world.board,
-      Conversation::Line{[](const Conversation::Reply&) {}, [] {}});
+      Session::Sink{[](const Session::Reply&) {}, [] {}});
   const std::shared_ptr<void> closing(nullptr,
-                                      [&](void*) { conversation->Close("its input ended"); });
+                                      [&](void*) { session->Close("its input ended"); });
   for (FrameReader reader(4096); const std::optional<Frame> frame = reader.Read(ours.get());
-       world.DoErrands()) {
-    Conversation::Request request;
+       world.RunBlockingCalls()) {
+    Session::Request request;
     if (!request.ParseFromString(frame->bytes)) return;
     std::vector<Descriptor> files;
     if (request.has_restore() || request.has_load_model())
       files.push_back(CreateMemoryFile("sent", PageSize()));
-    conversation->Serve(request, std::move(files));
+    session->Serve(request, std::move(files));
   }
 }
 
@@ -161,13 +161,13 @@ void InferenceRequest(std::string_view bytes) {
                         {},
                         std::string(bytes.substr(2, line - 2)),
                         std::string(bytes.substr(line + 1)),
-                        world.guest};
+                        world.caller};
     message = ParseInferRequest(request);
   } else if (!message.ParseFromString(std::string(bytes.substr(2)))) {
     return;
   }
   message.set_model_name(std::string(bytes.substr(0, 1)));
-  Inference inference(world.services, *world.guest, message);
+  Inference inference(world.services, *world.caller, message);
   WriteInferResponse(inference.Respond(inference.job()->work->Run({})), BinaryOutputs(message));
 }
 

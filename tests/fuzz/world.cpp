@@ -90,9 +90,9 @@ World::World()
     : config{.limits = {.pool_size = 8U << 20U}},
       runtime(OneDevice(), config.limits),
       services{config, runtime, credentials,
-               [this](std::function<void()> errand) { errands.push_back(std::move(errand)); }},
-      guest(services.guests.Of({.uid = 1})),
-      client(runtime.Connect(guest->identity(), "fuzz", 0)) {
+               [this](std::function<void()> post_blocking) { blocking_calls.push_back(std::move(post_blocking)); }},
+      caller(services.callers.Of({.uid = 1})),
+      client(runtime.Connect(caller->identity(), "fuzz", 0)) {
   spdlog::set_level(spdlog::level::off);
   google::protobuf::SetLogHandler(nullptr);
   // On the heap, where a sanitizer knows their ends.
@@ -103,7 +103,7 @@ World::World()
     client->Hold(task);
   for (const char& name : kModels) {
     const auto model =
-        services.catalogue.Obtain(*client, {std::as_bytes(std::span(&name, 1)), "", {name}});
+        services.repository.Load(*client, {std::as_bytes(std::span(&name, 1)), "", {name}});
     client->Hold(std::make_shared<ModelTask>(model, 2));
   }
   client->Find<Task>(Handle{kFirstModelTask + kModels.size() - 1});
@@ -111,8 +111,8 @@ World::World()
 
 void World::Run(v1::ForwardRequest& request) const { MakeJob(*client, request)->work->Run({}); }
 
-void World::DoErrands() {
-  for (const auto& errand : std::exchange(errands, {})) errand();
+void World::RunBlockingCalls() {
+  for (const auto& post_blocking : std::exchange(blocking_calls, {})) post_blocking();
 }
 
 }  // namespace npud::fuzz

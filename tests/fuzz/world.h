@@ -26,15 +26,15 @@ struct World {
 
   // Makes the job that a request stands for, and runs it on this thread.
   void Run(v1::ForwardRequest& request) const;
-  void DoErrands();
+  void RunBlockingCalls();
 
   Config config;
   Credentials credentials{{}};
   Runtime runtime;
-  std::vector<std::function<void()>> errands;
+  std::vector<std::function<void()>> blocking_calls;
   Services services;
   LoadBoard board{runtime.scheduler()};
-  std::shared_ptr<Guest> guest;
+  std::shared_ptr<CallerState> caller;
   std::shared_ptr<Client> client;  // which holds the Handles
 
  private:

@@ -46,63 +46,63 @@ std::string Hex(uint64_t address) {
          std::string(digits.data(), std::to_chars(digits.begin(), digits.end(), address, 16).ptr);
 }
 
-std::unique_ptr<Block> Block::Allocate(const std::shared_ptr<Connection>& connection,
+std::unique_ptr<MappedBlock> MappedBlock::Allocate(const std::shared_ptr<Connection>& connection,
                                        uint64_t size) {
   v1::session::Request request;
   request.mutable_allocate()->set_size(size);
-  return std::make_unique<Block>(connection, connection->channel().Call(std::move(request)),
+  return std::make_unique<MappedBlock>(connection, connection->channel().Call(std::move(request)),
                                  /*restorable=*/false);
 }
 
-Block::Block(const std::shared_ptr<Connection>& connection, Reply reply, bool restorable)
+MappedBlock::MappedBlock(const std::shared_ptr<Connection>& connection, Reply reply, bool restorable)
     : held_(connection, reply.response.block().handle()),
       physical_(reply.response.block().address()),
       mapping_(MapLow(reply.descriptor(0).get(), physical_, reply.response.block().size())) {
-  if (restorable) file_ = Keepsake(std::move(reply.descriptor(0)));
+  if (restorable) file_ = RetainedFd(std::move(reply.descriptor(0)));
 }
 
-Block::Block(const std::shared_ptr<Connection>& remote, uint64_t physical, uint64_t size)
+MappedBlock::MappedBlock(const std::shared_ptr<Connection>& remote, uint64_t physical, uint64_t size)
     : held_(remote, 0), physical_(physical), mapping_(MapLow(-1, physical, size)) {}
 
-void Memory::Place::CopyTo(v1::Tensor& tensor) const {
+void BlockTable::Place::CopyTo(v1::Tensor& tensor) const {
   tensor.set_block(block);
   tensor.set_offset(offset);
   tensor.set_size(size);
 }
 
-Buffer Memory::Allocate(const std::shared_ptr<Connection>& connection,
-                        const v1::session::Allocate& wish) {
-  return Insist(connection, [&](const auto& live) {
+Buffer BlockTable::Allocate(const std::shared_ptr<Connection>& connection,
+                        const v1::session::Allocate& allocation) {
+  return WithReconnect(connection, [&](const auto& live) {
     // The daemon moves on with each try, but may come round again.
     for (int tries = 0; tries < 65536; ++tries) {
-      if (const std::optional<Buffer> buffer = TryAllocate(live, wish)) return *buffer;
+      if (const std::optional<Buffer> buffer = TryAllocate(live, allocation)) return *buffer;
     }
     throw Error(Code::kOutOfMemory,
                 "blocks from before the daemon restarted are in the way; free them");
   });
 }
 
-std::optional<Buffer> Memory::TryAllocate(const std::shared_ptr<Connection>& connection,
-                                          const v1::session::Allocate& wish) {
-  std::unique_ptr<Block> block;
+std::optional<Buffer> BlockTable::TryAllocate(const std::shared_ptr<Connection>& connection,
+                                          const v1::session::Allocate& allocation) {
+  std::unique_ptr<MappedBlock> block;
   if (!connection->remote()) {
     v1::session::Request request;
-    *request.mutable_allocate() = wish;
-    block = std::make_unique<Block>(connection, connection->channel().Call(std::move(request)),
+    *request.mutable_allocate() = allocation;
+    block = std::make_unique<MappedBlock>(connection, connection->channel().Call(std::move(request)),
                                     /*restorable=*/true);
   }
   const Lock lock(mutex_);
   if (connection->channel().given_up())
     throw connection->channel().GiveUp();  // Restore() may have been
-  if (!block) block = std::make_unique<Block>(connection, FreeAddress(wish), wish.size());
+  if (!block) block = std::make_unique<MappedBlock>(connection, FreeAddress(allocation), allocation.size());
   if (Overlapping(block->physical(), block->bytes().size()) != nullptr) return {};
   Entry& entry = Insert(std::move(block));
   entry.allocated = true;
   return Buffer{entry.block->physical(), entry.block->bytes().data(), entry.block->bytes().size()};
 }
 
-void Memory::Free(uint64_t physical) {
-  std::shared_ptr<Block> unused;  // released outside the lock, here and below
+void BlockTable::Free(uint64_t physical) {
+  std::shared_ptr<MappedBlock> unused;  // released outside the lock, here and below
   const Lock lock(mutex_);
   Entry* entry = AtPhysical(physical);
   if (entry == nullptr || entry->block->physical() != physical || !entry->allocated) {
@@ -113,14 +113,14 @@ void Memory::Free(uint64_t physical) {
   unused = RemoveIfUnused(*entry);
 }
 
-void Memory::FreeAll() {
+void BlockTable::FreeAll() {
   decltype(by_physical_) all;
   const Lock lock(mutex_);
   all.swap(by_physical_);
   by_pointer_.clear();
 }
 
-std::byte* Memory::Map(const std::shared_ptr<Connection>& connection, uint64_t physical,
+std::byte* BlockTable::Map(const std::shared_ptr<Connection>& connection, uint64_t physical,
                        uint64_t size) {
   {
     const Lock lock(mutex_);
@@ -131,11 +131,11 @@ std::byte* Memory::Map(const std::shared_ptr<Connection>& connection, uint64_t p
                 " bytes at physical address ", Hex(physical),
                 "; over the network, processes share none");
   }
-  return Insist(connection, [&](const auto& live) {
+  return WithReconnect(connection, [&](const auto& live) {
     v1::session::Request request;
     request.mutable_map()->set_address(physical);
     request.mutable_map()->set_size(size);
-    auto block = std::make_unique<Block>(live, live->channel().Call(std::move(request)),
+    auto block = std::make_unique<MappedBlock>(live, live->channel().Call(std::move(request)),
                                          /*restorable=*/true);
     const Lock lock(mutex_);
     if (live->channel().given_up()) throw live->channel().GiveUp();
@@ -147,7 +147,7 @@ std::byte* Memory::Map(const std::shared_ptr<Connection>& connection, uint64_t p
 }
 
 // Null unless one of our blocks holds the range.
-std::byte* Memory::MapKnown(uint64_t physical, uint64_t size) {
+std::byte* BlockTable::MapKnown(uint64_t physical, uint64_t size) {
   Entry* entry = AtPhysical(physical);
   if (entry == nullptr) return nullptr;
   const auto rest = entry->block->bytes().subspan(physical - entry->block->physical());
@@ -156,14 +156,14 @@ std::byte* Memory::MapKnown(uint64_t physical, uint64_t size) {
   return rest.data();
 }
 
-void Memory::Restore(const std::shared_ptr<Connection>& connection) {
-  std::vector<std::shared_ptr<Block>> blocks;
+void BlockTable::Restore(const std::shared_ptr<Connection>& connection) {
+  std::vector<std::shared_ptr<MappedBlock>> blocks;
   {
     const Lock lock(mutex_);
     for (const auto& [physical, entry] : by_physical_) blocks.push_back(entry->block);
   }
-  for (const std::shared_ptr<Block>& block : blocks) {
-    Held held(connection, 0);
+  for (const std::shared_ptr<MappedBlock>& block : blocks) {
+    DaemonHandle held(connection, 0);
     try {
       if (block->file_ && !connection->remote()) {
         v1::session::Request request;
@@ -182,8 +182,8 @@ void Memory::Restore(const std::shared_ptr<Connection>& connection) {
   }
 }
 
-void Memory::Unmap(const std::byte* pointer) {
-  std::shared_ptr<Block> unused;
+void BlockTable::Unmap(const std::byte* pointer) {
+  std::shared_ptr<MappedBlock> unused;
   const Lock lock(mutex_);
   Entry* entry = AtPointer(pointer);
   if (entry == nullptr || entry->maps == 0) {
@@ -193,20 +193,20 @@ void Memory::Unmap(const std::byte* pointer) {
   unused = RemoveIfUnused(*entry);
 }
 
-uint64_t Memory::PhysicalAddressOf(const std::byte* pointer) const {
+uint64_t BlockTable::PhysicalAddressOf(const std::byte* pointer) const {
   const Lock lock(mutex_);
   const Entry* entry = AtPointer(pointer);
   if (entry == nullptr) throw Error(Code::kUnknownHandle, Hex(pointer), " lies in no pool block");
   return entry->block->physical() + static_cast<uint64_t>(pointer - entry->block->bytes().data());
 }
 
-std::shared_ptr<const Block> Memory::Pin(const std::byte* pointer) const {
+std::shared_ptr<const MappedBlock> BlockTable::Pin(const std::byte* pointer) const {
   const Lock lock(mutex_);
   const Entry* entry = AtPointer(pointer);
   return entry != nullptr ? entry->block : nullptr;
 }
 
-Memory::Place Memory::Locate(Buffer& buffer, const Connection& connection) const {
+BlockTable::Place BlockTable::Locate(Buffer& buffer, const Connection& connection) const {
   {
     // On a board, a physical address beside some other pointer may be a camera frame's.
     const bool by_physical =
@@ -219,7 +219,7 @@ Memory::Place Memory::Locate(Buffer& buffer, const Connection& connection) const
       entry = AtPointer(buffer.pointer);
     }
     if (entry != nullptr) {
-      const Block& block = *entry->block;
+      const MappedBlock& block = *entry->block;
       const auto offset = static_cast<size_t>(buffer.pointer - block.bytes().data());
       buffer.size = std::min(buffer.size, block.bytes().size() - offset);
       if (block.held().connection().get() != &connection) return {};
@@ -234,29 +234,29 @@ Memory::Place Memory::Locate(Buffer& buffer, const Connection& connection) const
   return {};
 }
 
-Memory::Entry& Memory::Insert(std::unique_ptr<Block> block) {
+BlockTable::Entry& BlockTable::Insert(std::unique_ptr<MappedBlock> block) {
   std::unique_ptr<Entry>& entry = by_physical_[block->physical()];
   entry = std::make_unique<Entry>(Entry{std::move(block)});
   by_pointer_[entry->block->bytes().data()] = entry.get();
   return *entry;
 }
 
-std::shared_ptr<Block> Memory::RemoveIfUnused(Entry& entry) {
+std::shared_ptr<MappedBlock> BlockTable::RemoveIfUnused(Entry& entry) {
   if (entry.allocated || entry.maps > 0) return nullptr;
-  std::shared_ptr<Block> block = std::move(entry.block);
+  std::shared_ptr<MappedBlock> block = std::move(entry.block);
   by_pointer_.erase(block->bytes().data());
   by_physical_.erase(block->physical());
   return block;
 }
 
-Memory::Entry* Memory::AtPhysical(uint64_t address) const {
+BlockTable::Entry* BlockTable::AtPhysical(uint64_t address) const {
   const auto after = by_physical_.upper_bound(address);
   if (after == by_physical_.begin()) return nullptr;
   const auto& [start, entry] = *std::prev(after);
   return address - start < entry->block->bytes().size() ? entry.get() : nullptr;
 }
 
-Memory::Entry* Memory::AtPointer(const std::byte* pointer) const {
+BlockTable::Entry* BlockTable::AtPointer(const std::byte* pointer) const {
   const auto after = by_pointer_.upper_bound(pointer);
   if (after == by_pointer_.begin()) return nullptr;
   const auto& [start, entry] = *std::prev(after);
@@ -264,29 +264,29 @@ Memory::Entry* Memory::AtPointer(const std::byte* pointer) const {
 }
 
 // Like the pool, it moves on, so that a stale address names no newer block for as long as it can.
-uint64_t Memory::FreeAddress(const v1::session::Allocate& wish) {
-  CheckBlock(wish.size(), wish.alignment());
-  const uint64_t size = std::min(wish.size(), uint64_t{1} << 46U);
-  const uint64_t alignment = std::max<uint64_t>(wish.alignment(), PageSize());
+uint64_t BlockTable::FreeAddress(const v1::session::Allocate& allocation) {
+  CheckBlock(allocation.size(), allocation.alignment());
+  const uint64_t size = std::min(allocation.size(), uint64_t{1} << 46U);
+  const uint64_t alignment = std::max<uint64_t>(allocation.alignment(), PageSize());
   uint64_t address = 0;
   for (const uint64_t start : {cursor_, kPoolBase}) {
     address = RoundUp(start, alignment);
-    while (const Block* other = Overlapping(address, size))
+    while (const MappedBlock* other = Overlapping(address, size))
       address = RoundUp(other->physical() + other->bytes().size(), alignment);
     if (address + size > kLowLimit) continue;
     cursor_ = address + size;
     return address;
   }
-  if (!wish.low()) return address;
+  if (!allocation.low()) return address;
   throw Error(Code::kOutOfMemory, "no range of ", size,
               " bytes is free below 4 GiB; free blocks or ask for a 64-bit address");
 }
 
 // A block of ours that shares a physical address with the range.
-const Block* Memory::Overlapping(uint64_t physical, uint64_t size) const {
+const MappedBlock* BlockTable::Overlapping(uint64_t physical, uint64_t size) const {
   const auto after = by_physical_.lower_bound(physical + size);
   if (after == by_physical_.begin()) return nullptr;
-  const Block& other = *std::prev(after)->second->block;
+  const MappedBlock& other = *std::prev(after)->second->block;
   return other.physical() + other.bytes().size() > physical ? &other : nullptr;
 }
 

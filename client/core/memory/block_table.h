@@ -9,7 +9,7 @@
 
 namespace npud::client {
 
-// Memory as the vendor APIs describe it. Either address may be missing, stale or foreign.
+// BlockTable as the vendor APIs describe it. Either address may be missing, stale or foreign.
 struct Buffer {
   uint64_t physical = 0;
   std::byte* pointer = nullptr;
@@ -20,16 +20,16 @@ std::string Hex(uint64_t address);
 inline std::string Hex(const void* pointer) { return Hex(reinterpret_cast<uintptr_t>(pointer)); }
 
 // Of a remote connection, it is ordinary memory with a physical address of our own making.
-class Block {
+class MappedBlock {
  public:
   // For the library's own use: it ends with its daemon.
-  static std::unique_ptr<Block> Allocate(const std::shared_ptr<Connection>& connection,
+  static std::unique_ptr<MappedBlock> Allocate(const std::shared_ptr<Connection>& connection,
                                          uint64_t size);
   // Maps the answer to an Allocate or a Map.
-  Block(const std::shared_ptr<Connection>& connection, Reply reply, bool restorable);
-  Block(const std::shared_ptr<Connection>& remote, uint64_t physical, uint64_t size);
+  MappedBlock(const std::shared_ptr<Connection>& connection, Reply reply, bool restorable);
+  MappedBlock(const std::shared_ptr<Connection>& remote, uint64_t physical, uint64_t size);
 
-  const Held& held() const { return held_; }
+  const DaemonHandle& held() const { return held_; }
   uint64_t physical() const { return physical_; }
   std::span<std::byte> bytes() const { return mapping_.bytes(); }
 
@@ -37,16 +37,16 @@ class Block {
   mutable std::atomic<bool> called_cached = false;
 
  private:
-  friend class Memory;
+  friend class BlockTable;
 
-  Held held_;  // guarded by the Memory that has it, if one does
+  DaemonHandle held_;  // guarded by the BlockTable that has it, if one does
   uint64_t physical_;
   Mapping mapping_;
-  Keepsake file_;
+  RetainedFd file_;
 };
 
 // Thread-safe.
-class Memory {
+class BlockTable {
  public:
   // Part of a block, in the daemon's terms.
   struct Place {
@@ -57,7 +57,7 @@ class Memory {
     void CopyTo(v1::Tensor& tensor) const;
   };
 
-  Buffer Allocate(const std::shared_ptr<Connection>& connection, const v1::session::Allocate& wish);
+  Buffer Allocate(const std::shared_ptr<Connection>& connection, const v1::session::Allocate& allocation);
   // The block stays while it is mapped with Map(), here or elsewhere, or while a job uses it.
   void Free(uint64_t physical);
   void FreeAll();
@@ -73,7 +73,7 @@ class Memory {
   uint64_t PhysicalAddressOf(const std::byte* pointer) const;
 
   // Keeps the block around `pointer`, if there is one, in place.
-  std::shared_ptr<const Block> Pin(const std::byte* pointer) const;
+  std::shared_ptr<const MappedBlock> Pin(const std::byte* pointer) const;
 
   // Where the daemon of `connection` finds `buffer`. If that is nowhere, the result's block is
   // zero, and `buffer` is left as memory to copy. Throws if it is no memory at all.
@@ -81,21 +81,21 @@ class Memory {
 
  private:
   struct Entry {
-    std::shared_ptr<Block> block;
+    std::shared_ptr<MappedBlock> block;
     bool allocated = false;
     uint64_t maps = 0;
   };
 
   // Nothing if its addresses are those of a block that the daemon has not taken back.
   std::optional<Buffer> TryAllocate(const std::shared_ptr<Connection>& connection,
-                                    const v1::session::Allocate& wish);
+                                    const v1::session::Allocate& allocation);
   std::byte* MapKnown(uint64_t physical, uint64_t size) NPUD_REQUIRES(mutex_);
-  Entry& Insert(std::unique_ptr<Block> block) NPUD_REQUIRES(mutex_);
-  std::shared_ptr<Block> RemoveIfUnused(Entry& entry) NPUD_REQUIRES(mutex_);
+  Entry& Insert(std::unique_ptr<MappedBlock> block) NPUD_REQUIRES(mutex_);
+  std::shared_ptr<MappedBlock> RemoveIfUnused(Entry& entry) NPUD_REQUIRES(mutex_);
   Entry* AtPhysical(uint64_t address) const NPUD_REQUIRES(mutex_);
   Entry* AtPointer(const std::byte* pointer) const NPUD_REQUIRES(mutex_);
-  uint64_t FreeAddress(const v1::session::Allocate& wish) NPUD_REQUIRES(mutex_);
-  const Block* Overlapping(uint64_t physical, uint64_t size) const NPUD_REQUIRES(mutex_);
+  uint64_t FreeAddress(const v1::session::Allocate& allocation) NPUD_REQUIRES(mutex_);
+  const MappedBlock* Overlapping(uint64_t physical, uint64_t size) const NPUD_REQUIRES(mutex_);
 
   mutable Mutex mutex_;
   std::map<uint64_t, std::unique_ptr<Entry>> by_physical_ NPUD_GUARDED_BY(mutex_);

@@ -7,10 +7,10 @@
 namespace npud::client {
 
 std::byte* DeviceMemory::Allocate(const std::shared_ptr<Connection>& connection, size_t size) {
-  Held held = Insist(connection, [size](const auto& live) {
+  DaemonHandle held = WithReconnect(connection, [size](const auto& live) {
     Channel::Request request;
     request.set_allocate_device(size);
-    return Held(live, live->channel().Call(std::move(request)).response.block().handle());
+    return DaemonHandle(live, live->channel().Call(std::move(request)).response.block().handle());
   });
   const Lock lock(mutex_);
   // Where there are addresses to spare, moving on keeps a freed one from naming a newer buffer.

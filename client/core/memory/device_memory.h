@@ -7,7 +7,7 @@
 namespace npud::client {
 
 struct DeviceBuffer {
-  Held held;
+  DaemonHandle held;
   Mapping addresses;
 };
 

@@ -9,7 +9,7 @@
 namespace npud::client {
 namespace {
 
-constexpr rlim_t kMostLow = 128;
+constexpr rlim_t kMaxLow = 128;
 constexpr rlim_t kPlenty = 65536;
 
 std::atomic<rlim_t> low_count = 0;
@@ -34,10 +34,10 @@ int AboveTheProgramsOwn(int file) {
 
 }  // namespace
 
-Keepsake::Keepsake(Descriptor file) {
+RetainedFd::RetainedFd(Descriptor file) {
   rlimit limit{};
   getrlimit(RLIMIT_NOFILE, &limit);
-  if (low_count < std::min(kMostLow, limit.rlim_cur / 8)) {
+  if (low_count < std::min(kMaxLow, limit.rlim_cur / 8)) {
     ++low_count;
     low_ = {nullptr, [](void*) { --low_count; }};
     file_ = std::move(file);

@@ -8,11 +8,11 @@
 
 namespace npud::client {
 
-class Keepsake {
+class RetainedFd {
  public:
-  Keepsake() = default;
+  RetainedFd() = default;
   // Keeps nothing if even the hard limit on descriptors leaves no room.
-  explicit Keepsake(Descriptor file);
+  explicit RetainedFd(Descriptor file);
 
   int get() const { return file_.get(); }
   explicit operator bool() const { return bool(file_); }

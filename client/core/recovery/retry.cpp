@@ -7,7 +7,7 @@ namespace {
 
 using std::chrono::microseconds;
 
-bool WritesOverItsInput(Attempt& attempt, const Submission& submission) {
+bool WritesOverItsInput(JobAttempt& attempt, const Submission& submission) {
   const auto bytes = [](const Argument& each) {
     return std::span(each.buffer.pointer, each.device_block == 0 ? each.buffer.size : 0);
   };
@@ -33,12 +33,12 @@ Journey::Journey(const JobOptions& options) {
     deadline_ = Clock::now() + microseconds(options.deadline_us);
 }
 
-void Journey::Lose(Attempt* attempt, const Submission& submission) {
+void Journey::Lose(JobAttempt* attempt, const Submission& submission) {
   const auto refuse = [](std::string_view why) {
     throw Error(Code::kUnavailable, "the daemon has gone, and ", why);
   };
   if (submission.options.bound != nullptr) throw DeviceMemoryLost();
-  if (++daemons_ == kMostDaemons) refuse("so have those after it; submit the job again");
+  if (++daemons_ == kMaxDaemons) refuse("so have those after it; submit the job again");
   if (attempt == nullptr || !attempt->may_have_started()) return;
   if (submission.options.place.stream != 0) refuse("the stream's jobs with it; launch them again");
   if (WritesOverItsInput(*attempt, submission))
@@ -49,22 +49,22 @@ void Journey::Lose(Attempt* attempt, const Submission& submission) {
     refuse("this is the second that went during the job, so it is not sent again");
 }
 
-Route::Route(const std::shared_ptr<Connection>& connection, Recipe recipe)
-    : recipe_(std::move(recipe)), courier_(Create(connection)) {}
+Route::Route(const std::shared_ptr<Connection>& connection, RequestBuilder recipe)
+    : recipe_(std::move(recipe)), transport_(Create(connection)) {}
 
-std::shared_ptr<Courier> Route::courier() const {
+std::shared_ptr<JobTransport> Route::transport() const {
   const Lock lock(mutex_);
-  return courier_;
+  return transport_;
 }
 
-std::unique_ptr<Attempt> Route::Send(Submission submission, Journey& journey, Stay stay) {
+std::unique_ptr<JobAttempt> Route::Send(Submission submission, Journey& journey, Stay stay) {
   for (;;) {
-    const std::shared_ptr<Courier> live = LiveCourier(journey.deadline());
+    const std::shared_ptr<JobTransport> live = LiveCourier(journey.deadline());
     if (journey.deadline() != kNever) {
       const auto left = std::chrono::ceil<microseconds>(journey.deadline() - Clock::now());
       submission.options.deadline_us = std::max<int64_t>(left.count(), 1);
     }
-    std::unique_ptr<Attempt> attempt;
+    std::unique_ptr<JobAttempt> attempt;
     try {
       attempt = live->Start(Core::Get().memory(), submission);
       if (stay == kUntilAdmitted) attempt->AwaitAdmission();
@@ -77,23 +77,23 @@ std::unique_ptr<Attempt> Route::Send(Submission submission, Journey& journey, St
   }
 }
 
-std::shared_ptr<Courier> Route::Create(const std::shared_ptr<Connection>& connection) const {
-  return Insist(connection, [this](const auto& live) {
+std::shared_ptr<JobTransport> Route::Create(const std::shared_ptr<Connection>& connection) const {
+  return WithReconnect(connection, [this](const auto& live) {
     Channel::Request request;
     *request.mutable_create_task() = recipe_(live);
     const bool multiplies = request.create_task().has_mat_mul();
-    Held task(live, live->channel().Call(std::move(request)).response.task().task());
-    return live->remote() ? NewNetworkCourier(std::move(task), shapes_, multiplies)
-                          : NewRingCourier(std::move(task), shapes_);
+    DaemonHandle task(live, live->channel().Call(std::move(request)).response.task().task());
+    return live->remote() ? NewNetworkTransport(std::move(task), shapes_, multiplies)
+                          : NewRingTransport(std::move(task), shapes_);
   });
 }
 
-std::shared_ptr<Courier> Route::LiveCourier(Time end) {
-  if (std::shared_ptr<Courier> latest = courier(); TakesJobs(latest->connection())) return latest;
+std::shared_ptr<JobTransport> Route::LiveCourier(Time end) {
+  if (std::shared_ptr<JobTransport> latest = transport(); TakesJobs(latest->connection())) return latest;
   const std::shared_ptr<Connection> connection = Core::Get().Connect(end);
   const Lock lock(mutex_);
-  if (!TakesJobs(courier_->connection())) courier_ = Create(connection);
-  return courier_;
+  if (!TakesJobs(transport_->connection())) transport_ = Create(connection);
+  return transport_;
 }
 
 }  // namespace npud::client

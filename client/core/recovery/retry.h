@@ -14,7 +14,7 @@ class Journey {
 
   // Notes that a daemon has gone with `attempt`, which is null if it was not sent. Throws unless
   // the job may go to the next.
-  void Lose(Attempt* attempt, const Submission& submission);
+  void Lose(JobAttempt* attempt, const Submission& submission);
 
   Time deadline() const { return deadline_; }
 
@@ -30,26 +30,26 @@ class Journey {
 class Route {
  public:
   // A request may name a model, whose handle is good only on one connection.
-  using Recipe = std::function<v1::CreateTaskRequest(const std::shared_ptr<Connection>&)>;
+  using RequestBuilder = std::function<v1::CreateTaskRequest(const std::shared_ptr<Connection>&)>;
   enum Stay : uint8_t { kUntilSent, kUntilAdmitted, kUntilCollected };
 
-  Route(const std::shared_ptr<Connection>& connection, Recipe recipe);
+  Route(const std::shared_ptr<Connection>& connection, RequestBuilder recipe);
 
-  std::shared_ptr<Courier> courier() const;
+  std::shared_ptr<JobTransport> transport() const;
   const LatestShapes& shapes() const { return *shapes_; }
 
   // To one daemon after another, as far as the journey allows.
-  std::unique_ptr<Attempt> Send(Submission submission, Journey& journey, Stay stay);
+  std::unique_ptr<JobAttempt> Send(Submission submission, Journey& journey, Stay stay);
 
  private:
-  std::shared_ptr<Courier> Create(const std::shared_ptr<Connection>& connection) const;
-  std::shared_ptr<Courier> LiveCourier(Time end);
+  std::shared_ptr<JobTransport> Create(const std::shared_ptr<Connection>& connection) const;
+  std::shared_ptr<JobTransport> LiveCourier(Time end);
 
-  const Recipe recipe_;
+  const RequestBuilder recipe_;
   const std::shared_ptr<LatestShapes> shapes_ = std::make_shared<LatestShapes>();
 
   mutable Mutex mutex_;
-  std::shared_ptr<Courier> courier_ NPUD_GUARDED_BY(mutex_);
+  std::shared_ptr<JobTransport> transport_ NPUD_GUARDED_BY(mutex_);
 };
 
 }  // namespace npud::client

@@ -5,10 +5,10 @@
 namespace npud::client {
 namespace {
 
-class RepeatableJob : public Job {
+class RepeatableJob : public JobFuture {
  public:
   RepeatableJob(const std::shared_ptr<Route>& route, const Submission& submission,
-                const Journey& journey, std::unique_ptr<Attempt> first)
+                const Journey& journey, std::unique_ptr<JobAttempt> first)
       : route_(route),
         input_count_(submission.input_count),
         options_(submission.options),
@@ -44,7 +44,7 @@ class RepeatableJob : public Job {
   // Only collecting an attempt shows whether it is the last.
   bool Advance(bool wait) {
     for (;;) {
-      std::shared_ptr<Attempt> attempt;
+      std::shared_ptr<JobAttempt> attempt;
       {
         const Lock lock(mutex_);
         if (!latest_) return true;
@@ -62,7 +62,7 @@ class RepeatableJob : public Job {
     }
   }
 
-  static bool HasEnded(Attempt& attempt, bool wait) try {
+  static bool HasEnded(JobAttempt& attempt, bool wait) try {
     if (wait) attempt.Wait();
     return wait || attempt.ended();
   } catch (const Error&) {
@@ -83,7 +83,7 @@ class RepeatableJob : public Job {
   // False if it would have to wait for a daemon, and may not.
   bool Repeat(bool wait) NPUD_REQUIRES(mutex_) {
     const std::shared_ptr<Route> route = route_.lock();
-    const std::vector<std::shared_ptr<const Block>> blocks = LockBlocks();
+    const std::vector<std::shared_ptr<const MappedBlock>> blocks = LockBlocks();
     if (!route || std::count(blocks.begin(), blocks.end(), nullptr) > 0) {
       throw Error(Code::kUnavailable,
                   "the daemon has gone, and the job cannot be sent again, since its task or a "
@@ -97,8 +97,8 @@ class RepeatableJob : public Job {
     return true;
   }
 
-  std::vector<std::shared_ptr<const Block>> LockBlocks() const {
-    std::vector<std::shared_ptr<const Block>> blocks(blocks_.size());
+  std::vector<std::shared_ptr<const MappedBlock>> LockBlocks() const {
+    std::vector<std::shared_ptr<const MappedBlock>> blocks(blocks_.size());
     std::transform(blocks_.begin(), blocks_.end(), blocks.begin(),
                    [](auto& block) { return block.lock(); });
     return blocks;
@@ -110,13 +110,13 @@ class RepeatableJob : public Job {
   const size_t input_count_;
   JobOptions options_;
   std::vector<Shape> shapes_;
-  std::vector<std::weak_ptr<const Block>> blocks_;
+  std::vector<std::weak_ptr<const MappedBlock>> blocks_;
 
   Mutex mutex_;
   Journey journey_ NPUD_GUARDED_BY(mutex_);
   std::vector<Argument> arguments_ NPUD_GUARDED_BY(mutex_);
-  std::shared_ptr<Attempt> first_ NPUD_GUARDED_BY(mutex_);   // which has the copies of the inputs
-  std::shared_ptr<Attempt> latest_ NPUD_GUARDED_BY(mutex_);  // null once the job has ended
+  std::shared_ptr<JobAttempt> first_ NPUD_GUARDED_BY(mutex_);   // which has the copies of the inputs
+  std::shared_ptr<JobAttempt> latest_ NPUD_GUARDED_BY(mutex_);  // null once the job has ended
   std::optional<Time> missed_since_ NPUD_GUARDED_BY(mutex_);
   std::optional<Error> error_ NPUD_GUARDED_BY(mutex_);
   Timing timing_ NPUD_GUARDED_BY(mutex_){};
@@ -124,9 +124,9 @@ class RepeatableJob : public Job {
 
 }  // namespace
 
-std::unique_ptr<Job> NewRepeatableJob(const std::shared_ptr<Route>& route,
+std::unique_ptr<JobFuture> NewRepeatableJob(const std::shared_ptr<Route>& route,
                                       const Submission& submission, const Journey& journey,
-                                      std::unique_ptr<Attempt> first) {
+                                      std::unique_ptr<JobAttempt> first) {
   return std::make_unique<RepeatableJob>(route, submission, journey, std::move(first));
 }
 

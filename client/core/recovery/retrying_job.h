@@ -6,8 +6,8 @@
 namespace npud::client {
 
 // `first` has been admitted. Nothing that `submission` points to need last, except its buffers.
-std::unique_ptr<Job> NewRepeatableJob(const std::shared_ptr<Route>& route,
+std::unique_ptr<JobFuture> NewRepeatableJob(const std::shared_ptr<Route>& route,
                                       const Submission& submission, const Journey& journey,
-                                      std::unique_ptr<Attempt> first);
+                                      std::unique_ptr<JobAttempt> first);
 
 }  // namespace npud::client

@@ -91,7 +91,7 @@ Reply Connection::Upload(std::span<const std::byte> model, const std::string& na
   return channel_.Call(std::move(request));
 }
 
-Held::~Held() {
+DaemonHandle::~DaemonHandle() {
   if (!connection_ || handle_ == 0) return;
   try {
     v1::session::Request request;

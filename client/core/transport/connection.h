@@ -42,17 +42,17 @@ class Connection {
 };
 
 // A handle of the daemon's, released with this object. Zero is none.
-class Held {
+class DaemonHandle {
  public:
-  Held(std::shared_ptr<Connection> connection, uint64_t handle)
+  DaemonHandle(std::shared_ptr<Connection> connection, uint64_t handle)
       : connection_(std::move(connection)), handle_(handle) {}
-  Held(Held&&) = default;
-  Held& operator=(Held&& other) noexcept {
+  DaemonHandle(DaemonHandle&&) = default;
+  DaemonHandle& operator=(DaemonHandle&& other) noexcept {
     connection_.swap(other.connection_);
     std::swap(handle_, other.handle_);
     return *this;
   }
-  ~Held();
+  ~DaemonHandle();
 
   const std::shared_ptr<Connection>& connection() const { return connection_; }
   uint64_t handle() const { return handle_; }

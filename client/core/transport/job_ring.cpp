@@ -20,8 +20,8 @@ constexpr Duration kSpinTime = microseconds(300);
 constexpr uint32_t kLongestSpinPause = 256;
 constexpr Duration kLivenessInterval = std::chrono::milliseconds(50);
 
-Phase PhaseIn(uint32_t stamp, JobRing::Ticket ticket) {
-  const bool same_job = ring::WithPhase(stamp, Phase::kSubmitted) == ticket.stamp;
+Phase PhaseIn(uint32_t stamp, JobRing::SlotRef ref) {
+  const bool same_job = ring::WithPhase(stamp, Phase::kSubmitted) == ref.stamp;
   return same_job ? ring::PhaseOf(stamp) : Phase::kFinished;
 }
 
@@ -38,74 +38,74 @@ JobRing::JobRing(Channel& channel, uint32_t slots, const Descriptor& memory,
   abandoned_.reserve(kMaxOpenJobs);
 }
 
-JobRing::Ticket JobRing::Submit(const v1::ForwardRequest& request) {
+JobRing::SlotRef JobRing::Submit(const v1::ForwardRequest& request) {
   const size_t size = request.ByteSizeLong();
   if (size > sizeof(ring::Slot::bytes))
     throw Error(Code::kLimit, "the job's description is too long");
   const auto priority = static_cast<Priority>(request.priority());
   ring::Queue& queue = ring().queues[priority];
-  Ticket ticket;
+  SlotRef ref;
   {
     const Lock lock(mutex_);
-    ticket.slot = TakeSlot();
-    ring::Slot& slot = ring().slots[ticket.slot];
-    ticket.stamp =
+    ref.slot = TakeSlot();
+    ring::Slot& slot = ring().slots[ref.slot];
+    ref.stamp =
         ring::WithPhase(slot.stamp.load(memory_order_relaxed) + ring::kPhases, Phase::kSubmitted);
     request.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(slot.bytes.data()));
     slot.size.store(static_cast<uint32_t>(size), memory_order_relaxed);
     slot.taken.store(0, memory_order_relaxed);
-    slot.stamp.store(ticket.stamp, memory_order_relaxed);
+    slot.stamp.store(ref.stamp, memory_order_relaxed);
     const uint32_t count = appended_[priority]++;
-    queue.entries[count % kMaxOpenJobs].store(ticket.slot, memory_order_relaxed);
+    queue.entries[count % kMaxOpenJobs].store(ref.slot, memory_order_relaxed);
     queue.count.store(count + 1, std::memory_order_release);
   }
   if (queue.watchers.load(memory_order_relaxed) == 0 ||
-      !SpinUntil(kPickUpTime, [&] { return PhaseOf(ticket) != Phase::kSubmitted; })) {
+      !SpinUntil(kPickUpTime, [&] { return PhaseOf(ref) != Phase::kSubmitted; })) {
     Notify(doorbells_[priority].get());
   }
-  return ticket;
+  return ref;
 }
 
-Phase JobRing::PhaseOf(Ticket ticket) const {
-  return PhaseIn(ring().slots[ticket.slot].stamp.load(std::memory_order_acquire), ticket);
+Phase JobRing::PhaseOf(SlotRef ref) const {
+  return PhaseIn(ring().slots[ref.slot].stamp.load(std::memory_order_acquire), ref);
 }
 
-void JobRing::Await(Ticket ticket, Phase phase, bool soon) {
-  if (PhaseOf(ticket) >= phase || (soon && Spin(ticket, phase))) return;
-  ring::Slot& slot = ring().slots[ticket.slot];
+void JobRing::Await(SlotRef ref, Phase phase, bool soon) {
+  if (PhaseOf(ref) >= phase || (soon && Spin(ref, phase))) return;
+  ring::Slot& slot = ring().slots[ref.slot];
   ++slot.sleepers;
   bool alive = true;
-  for (uint32_t stamp = slot.stamp; alive && PhaseIn(stamp, ticket) < phase; stamp = slot.stamp) {
+  for (uint32_t stamp = slot.stamp; alive && PhaseIn(stamp, ref) < phase; stamp = slot.stamp) {
     alive = FutexWait(slot.stamp, stamp, kLivenessInterval) || channel_.alive();
   }
   --slot.sleepers;
-  if (PhaseOf(ticket) < phase) throw channel_.GiveUp();
+  if (PhaseOf(ref) < phase) throw channel_.GiveUp();
 }
 
-JobRing::Ending JobRing::Collect(Ticket ticket) {
-  const ring::Slot& slot = ring().slots[ticket.slot];
+JobRing::Result JobRing::Collect(SlotRef ref) {
+  const ring::Slot& slot = ring().slots[ref.slot];
   const Lock lock(mutex_);
-  free_.push_back(ticket.slot);
+  free_.push_back(ref.slot);
   const auto code = static_cast<Code>(slot.error.load(memory_order_relaxed));
   // It cancels only a client that it drops.
   if (code == Code::kCancelled || code == Code::kUnavailable) throw channel_.GiveUp();
-  const auto news = std::string_view(slot.bytes.data(), slot.bytes.size()).substr(0, slot.size);
-  if (code != Code::kOk) throw Error(code, news);
+  const auto payload = std::string_view(slot.bytes.data(), slot.bytes.size()).substr(0, slot.size);
+  if (code != Code::kOk) throw Error(code, payload);
   return {
       {Time(std::chrono::nanoseconds(slot.finished_ns.load(memory_order_relaxed))),
        slot.queued_seconds.load(memory_order_relaxed), slot.run_seconds.load(memory_order_relaxed)},
-      std::string(news)};
+      std::string(payload)};
 }
 
-void JobRing::Abandon(Ticket ticket) {
+void JobRing::Abandon(SlotRef ref) {
   const Lock lock(mutex_);
-  abandoned_.push_back(ticket);
+  abandoned_.push_back(ref);
 }
 
 uint32_t JobRing::TakeSlot() {
-  std::erase_if(abandoned_, [this](Ticket ticket) NPUD_REQUIRES(mutex_) {
-    const bool ended = PhaseOf(ticket) >= Phase::kRefused;
-    if (ended) free_.push_back(ticket.slot);
+  std::erase_if(abandoned_, [this](SlotRef ref) NPUD_REQUIRES(mutex_) {
+    const bool ended = PhaseOf(ref) >= Phase::kRefused;
+    if (ended) free_.push_back(ref.slot);
     return ended;
   });
   CheckOpenJobs(slots_ - free_.size(), slots_);
@@ -114,12 +114,12 @@ uint32_t JobRing::TakeSlot() {
   return slot;
 }
 
-bool JobRing::Spin(Ticket ticket, Phase phase) {
+bool JobRing::Spin(SlotRef ref, Phase phase) {
   if (waits_until_spin_.load(memory_order_relaxed) > 0) {
     waits_until_spin_.fetch_sub(1, memory_order_relaxed);
     return false;
   }
-  const bool hit = SpinUntil(kSpinTime, [&] { return PhaseOf(ticket) >= phase; });
+  const bool hit = SpinUntil(kSpinTime, [&] { return PhaseOf(ref) >= phase; });
   const uint32_t pause = spin_pause_.load(memory_order_relaxed);
   spin_pause_.store(hit ? pause / 2 : std::min(pause * 2 + 1, kLongestSpinPause),
                     memory_order_relaxed);

@@ -16,12 +16,12 @@ struct Timing {
 // Thread-safe.
 class JobRing {
  public:
-  struct Ticket {
+  struct SlotRef {
     uint32_t slot = 0;
     uint32_t stamp = 0;
   };
 
-  struct Ending {
+  struct Result {
     Timing timing;
     std::string shapes;  // a ForwardResponse, if the outputs have shapes to report
   };
@@ -31,25 +31,25 @@ class JobRing {
           PerPriority<Descriptor> doorbells);
 
   // Takes a slot, until Collect() or Abandon(). Throws kLimit if all are taken.
-  Ticket Submit(const v1::ForwardRequest& request);
+  SlotRef Submit(const v1::ForwardRequest& request);
 
   // A ticket whose slot has been given back counts as finished.
-  ring::Phase PhaseOf(Ticket ticket) const;
+  ring::Phase PhaseOf(SlotRef ref) const;
   // Whether the daemon has looked at the job of a ticket that still has its slot.
-  bool Taken(Ticket ticket) const { return ring().slots[ticket.slot].taken != 0; }
+  bool Taken(SlotRef ref) const { return ring().slots[ref.slot].taken != 0; }
   // Blocks until the job has got at least as far as `phase`, spinning first if that is expected
   // `soon`. Throws if the daemon goes.
-  void Await(Ticket ticket, ring::Phase phase, bool soon);
+  void Await(SlotRef ref, ring::Phase phase, bool soon);
 
   // Gives back the slot of a job that has ended. Throws its error, if it failed.
-  Ending Collect(Ticket ticket);
+  Result Collect(SlotRef ref);
   // Gives back the slot whenever the job ends.
-  void Abandon(Ticket ticket);
+  void Abandon(SlotRef ref);
 
  private:
   ring::Ring& ring() const { return mapping_.As<ring::Ring>(); }
   uint32_t TakeSlot() NPUD_REQUIRES(mutex_);
-  bool Spin(Ticket ticket, ring::Phase phase);
+  bool Spin(SlotRef ref, ring::Phase phase);
 
   Channel& channel_;
   const uint32_t slots_;
@@ -62,7 +62,7 @@ class JobRing {
 
   Mutex mutex_;
   std::vector<uint32_t> free_ NPUD_GUARDED_BY(mutex_);  // the latest used, and so cached, is last
-  std::vector<Ticket> abandoned_ NPUD_GUARDED_BY(mutex_);
+  std::vector<SlotRef> abandoned_ NPUD_GUARDED_BY(mutex_);
   PerPriority<uint32_t> appended_ NPUD_GUARDED_BY(mutex_){};
 };
 

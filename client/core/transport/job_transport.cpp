@@ -14,7 +14,7 @@ void LatestShapes::Set(const Repeated<v1::Tensor>& outputs) {
     shapes_.emplace_back(output.shape().begin(), output.shape().end());
 }
 
-void Courier::Describe(const Submission& submission, v1::ForwardRequest& request) const {
+void JobTransport::Describe(const Submission& submission, v1::ForwardRequest& request) const {
   const JobOptions& options = submission.options;
   if (options.bound != nullptr && options.bound != task_.connection().get())
     throw DeviceMemoryLost();
@@ -26,7 +26,7 @@ void Courier::Describe(const Submission& submission, v1::ForwardRequest& request
   request.set_asynchronous(options.asynchronous);
   request.set_deadline_us(options.deadline_us);
   request.set_profile(options.profile);
-  for (const uint32_t wish : options.dump) request.add_dump(wish);
+  for (const uint32_t selection : options.dump) request.add_dump(selection);
   request.set_stream(options.place.stream);
   request.set_position(options.place.position);
   request.set_after_stream(options.after.stream);
@@ -39,12 +39,12 @@ void Courier::Describe(const Submission& submission, v1::ForwardRequest& request
     for (const int64_t extent : argument.shape) tensor.add_shape(extent);
     if (argument.image) ToMessage(*argument.image, *tensor.mutable_image());
     if (argument.device_block != 0)
-      Memory::Place{argument.device_block, argument.device_offset, argument.buffer.size}.CopyTo(
+      BlockTable::Place{argument.device_block, argument.device_offset, argument.buffer.size}.CopyTo(
           tensor);
   }
 }
 
-v1::Tensor& Courier::TensorAt(v1::ForwardRequest& request, size_t index) {
+v1::Tensor& JobTransport::TensorAt(v1::ForwardRequest& request, size_t index) {
   const int beyond = static_cast<int>(index) - request.inputs_size();
   return beyond < 0 ? *request.mutable_inputs(static_cast<int>(index))
                     : *request.mutable_outputs(beyond);
@@ -60,7 +60,7 @@ void CopyBack::From(std::span<const std::byte> result) const {
   const ImageLayout layout(*image);
   const size_t planes =
       layout.channels[0].plane == layout.channels[1].plane ? 1 : layout.channels.size();
-  for (const npud::Channel& channel : std::span(layout.channels).first(planes)) {
+  for (const ChannelLayout& channel : std::span(layout.channels).first(planes)) {
     for (int32_t row = 0; row < layout.height; ++row)
       copy(channel.plane + row * channel.row_pitch, layout.width * channel.step);
   }

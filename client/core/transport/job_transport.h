@@ -19,7 +19,7 @@ class LatestShapes {
 };
 
 // A job on one daemon.
-class Attempt : public Job {
+class JobAttempt : public JobFuture {
  public:
   // Throws if the job is refused.
   virtual void AwaitAdmission() = 0;
@@ -33,17 +33,17 @@ class Attempt : public Job {
 };
 
 // Thread-safe.
-class Courier : public std::enable_shared_from_this<Courier> {
+class JobTransport : public std::enable_shared_from_this<JobTransport> {
  public:
-  Courier(Held task, std::shared_ptr<LatestShapes> shapes)
+  JobTransport(DaemonHandle task, std::shared_ptr<LatestShapes> shapes)
       : task_(std::move(task)), shapes_(std::move(shapes)) {}
-  virtual ~Courier() = default;
+  virtual ~JobTransport() = default;
 
-  const Held& task() const { return task_; }
+  const DaemonHandle& task() const { return task_; }
   Connection& connection() const { return *task_.connection(); }
 
-  // Ordinary memory among the inputs is copied now; among the outputs, by Job::Collect().
-  virtual std::unique_ptr<Attempt> Start(const Memory& memory, const Submission& submission) = 0;
+  // Ordinary memory among the inputs is copied now; among the outputs, by JobFuture::Collect().
+  virtual std::unique_ptr<JobAttempt> Start(const BlockTable& memory, const Submission& submission) = 0;
 
  protected:
   // All of the request but where its operands are, unless that is in device buffers.
@@ -52,7 +52,7 @@ class Courier : public std::enable_shared_from_this<Courier> {
   const std::shared_ptr<LatestShapes>& shapes() const { return shapes_; }
 
  private:
-  const Held task_;
+  const DaemonHandle task_;
   const std::shared_ptr<LatestShapes> shapes_;
 };
 
@@ -68,9 +68,9 @@ struct CopyBack {
   std::optional<Image> image;
 };
 
-std::shared_ptr<Courier> NewRingCourier(Held task, std::shared_ptr<LatestShapes> shapes);
+std::shared_ptr<JobTransport> NewRingTransport(DaemonHandle task, std::shared_ptr<LatestShapes> shapes);
 // With `keeps_inputs`, a large input is not sent again while its contents stay the same.
-std::shared_ptr<Courier> NewNetworkCourier(Held task, std::shared_ptr<LatestShapes> shapes,
+std::shared_ptr<JobTransport> NewNetworkTransport(DaemonHandle task, std::shared_ptr<LatestShapes> shapes,
                                            bool keeps_inputs);
 
 }  // namespace npud::client

@@ -48,8 +48,8 @@ class KeptInputs {
   uint64_t clock_ = 0;
 };
 
-struct NetworkJob : Attempt {
-  ~NetworkJob() override { connection->channel().Forget(id); }
+struct NetworkAttempt : JobAttempt {
+  ~NetworkAttempt() override { connection->channel().Forget(id); }
 
   bool ended() override { return connection->channel().Await(id, Time{}); }
   void Wait() override { connection->channel().Await(id, kNever); }
@@ -69,21 +69,21 @@ struct NetworkJob : Attempt {
   bool answered = false;
   std::vector<std::string> inputs;
   std::shared_ptr<Connection> connection;
-  std::weak_ptr<Courier> courier;
+  std::weak_ptr<JobTransport> transport;
   uint64_t id = 0;
   std::vector<std::pair<int, CopyBack>> copy_backs;  // by output
-  std::vector<std::shared_ptr<const Block>> pinned;  // the program may free them meanwhile
+  std::vector<std::shared_ptr<const MappedBlock>> pinned;  // the program may free them meanwhile
 };
 
-class NetworkCourier : public Courier {
+class NetworkTransport : public JobTransport {
  public:
-  NetworkCourier(Held task, std::shared_ptr<LatestShapes> shapes, bool keeps_inputs)
-      : Courier(std::move(task), std::move(shapes)), keeps_inputs_(keeps_inputs) {}
+  NetworkTransport(DaemonHandle task, std::shared_ptr<LatestShapes> shapes, bool keeps_inputs)
+      : JobTransport(std::move(task), std::move(shapes)), keeps_inputs_(keeps_inputs) {}
 
-  std::unique_ptr<Attempt> Start(const Memory& memory, const Submission& submission) override {
-    auto job = std::make_unique<NetworkJob>();
+  std::unique_ptr<JobAttempt> Start(const BlockTable& memory, const Submission& submission) override {
+    auto job = std::make_unique<NetworkAttempt>();
     job->connection = task().connection();
-    job->courier = weak_from_this();
+    job->transport = weak_from_this();
     job->shapes = shapes();
     Channel& channel = connection().channel();
     const Channel::Traffic traffic = channel.traffic();
@@ -125,7 +125,7 @@ class NetworkCourier : public Courier {
   }
 
  private:
-  void Measure(const Memory& memory, const Submission& submission, NetworkJob& job)
+  void Measure(const BlockTable& memory, const Submission& submission, NetworkAttempt& job)
       NPUD_REQUIRES(mutex_) {
     uint64_t input_bytes = 0;
     for (size_t i = 0; i < submission.arguments.size(); ++i) {
@@ -167,7 +167,7 @@ class NetworkCourier : public Courier {
     }
   }
 
-  void KeepData(const Submission& submission, NetworkJob& job) NPUD_REQUIRES(mutex_) {
+  void KeepData(const Submission& submission, NetworkAttempt& job) NPUD_REQUIRES(mutex_) {
     for (v1::Tensor& tensor : *request_.mutable_forward()->mutable_job()->mutable_inputs()) {
       const Buffer& buffer = submission.arguments[job.inputs.size()].buffer;
       if (tensor.kept() != 0) tensor.set_data(buffer.pointer, buffer.size);
@@ -183,15 +183,15 @@ class NetworkCourier : public Courier {
   std::set<std::string> admitted_ NPUD_GUARDED_BY(mutex_);  // requests without their data
 };
 
-void NetworkJob::AwaitAdmission() {
+void NetworkAttempt::AwaitAdmission() {
   if (form.empty()) return;
   if (!connection->channel().AwaitAdmission(id)) Collect();
-  if (const auto sender = courier.lock())
-    static_cast<NetworkCourier&>(*sender).Admitted(std::move(form));
+  if (const auto sender = transport.lock())
+    static_cast<NetworkTransport&>(*sender).Admitted(std::move(form));
 }
 
-Timing NetworkJob::Collect() {
-  const auto sender = std::static_pointer_cast<NetworkCourier>(courier.lock());
+Timing NetworkAttempt::Collect() {
+  const auto sender = std::static_pointer_cast<NetworkTransport>(transport.lock());
   try {
     Wait();
     answered = true;
@@ -213,9 +213,9 @@ Timing NetworkJob::Collect() {
 
 }  // namespace
 
-std::shared_ptr<Courier> NewNetworkCourier(Held task, std::shared_ptr<LatestShapes> shapes,
+std::shared_ptr<JobTransport> NewNetworkTransport(DaemonHandle task, std::shared_ptr<LatestShapes> shapes,
                                            bool keeps_inputs) {
-  return std::make_shared<NetworkCourier>(std::move(task), std::move(shapes), keeps_inputs);
+  return std::make_shared<NetworkTransport>(std::move(task), std::move(shapes), keeps_inputs);
 }
 
 }  // namespace npud::client

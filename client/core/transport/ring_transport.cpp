@@ -7,27 +7,27 @@ constexpr std::chrono::microseconds kShortJob(150);
 constexpr size_t kStagingAlignment = 64;
 constexpr size_t kMaxSpareStaging = 16;
 
-struct RingJob : Attempt {
-  ~RingJob() override {
-    if (holds_slot) connection->ring().Abandon(ticket);
+struct RingAttempt : JobAttempt {
+  ~RingAttempt() override {
+    if (holds_slot) connection->ring().Abandon(ref);
   }
 
   bool ended() override {
-    if (connection->ring().PhaseOf(ticket) >= ring::Phase::kRefused) return true;
+    if (connection->ring().PhaseOf(ref) >= ring::Phase::kRefused) return true;
     if (!connection->channel().alive()) throw connection->channel().GiveUp();
     return false;
   }
 
-  void Wait() override { connection->ring().Await(ticket, ring::Phase::kRefused, is_short); }
+  void Wait() override { connection->ring().Await(ref, ring::Phase::kRefused, is_short); }
   Timing Collect() override;
 
   void AwaitAdmission() override {
-    connection->ring().Await(ticket, ring::Phase::kAccepted, /*soon=*/true);
-    if (connection->ring().PhaseOf(ticket) == ring::Phase::kRefused) Collect();
+    connection->ring().Await(ref, ring::Phase::kAccepted, /*soon=*/true);
+    if (connection->ring().PhaseOf(ref) == ring::Phase::kRefused) Collect();
   }
 
   bool may_have_started() const override {
-    return holds_slot ? connection->ring().Taken(ticket) : !refused;
+    return holds_slot ? connection->ring().Taken(ref) : !refused;
   }
   bool writes_in_place() const override { return true; }
 
@@ -39,35 +39,35 @@ struct RingJob : Attempt {
   bool refused = false;
   std::vector<std::span<std::byte>> staged_inputs;
   std::shared_ptr<Connection> connection;
-  std::weak_ptr<Courier> courier;
-  JobRing::Ticket ticket;
+  std::weak_ptr<JobTransport> transport;
+  JobRing::SlotRef ref;
   bool holds_slot = false;
   bool is_short = false;  // it is expected to end sooner than a thread can sleep and wake
-  std::unique_ptr<Block> staging;
+  std::unique_ptr<MappedBlock> staging;
   std::vector<std::pair<std::span<const std::byte>, CopyBack>> copy_backs;
 };
 
-class RingCourier : public Courier {
+class RingTransport : public JobTransport {
  public:
-  using Courier::Courier;
+  using JobTransport::JobTransport;
 
-  std::unique_ptr<Attempt> Start(const Memory& memory, const Submission& submission) override {
-    auto job = std::make_unique<RingJob>();
+  std::unique_ptr<JobAttempt> Start(const BlockTable& memory, const Submission& submission) override {
+    auto job = std::make_unique<RingAttempt>();
     job->connection = task().connection();
-    job->courier = weak_from_this();
+    job->transport = weak_from_this();
     job->is_short = short_.load(std::memory_order_relaxed);
     job->shapes = shapes();
     const Lock lock(mutex_);
     Describe(submission, request_);
     Place(memory, submission, *job);
     SpillIfLong(*job);
-    job->ticket = connection().ring().Submit(request_);
+    job->ref = connection().ring().Submit(request_);
     job->holds_slot = true;
     return job;
   }
 
-  void Ended(const JobRing::Ending& ending, std::unique_ptr<Block> staging) {
-    short_.store(ending.timing.run_seconds < Seconds(kShortJob), std::memory_order_relaxed);
+  void Ended(const JobRing::Result& result, std::unique_ptr<MappedBlock> staging) {
+    short_.store(result.timing.run_seconds < Seconds(kShortJob), std::memory_order_relaxed);
     if (!staging) return;
     const Lock lock(mutex_);
     if (spare_staging_.size() < kMaxSpareStaging) spare_staging_.push_back(std::move(staging));
@@ -75,14 +75,14 @@ class RingCourier : public Courier {
 
  private:
   // Says where the operands are, by way of a staging block for those outside the pool.
-  void Place(const Memory& memory, const Submission& submission, RingJob& job)
+  void Place(const BlockTable& memory, const Submission& submission, RingAttempt& job)
       NPUD_REQUIRES(mutex_) {
     const std::span<Argument> arguments = submission.arguments;
     uint64_t staging_size = 0;
     for (size_t i = 0; i < arguments.size(); ++i) {
       if (arguments[i].device_block != 0) continue;
       Buffer& buffer = arguments[i].buffer;
-      Memory::Place place = memory.Locate(buffer, *job.connection);
+      BlockTable::Place place = memory.Locate(buffer, *job.connection);
       if (place.block == 0) {
         place = {0, staging_size, buffer.size};
         staging_size += (buffer.size / kStagingAlignment + 1) * kStagingAlignment;
@@ -111,52 +111,52 @@ class RingCourier : public Courier {
   }
 
   // A long list of tensors may not fit a slot. Such a job has no operands, and so no staging yet.
-  void SpillIfLong(RingJob& job) NPUD_REQUIRES(mutex_) {
+  void SpillIfLong(RingAttempt& job) NPUD_REQUIRES(mutex_) {
     const size_t size = request_.has_elementwise() ? request_.ByteSizeLong() : 0;
     if (size <= sizeof(ring::Slot::bytes)) return;
     TakeStaging(size, job);
     request_.SerializeWithCachedSizesToArray(
         reinterpret_cast<uint8_t*>(job.staging->bytes().data()));
     request_.clear_elementwise();
-    Memory::Place{job.staging->held().handle(), 0, size}.CopyTo(*request_.mutable_spilled());
+    BlockTable::Place{job.staging->held().handle(), 0, size}.CopyTo(*request_.mutable_spilled());
   }
 
-  void TakeStaging(uint64_t size, RingJob& job) NPUD_REQUIRES(mutex_) {
+  void TakeStaging(uint64_t size, RingAttempt& job) NPUD_REQUIRES(mutex_) {
     if (!spare_staging_.empty()) {
       job.staging = std::move(spare_staging_.back());
       spare_staging_.pop_back();
     }
     if (job.staging && job.staging->bytes().size() >= size) return;
     job.staging.reset();
-    job.staging = Block::Allocate(job.connection, size);
+    job.staging = MappedBlock::Allocate(job.connection, size);
   }
 
   std::atomic<bool> short_ = false;
 
   Mutex mutex_;
   v1::ForwardRequest request_ NPUD_GUARDED_BY(mutex_);
-  std::vector<std::unique_ptr<Block>> spare_staging_ NPUD_GUARDED_BY(mutex_);
+  std::vector<std::unique_ptr<MappedBlock>> spare_staging_ NPUD_GUARDED_BY(mutex_);
 };
 
-Timing RingJob::Collect() {
+Timing RingAttempt::Collect() {
   Wait();
   holds_slot = false;
-  refused = connection->ring().PhaseOf(ticket) == ring::Phase::kRefused;
-  const JobRing::Ending ending = connection->ring().Collect(ticket);
+  refused = connection->ring().PhaseOf(ref) == ring::Phase::kRefused;
+  const JobRing::Result result = connection->ring().Collect(ref);
   for (const auto& [staged, copy] : copy_backs) copy.From(staged);
-  if (!ending.shapes.empty()) {
-    if (v1::ForwardResponse news; news.ParseFromString(ending.shapes)) shapes->Set(news.outputs());
+  if (!result.shapes.empty()) {
+    if (v1::ForwardResponse payload; payload.ParseFromString(result.shapes)) shapes->Set(payload.outputs());
   }
-  std::unique_ptr<Block> used = std::move(staging);
-  if (const auto sender = courier.lock())
-    static_cast<RingCourier&>(*sender).Ended(ending, std::move(used));
-  return ending.timing;
+  std::unique_ptr<MappedBlock> used = std::move(staging);
+  if (const auto sender = transport.lock())
+    static_cast<RingTransport&>(*sender).Ended(result, std::move(used));
+  return result.timing;
 }
 
 }  // namespace
 
-std::shared_ptr<Courier> NewRingCourier(Held task, std::shared_ptr<LatestShapes> shapes) {
-  return std::make_shared<RingCourier>(std::move(task), std::move(shapes));
+std::shared_ptr<JobTransport> NewRingTransport(DaemonHandle task, std::shared_ptr<LatestShapes> shapes) {
+  return std::make_shared<RingTransport>(std::move(task), std::move(shapes));
 }
 
 }  // namespace npud::client

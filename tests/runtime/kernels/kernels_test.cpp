@@ -116,11 +116,11 @@ INSTANTIATE_TEST_SUITE_P(Kernels, MatMulKernelTest, ::testing::ValuesIn(AllKerne
 // tests/client/tynpu/image_test.cpp compares the best instruction set with OpenCV.
 TEST(ImageKernel, AgreesOnEveryInstructionSetAndStaysWithinItsBuffers) {
   std::mt19937 random(1);
-  const auto up_to = [&](int32_t most) { return 1 + static_cast<int32_t>(random() % most); };
+  const auto up_to = [&](int32_t maximum) { return 1 + static_cast<int32_t>(random() % maximum); };
   const std::vector<int64_t> targets = hwy::SupportedAndGeneratedTargets();
   for (int round = 0; round < 600; ++round) {
-    const int32_t most = round % 2 == 0 ? 4 : 90;
-    const ImageLayout source({static_cast<PixelFormat>(up_to(9)), up_to(most), up_to(most)});
+    const int32_t maximum = round % 2 == 0 ? 4 : 90;
+    const ImageLayout source({static_cast<PixelFormat>(up_to(9)), up_to(maximum), up_to(maximum)});
     const Fenced pixels(source.bytes, round);
     const Preprocessing settings{static_cast<ChannelOrder>(random() % 3),
                                  static_cast<Fit>(random() % 3)};

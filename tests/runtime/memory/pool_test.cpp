@@ -71,14 +71,14 @@ TEST(Pool, KeepsClearOfAnEarlierPoolsBlocksUntilNothingElseIsLeft) {
   uint64_t kept = 0;
   {
     Pool pool(kMib);
-    pool.Inherit(AddressBook(Descriptor(dup(file.get()))));
+    pool.Inherit(AllocationJournal(Descriptor(dup(file.get()))));
     const auto block = pool.Allocate(wide, User());
     kept = block->address();
     pool.Allocate(wide, User());
-    pool.Bequeath();
+    pool.KeepContents();
   }
   Pool pool(kMib);
-  pool.Inherit(AddressBook(Descriptor(dup(file.get()))));
+  pool.Inherit(AllocationJournal(Descriptor(dup(file.get()))));
   std::vector<std::shared_ptr<Block>> blocks((kLowLimit - kPoolBase) / kMaxBlockAlignment - 1);
   for (auto& block : blocks) {
     block = pool.Allocate(wide, User());

@@ -19,7 +19,7 @@ class Reference {
  public:
   enum State { kBlocked, kQueued, kRunning };
   struct Entry {
-    Ticket* ticket;
+    PolicyEntry* entry;
     State state;
     Duration preempted{};  // cores times duration
   };
@@ -29,7 +29,7 @@ class Reference {
   void Pass(Duration time) {
     const int64_t urgent = Cores(Priority::kHigh);
     for (Entry& job : jobs) {
-      if (job.state == kRunning && job.ticket->priority == Priority::kNormal)
+      if (job.state == kRunning && job.entry->priority == Priority::kNormal)
         job.preempted += time * urgent;
     }
     const int64_t owed = Unfinished(Priority::kNormal) > 0 ? cores_ : 0;
@@ -42,73 +42,73 @@ class Reference {
     }
   }
 
-  Policy::Admission Submit(Ticket& ticket) {
-    const bool idle = Count(ticket, {kQueued, kRunning}) == 0;
-    const bool admitted = idle || Unfinished(ticket.priority) < depth_;
-    if (!admitted && !ticket.may_wait) return Policy::Admission::kRefused;
-    Flow& flow = FlowOf(ticket);
-    flow.weight = ticket.weight;
+  Policy::Admission Submit(PolicyEntry& entry) {
+    const bool idle = Count(entry, {kQueued, kRunning}) == 0;
+    const bool admitted = idle || Unfinished(entry.priority) < depth_;
+    if (!admitted && !entry.may_wait) return Policy::Admission::kRefused;
+    Flow& flow = FlowOf(entry);
+    flow.weight = entry.weight;
     flow.busy = !idle || now < flow.finished + Policy::kTurnaround;
     flow.resuming = flow.reserved > 0;
     Unreserve(flow);
-    if (Count(ticket, {kBlocked, kQueued}) == 0) {
-      const Duration credit = std::min(Policy::kCredit, ticket.expected * Policy::kCreditJobs);
-      flow.served = std::max(flow.served, clocks_[ticket.priority] - credit / flow.weight);
+    if (Count(entry, {kBlocked, kQueued}) == 0) {
+      const Duration credit = std::min(Policy::kCredit, entry.expected * Policy::kCreditJobs);
+      flow.served = std::max(flow.served, clocks_[entry.priority] - credit / flow.weight);
     }
-    jobs.push_back({&ticket, admitted ? kQueued : kBlocked});
+    jobs.push_back({&entry, admitted ? kQueued : kBlocked});
     return admitted ? Policy::Admission::kAdmitted : Policy::Admission::kWaiting;
   }
 
   // The job, and its cores.
-  std::pair<Ticket*, uint32_t> Start(Priority priority) {
+  std::pair<PolicyEntry*, uint32_t> Start(Priority priority) {
     Entry* job = First(priority, kQueued);
     const bool held = priority == Priority::kHigh && repaying_ && Unfinished(Priority::kNormal) > 0;
     if (job == nullptr || held) return {};
-    Ticket& ticket = *job->ticket;
-    Flow& flow = FlowOf(ticket);
-    const int64_t free = FreeCoresFor(ticket);
+    PolicyEntry& entry = *job->entry;
+    Flow& flow = FlowOf(entry);
+    const int64_t free = FreeCoresFor(entry);
     if (free <= 0) return {};
     const auto queued = std::count_if(jobs.begin(), jobs.end(), [&](const Entry& other) {
-      return other.state == kQueued && other.ticket->priority == priority;
+      return other.state == kQueued && other.entry->priority == priority;
     });
-    const int64_t limit = flow.busy || queued > 1 ? std::min(free, FairWidth(ticket)) : free;
+    const int64_t limit = flow.busy || queued > 1 ? std::min(free, FairWidth(entry)) : free;
 
     clocks_[priority] = std::max(clocks_[priority], flow.served);
-    flow.served += ticket.expected / flow.weight;
-    flow.brief = ticket.brief();
+    flow.served += entry.expected / flow.weight;
+    flow.brief = entry.brief();
     flow.resuming = false;
     job->state = kRunning;
-    return {&ticket, ticket.brief() ? 1 : Halved(limit)};
+    return {&entry, entry.brief() ? 1 : Halved(limit)};
   }
 
   Duration Finish(const Entry job) {
-    const Ticket& ticket = *job.ticket;
-    const Duration used = (now - ticket.started - job.preempted / cores_) * ticket.cores;
-    Flow& flow = FlowOf(ticket);
+    const PolicyEntry& entry = *job.entry;
+    const Duration used = (now - entry.started - job.preempted / cores_) * entry.cores;
+    Flow& flow = FlowOf(entry);
     Unreserve(flow);
-    flow.served += used / flow.weight - ticket.expected / flow.weight;
+    flow.served += used / flow.weight - entry.expected / flow.weight;
     flow.finished = now;
-    flow.last_unfinished = Count(ticket, {kQueued, kRunning});
-    Remove(ticket);
-    const Entry* rival = First(ticket.priority, kQueued);
-    if (rival == nullptr || !flow.busy || flow.dropped || Count(ticket, {kBlocked, kQueued}) > 0)
+    flow.last_unfinished = Count(entry, {kQueued, kRunning});
+    Remove(entry);
+    const Entry* rival = First(entry.priority, kQueued);
+    if (rival == nullptr || !flow.busy || flow.dropped || Count(entry, {kBlocked, kQueued}) > 0)
       return used;
-    const int64_t held = Cores(ticket.priority, ticket.client) + ticket.cores;
-    if (flow.served + used / flow.weight < FlowOf(*rival->ticket).served ||
-        held * ActiveWeight(ticket.priority) <= int64_t{cores_} * flow.weight) {
-      flow.reserved = ticket.cores;
+    const int64_t held = Cores(entry.priority, entry.client) + entry.cores;
+    if (flow.served + used / flow.weight < FlowOf(*rival->entry).served ||
+        held * ActiveWeight(entry.priority) <= int64_t{cores_} * flow.weight) {
+      flow.reserved = entry.cores;
     }
     return used;
   }
 
-  void Remove(const Ticket& ticket) {
-    jobs.remove_if([&](const Entry& job) { return job.ticket == &ticket; });
+  void Remove(const PolicyEntry& entry) {
+    jobs.remove_if([&](const Entry& job) { return job.entry == &entry; });
     for (Entry& job : jobs) {
-      if (job.state == kBlocked && Count(*job.ticket, {kQueued, kRunning}) == 0)
+      if (job.state == kBlocked && Count(*job.entry, {kQueued, kRunning}) == 0)
         job.state = kQueued;
     }
-    while (Unfinished(ticket.priority) < depth_ && First(ticket.priority, kBlocked) != nullptr) {
-      First(ticket.priority, kBlocked)->state = kQueued;
+    while (Unfinished(entry.priority) < depth_ && First(entry.priority, kBlocked) != nullptr) {
+      First(entry.priority, kBlocked)->state = kQueued;
     }
   }
 
@@ -145,7 +145,7 @@ class Reference {
     bool resuming = false;
   };
 
-  Flow& FlowOf(const Ticket& ticket) { return flows_[{ticket.client, ticket.priority}]; }
+  Flow& FlowOf(const PolicyEntry& entry) { return flows_[{entry.client, entry.priority}]; }
 
   void Unreserve(Flow& flow) const {
     flow.served += std::min(now - flow.finished, Policy::kTurnaround) * flow.reserved / flow.weight;
@@ -153,25 +153,25 @@ class Reference {
   }
 
   // Of the jobs of the same client and priority.
-  int64_t Count(const Ticket& like, const std::set<State>& states) const {
+  int64_t Count(const PolicyEntry& like, const std::set<State>& states) const {
     return std::count_if(jobs.begin(), jobs.end(), [&](const Entry& job) {
-      return job.ticket->client == like.client && job.ticket->priority == like.priority &&
+      return job.entry->client == like.client && job.entry->priority == like.priority &&
              states.contains(job.state);
     });
   }
 
   uint32_t Unfinished(Priority priority) const {
     return std::count_if(jobs.begin(), jobs.end(), [&](const Entry& job) {
-      return job.ticket->priority == priority && job.state != kBlocked;
+      return job.entry->priority == priority && job.state != kBlocked;
     });
   }
 
   uint32_t Cores(Priority priority, std::optional<ClientId> client = {}) const {
     uint32_t cores = 0;
-    for (const auto& [ticket, state, preempted] : jobs) {
-      const bool counts = state == kRunning && ticket->priority == priority &&
-                          client.value_or(ticket->client) == ticket->client;
-      cores += counts ? ticket->cores : 0;
+    for (const auto& [entry, state, preempted] : jobs) {
+      const bool counts = state == kRunning && entry->priority == priority &&
+                          client.value_or(entry->client) == entry->client;
+      cores += counts ? entry->cores : 0;
     }
     return cores;
   }
@@ -183,7 +183,7 @@ class Reference {
   }
 
   // How many jobs a client keeps going; zero if it is not active.
-  int64_t Demand(const Ticket& like) {
+  int64_t Demand(const PolicyEntry& like) {
     const Flow& flow = FlowOf(like);
     const int64_t unfinished = Count(like, {kQueued, kRunning});
     const bool expected = flow.busy && now < flow.finished + Policy::kTurnaround;
@@ -200,20 +200,20 @@ class Reference {
     return total;
   }
 
-  int64_t FairWidth(const Ticket& like) {
+  int64_t FairWidth(const PolicyEntry& like) {
     return Halved(int64_t{cores_} * FlowOf(like).weight /
                   (ActiveWeight(like.priority) * Demand(like)));
   }
 
-  int64_t FreeCoresFor(const Ticket& ticket) {
+  int64_t FreeCoresFor(const PolicyEntry& entry) {
     int64_t free = cores_;
     for (const auto& [key, flow] : flows_) {
-      if (key.second != ticket.priority) continue;
-      const Ticket like{key.first, 1, key.second};
+      if (key.second != entry.priority) continue;
+      const PolicyEntry like{key.first, 1, key.second};
       const int64_t held = Cores(key.second, key.first) + flow.reserved;
       const bool may_grow = held > 0 && flow.busy && !flow.brief &&
                             Count(like, {kBlocked, kQueued}) == 0 &&
-                            flow.served < FlowOf(ticket).served && FairWidth(like) > 1;
+                            flow.served < FlowOf(entry).served && FairWidth(like) > 1;
       free -= may_grow ? std::max(held, FairWidth(like) * Demand(like)) : held;
     }
     return free;
@@ -222,12 +222,12 @@ class Reference {
   // The oldest such job of the client whose turn it is.
   Entry* First(Priority priority, State state) {
     const auto rank = [&](const Entry& job) {
-      const Flow& flow = FlowOf(*job.ticket);
-      return std::tuple(!flow.resuming, flow.served, job.ticket->client);
+      const Flow& flow = FlowOf(*job.entry);
+      return std::tuple(!flow.resuming, flow.served, job.entry->client);
     };
     Entry* first = nullptr;
     for (Entry& job : jobs) {
-      if (job.state != state || job.ticket->priority != priority) continue;
+      if (job.state != state || job.entry->priority != priority) continue;
       if (first == nullptr || rank(job) < rank(*first)) first = &job;
     }
     return first;
@@ -247,7 +247,7 @@ class PolicyModelTest : public ::testing::TestWithParam<unsigned> {
 
   void Submit() {
     const uint64_t client = clients_.at(Below(clients_.size()));
-    Ticket& ticket = tickets_.emplace_back(Ticket{
+    PolicyEntry& entry = tickets_.emplace_back(PolicyEntry{
         .client = ClientId{client},
         .weight = static_cast<uint32_t>(1 + client % 3),
         .priority = kPriorities.at(Below(2)),
@@ -255,14 +255,14 @@ class PolicyModelTest : public ::testing::TestWithParam<unsigned> {
         .deadline = Below(4) == 0 ? model_.now + 1ns * Below(50'000'000) : kNever,
         .expected = 10us * Below(500),
     });
-    ASSERT_EQ(policy_.Submit(ticket, model_.now), model_.Submit(ticket));
+    ASSERT_EQ(policy_.Submit(entry, model_.now), model_.Submit(entry));
   }
 
   void Start(Priority priority) {
     const bool announced = policy_.NextEvent(priority, model_.now) <= model_.now;
-    Ticket* ticket = policy_.Start(priority, model_.now);
-    ASSERT_EQ(std::pair(ticket, ticket != nullptr ? ticket->cores : 0), model_.Start(priority));
-    ASSERT_EQ(announced, ticket != nullptr);
+    PolicyEntry* entry = policy_.Start(priority, model_.now);
+    ASSERT_EQ(std::pair(entry, entry != nullptr ? entry->cores : 0), model_.Start(priority));
+    ASSERT_EQ(announced, entry != nullptr);
   }
 
   void End(bool running) {
@@ -272,26 +272,26 @@ class PolicyModelTest : public ::testing::TestWithParam<unsigned> {
     if (fit.empty()) return;
     const Reference::Entry job = fit[Below(fit.size())];
     if (running) {
-      ASSERT_EQ(policy_.Finish(*job.ticket, model_.now), model_.Finish(job));
+      ASSERT_EQ(policy_.Finish(*job.entry, model_.now), model_.Finish(job));
     } else {
-      policy_.Withdraw(*job.ticket, model_.now);
-      model_.Remove(*job.ticket);
+      policy_.Withdraw(*job.entry, model_.now);
+      model_.Remove(*job.entry);
     }
   }
 
   // `tickets` must be exactly the waiting jobs that are `due`.
-  void Removed(const std::vector<Ticket*>& tickets, const std::function<bool(const Ticket&)>& due) {
-    std::multiset<Ticket*> expected;
+  void Removed(const std::vector<PolicyEntry*>& entries, const std::function<bool(const PolicyEntry&)>& due) {
+    std::multiset<PolicyEntry*> expected;
     for (const auto& job : model_.jobs) {
-      if (job.state != Reference::kRunning && due(*job.ticket)) expected.insert(job.ticket);
+      if (job.state != Reference::kRunning && due(*job.entry)) expected.insert(job.entry);
     }
-    ASSERT_EQ(std::multiset(tickets.begin(), tickets.end()), expected);
-    for (const Ticket* ticket : tickets) model_.Remove(*ticket);
+    ASSERT_EQ(std::multiset(entries.begin(), entries.end()), expected);
+    for (const PolicyEntry* entry : entries) model_.Remove(*entry);
   }
 
   void Pass() {
     model_.Pass(10us * Below(Below(10) == 0 ? 5000 : 60));
-    Removed(policy_.Expire(model_.now), [&](const Ticket& t) { return t.deadline <= model_.now; });
+    Removed(policy_.Expire(model_.now), [&](const PolicyEntry& t) { return t.deadline <= model_.now; });
     policy_.NextEvent(Priority::kNormal, model_.now);
     policy_.NextEvent(Priority::kHigh, model_.now);
   }
@@ -299,7 +299,7 @@ class PolicyModelTest : public ::testing::TestWithParam<unsigned> {
   void ReplaceClient() {
     uint64_t& client = clients_.at(Below(clients_.size()));
     const ClientId id{std::exchange(client, client + clients_.size())};
-    Removed(policy_.Drop(id, model_.now), [&](const Ticket& t) { return t.client == id; });
+    Removed(policy_.Drop(id, model_.now), [&](const PolicyEntry& t) { return t.client == id; });
     model_.Forget(id);
   }
 
@@ -308,7 +308,7 @@ class PolicyModelTest : public ::testing::TestWithParam<unsigned> {
   const uint32_t depth_ = 1 + Below(12);
   Policy policy_{cores_, depth_};
   Reference model_{cores_, depth_};
-  std::list<Ticket> tickets_;
+  std::list<PolicyEntry> tickets_;
   std::array<uint64_t, 5> clients_ = {0, 1, 2, 3, 4};
 };
 

@@ -17,28 +17,28 @@ constexpr Priority kHigh = Priority::kHigh;
 
 class PolicyTest : public ::testing::Test {
  protected:
-  Ticket& New(uint64_t client, Priority priority = kNormal) {
-    return tickets_.emplace_back(Ticket{.client = ClientId{client}, .priority = priority});
+  PolicyEntry& New(uint64_t client, Priority priority = kNormal) {
+    return tickets_.emplace_back(PolicyEntry{.client = ClientId{client}, .priority = priority});
   }
 
-  Ticket& Add(Policy& policy, uint64_t client, Priority priority = kNormal) {
-    Ticket& ticket = New(client, priority);
-    ticket.may_wait = true;
-    policy.Submit(ticket, now_);
-    return ticket;
+  PolicyEntry& Add(Policy& policy, uint64_t client, Priority priority = kNormal) {
+    PolicyEntry& entry = New(client, priority);
+    entry.may_wait = true;
+    policy.Submit(entry, now_);
+    return entry;
   }
 
-  std::list<Ticket> tickets_;
+  std::list<PolicyEntry> tickets_;
   Time now_ = Time() + 1h;
 };
 
 TEST_F(PolicyTest, MergedJobsTakeOnePlaceAndShareItsBill) {
   Policy policy(2, 8, /*widest=*/1);
-  Ticket& leader = Add(policy, 1);
-  Ticket& follower = Add(policy, 2);
-  Ticket& other = Add(policy, 3);
+  PolicyEntry& leader = Add(policy, 1);
+  PolicyEntry& follower = Add(policy, 2);
+  PolicyEntry& other = Add(policy, 3);
   ASSERT_EQ(policy.Start(kNormal, now_), &leader);
-  EXPECT_THAT(policy.StartWith(leader, [&](Ticket& ticket) { return &ticket != &other; }),
+  EXPECT_THAT(policy.StartWith(leader, [&](PolicyEntry& entry) { return &entry != &other; }),
               ElementsAre(&follower));
   EXPECT_EQ(policy.Start(kNormal, now_), &other);
   now_ += 10ms;
@@ -66,8 +66,8 @@ TEST_F(PolicyTest, EachPriorityAdmitsTheDepthAndOneFromEachIdleClient) {
 
 TEST_F(PolicyTest, BlockedJobsAreNoLoadUntilAdmitted) {
   Policy policy(1, 1);
-  Ticket& first = Add(policy, 1);
-  Ticket& second = Add(policy, 1);
+  PolicyEntry& first = Add(policy, 1);
+  PolicyEntry& second = Add(policy, 1);
   EXPECT_EQ(policy.load(), (Load{1, 1, 1}));
   ASSERT_EQ(policy.Start(kNormal, now_), &first);
   EXPECT_EQ(policy.load(), (Load{1, 0, 1}));
@@ -78,9 +78,9 @@ TEST_F(PolicyTest, BlockedJobsAreNoLoadUntilAdmitted) {
 
 TEST_F(PolicyTest, UrgentWorkStartsOverNormalWorkWhichIsNotChargedMeanwhile) {
   Policy policy(4, 8);
-  Ticket& normal = Add(policy, 1);
+  PolicyEntry& normal = Add(policy, 1);
   ASSERT_EQ(policy.Start(kNormal, now_), &normal);
-  Ticket& urgent = Add(policy, 2, kHigh);
+  PolicyEntry& urgent = Add(policy, 2, kHigh);
   ASSERT_EQ(policy.Start(kHigh, now_), &urgent);
   EXPECT_EQ(urgent.cores, 4);
   EXPECT_EQ(policy.Finish(urgent, now_ + 3ms), 4 * 3ms);
@@ -105,7 +105,7 @@ TEST_F(PolicyTest, DozensOfClientsNeverRunOnMoreCoresThanThereAre) {
   Policy policy(3, 64);
   for (int client = 0; client < 50; ++client) Add(policy, client);
   uint32_t cores = 0;
-  while (const Ticket* ticket = policy.Start(kNormal, now_)) cores += ticket->cores;
+  while (const PolicyEntry* entry = policy.Start(kNormal, now_)) cores += entry->cores;
   EXPECT_EQ(cores, 3);
   EXPECT_EQ(policy.NextEvent(kNormal, now_), kNever);
 }
@@ -113,15 +113,15 @@ TEST_F(PolicyTest, DozensOfClientsNeverRunOnMoreCoresThanThereAre) {
 TEST_F(PolicyTest, NewcomersWithTinyJobsGetOnlyAFewTurnsAhead) {
   Policy policy(1, 64);
   const auto send = [&](uint64_t client) {
-    Ticket& ticket = New(client);
-    ticket.expected = 5us;
-    policy.Submit(ticket, now_);
+    PolicyEntry& entry = New(client);
+    entry.expected = 5us;
+    policy.Submit(entry, now_);
   };
   const auto serve = [&] {
-    Ticket& ticket = *policy.Start(kNormal, now_);
-    policy.Finish(ticket, now_ += 5us);
-    send(static_cast<uint64_t>(ticket.client));
-    return ticket.client;
+    PolicyEntry& entry = *policy.Start(kNormal, now_);
+    policy.Finish(entry, now_ += 5us);
+    send(static_cast<uint64_t>(entry.client));
+    return entry.client;
   };
   send(0);
   for (int i = 0; i < 20'000; ++i) serve();
@@ -133,8 +133,8 @@ TEST_F(PolicyTest, NewcomersWithTinyJobsGetOnlyAFewTurnsAhead) {
 
 TEST_F(PolicyTest, AJobExpiresOnTimeUnlessItHasStarted) {
   Policy policy(1, 8);
-  Ticket& running = New(1);
-  Ticket& waiting = New(2);
+  PolicyEntry& running = New(1);
+  PolicyEntry& waiting = New(2);
   running.deadline = waiting.deadline = now_ + 5ms;
   policy.Submit(running, now_);
   policy.Submit(waiting, now_);
@@ -189,13 +189,13 @@ class Simulation {
   static constexpr Duration kLength = 10s;
   static constexpr Duration kStep = 50us;
 
-  struct Thread : Ticket {
+  struct Thread : PolicyEntry {
     Time send_at{};
     Time sent{};
     Duration left{};  // positive while it runs
   };
 
-  Client& ClientOf(const Ticket& ticket) { return clients[static_cast<size_t>(ticket.client)]; }
+  Client& ClientOf(const PolicyEntry& entry) { return clients[static_cast<size_t>(entry.client)]; }
 
   void Step(Time now) {
     uint32_t urgent_cores = 0;

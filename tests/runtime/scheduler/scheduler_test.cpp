@@ -28,12 +28,12 @@ TEST(Scheduler, BillsNoTimeInWhichAJobsThreadDidNotRun) {
   std::latch ended(1);
   Scheduler scheduler({{.cores = 1}}, {.queue_depth = 1});
   const auto job = std::make_shared<Job>();
-  job->account = std::make_shared<Account>();
+  job->account = std::make_shared<ClientAccount>();
   job->work = std::make_unique<Function>([](const Lease&) { std::this_thread::sleep_for(200ms); });
   job->done = [&](const Outcome&) { ended.count_down(); };
   scheduler.Submit(job);
   ended.wait();
-  EXPECT_LT(scheduler.ledger().UsageOf(*job->account->page).device_time, 200ms);
+  EXPECT_LT(scheduler.job_stats().UsageOf(*job->account->stats).device_time, 200ms);
 }
 
 TEST(Scheduler, IsStalledOnlyWhileAJobIsDueAndNoThreadTakesIt) {
@@ -43,7 +43,7 @@ TEST(Scheduler, IsStalledOnlyWhileAJobIsDueAndNoThreadTakesIt) {
   Scheduler scheduler({{.cores = 1}}, {.queue_depth = 4});
   const auto submit = [&](const std::function<void(const Lease&)>& body) {
     auto job = std::make_shared<Job>();
-    job->account = std::make_shared<Account>();
+    job->account = std::make_shared<ClientAccount>();
     job->work = std::make_unique<Function>(body);
     job->done = [&](const Outcome&) { ended.count_down(); };
     scheduler.Submit(job);
@@ -84,12 +84,12 @@ TEST(Scheduler, EndsEachJobExactlyOnceAndNeverOverfillsADevice) {
 
   const auto play = [&](int client) {
     std::mt19937 random(client);
-    std::shared_ptr<Account> account;
+    std::shared_ptr<ClientAccount> account;
     for (int i = 0; i < kJobsEach; ++i) {
       const size_t index = client * kJobsEach + i;
       if (i % 500 == 0) {
         if (account) scheduler.Close(*account);
-        account = std::make_shared<Account>();
+        account = std::make_shared<ClientAccount>();
         account->id = ClientId{index};
       }
       Fate& fate = fates[index];

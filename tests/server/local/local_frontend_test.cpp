@@ -16,7 +16,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-class LocalDoorTest : public DaemonTest {
+class LocalFrontendTest : public DaemonTest {
  protected:
   struct Stranger : RawClient {
     explicit Stranger(const std::string& address) : RawClient(address) {
@@ -56,7 +56,7 @@ class LocalDoorTest : public DaemonTest {
   const Call bystander_ = Program("negate").NewCall();
 };
 
-TEST_F(LocalDoorTest, HandlesMeanNothingToAnotherClient) {
+TEST_F(LocalFrontendTest, HandlesMeanNothingToAnotherClient) {
   Stranger stranger(daemon_.address());
   for (uint64_t handle = 0; handle < 20; ++handle) {
     v1::ForwardRequest forward;
@@ -70,7 +70,7 @@ TEST_F(LocalDoorTest, HandlesMeanNothingToAnotherClient) {
   }
 }
 
-TEST_F(LocalDoorTest, ChecksRangesWithoutOverflow) {
+TEST_F(LocalFrontendTest, ChecksRangesWithoutOverflow) {
   Stranger stranger(daemon_.address());
   const std::string bytes = ModelBytes("negate");
   const Descriptor file = CreateMemoryFile("model", bytes.size());
@@ -94,7 +94,7 @@ TEST_F(LocalDoorTest, ChecksRangesWithoutOverflow) {
   }
 }
 
-TEST_F(LocalDoorTest, GarbageInASlotFailsThatJob) {
+TEST_F(LocalFrontendTest, GarbageInASlotFailsThatJob) {
   const Stranger stranger(daemon_.address());
   std::mt19937 random(1);
   for (int i = 0; i < 100; ++i) {
@@ -104,7 +104,7 @@ TEST_F(LocalDoorTest, GarbageInASlotFailsThatJob) {
   }
 }
 
-TEST_F(LocalDoorTest, ACorruptRingOrFrameDisconnectsThatClient) {
+TEST_F(LocalFrontendTest, ACorruptRingOrFrameDisconnectsThatClient) {
   const Stranger wild_count(daemon_.address());
   wild_count.Append(1'000'000);
   EXPECT_TRUE(wild_count.IsDisconnected());
@@ -119,14 +119,14 @@ TEST_F(LocalDoorTest, ACorruptRingOrFrameDisconnectsThatClient) {
   EXPECT_TRUE(wild_frame.IsDisconnected());
 }
 
-TEST_F(LocalDoorTest, NoClientCanWriteTheLoadOrShrinkItsRing) {
+TEST_F(LocalFrontendTest, NoClientCanWriteTheLoadOrShrinkItsRing) {
   const Stranger stranger(daemon_.address());
   EXPECT_THROW(Mapping(stranger.shared[0].get(), 1, PROT_READ | PROT_WRITE), Error);
   EXPECT_EQ(write(stranger.shared[0].get(), "x", 1), -1);
   EXPECT_EQ(ftruncate(stranger.shared[1].get(), 0), -1);
 }
 
-TEST_F(LocalDoorTest, OnlyABlocksOwnFileRestoresIt) {
+TEST_F(LocalFrontendTest, OnlyABlocksOwnFileRestoresIt) {
   Stranger stranger(daemon_.address());
   const auto restore = [&](uint64_t address, uint64_t size, int file) {
     v1::session::Request request;
@@ -146,14 +146,14 @@ TEST_F(LocalDoorTest, OnlyABlocksOwnFileRestoresIt) {
   EXPECT_EQ(restore(kLowLimit, 16, own.get()), "");
 }
 
-TEST_F(LocalDoorTest, AVersionMismatchSaysWhatToUpgrade) {
+TEST_F(LocalFrontendTest, AVersionMismatchSaysWhatToUpgrade) {
   EXPECT_THAT(RawClient(daemon_.address()).Greet(false, 0).message(),
               HasSubstr("upgrade the client"));
   EXPECT_THAT(RawClient(daemon_.address()).Greet(false, 99).message(),
               HasSubstr("upgrade the daemon"));
 }
 
-TEST_F(LocalDoorTest, ASecondDaemonDoesNotTakeALiveSocket) {
+TEST_F(LocalFrontendTest, ASecondDaemonDoesNotTakeALiveSocket) {
   const Words second = {BuiltFile("bin/npud"), "--listen", daemon_.address(), "--state-dir",
                         daemon_.folder()};
   EXPECT_EQ(Child(second).Wait(), 1);
@@ -162,7 +162,7 @@ TEST_F(LocalDoorTest, ASecondDaemonDoesNotTakeALiveSocket) {
   EXPECT_EQ(daemon_.Status().clients_size(), 1);
 }
 
-TEST(LocalDoor, SigtermEndsRunningJobsAndRemovesTheSocket) {
+TEST(LocalFrontend, SigtermEndsRunningJobsAndRemovesTheSocket) {
   Daemon daemon("drain-limit = 1");
   setenv("NPUD_RECONNECT_TIMEOUT", "0", 1);
   Child client([] { Must(TY_NPU_SysInit()), Must(Program("gate").NewCall().Forward()); });
@@ -172,7 +172,7 @@ TEST(LocalDoor, SigtermEndsRunningJobsAndRemovesTheSocket) {
   EXPECT_FALSE(fs::exists(daemon.folder() / "npud.sock"));
 }
 
-TEST(LocalDoor, IsOpenToOtherUsersOnlyThroughItsGroupAndKeepsThemApart) {
+TEST(LocalFrontend, IsOpenToOtherUsersOnlyThroughItsGroupAndKeepsThemApart) {
   if (geteuid() != 0) GTEST_SKIP() << "only root can act as other users";
   constexpr gid_t kGroup = 4242;
   const auto as_user = [](gid_t group, const std::function<void()>& body) {
