@@ -15,9 +15,9 @@ namespace npud {
 std::optional<std::string> UserAddress() {
   const char* variable = std::getenv("XDG_RUNTIME_DIR");
   const std::string folder =
-      variable != nullptr && *variable != '\0' ? variable : Text("/run/user/", geteuid());
+      variable != nullptr && *variable != '\0' ? variable : Format("/run/user/{}", geteuid());
   if (access(folder.c_str(), W_OK) != 0) return {};
-  return Text("unix:", folder, "/npud/npud.sock");
+  return Format("unix:{}/npud/npud.sock", folder);
 }
 
 std::optional<std::string> SocketPath(std::string_view address) {
@@ -26,8 +26,7 @@ std::optional<std::string> SocketPath(std::string_view address) {
   const std::string_view path = address.substr(kScheme.size());
   constexpr size_t kLongest = sizeof(sockaddr_un::sun_path) - 1;
   if (path.empty() || path.size() > kLongest) {
-    throw Error(Code::kInvalidArgument, "the path in ", address, " must have 1 to ", kLongest,
-                " bytes");
+    throw Error(Code::kInvalidArgument, "the path in {} must have 1 to {} bytes", address, kLongest);
   }
   return std::string(path);
 }
@@ -40,8 +39,7 @@ HostAndPort SplitAddress(std::string_view address) {
   const auto [end, error] = std::from_chars(digits.begin(), digits.end(), port);
   if (colon == std::string::npos || error != std::errc() || end != digits.end() ||
       host.find('/') != std::string::npos) {
-    throw Error(Code::kInvalidArgument, "\"", Printable(address),
-                "\" is not an address: write unix:PATH or HOST:PORT");
+    throw Error(Code::kInvalidArgument, "\"{}\" is not an address: write unix:PATH or HOST:PORT", Printable(address));
   }
   if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
   return {std::string(host), port};

@@ -54,8 +54,7 @@ Handle Client::Hold(Resource resource) {
   if (closed()) throw Error(Code::kCancelled, "the client has gone");
   uint64_t& count = counts_.counts.at(resource.index());
   if (count == kind.limit(runtime_.limits())) {
-    throw Error(Code::kLimit, "a client may hold at most ", count, " ", kind.name, "s (",
-                kind.setting, "); release some");
+    throw Error(Code::kLimit, "a client may hold at most {} {}s ({}); release some", count, kind.name, kind.setting);
   }
   ++count;
   counts_.block_bytes += BlockBytes(resource);
@@ -70,7 +69,7 @@ std::shared_ptr<T> Client::Find(Handle handle) {
     if (auto* resource = std::get_if<std::shared_ptr<T>>(&found->second.resource)) return *resource;
   }
   const ResourceKind& kind = kKinds.at(Resource(std::shared_ptr<T>()).index());
-  throw Error(kind.unknown, "this client holds no ", kind.name, " with handle ", handle);
+  throw Error(kind.unknown, "this client holds no {} with handle {}", kind.name, handle);
 }
 
 template std::shared_ptr<Block> Client::Find(Handle);
@@ -83,7 +82,7 @@ void Client::Release(Handle handle) {
   const Lock lock(mutex_);
   const auto found = held_.find(handle);
   if (found == held_.end()) {
-    throw Error(Code::kUnknownHandle, "this client holds nothing with handle ", handle);
+    throw Error(Code::kUnknownHandle, "this client holds nothing with handle {}", handle);
   }
   released = Remove(found);
 }

@@ -22,9 +22,7 @@ void CheckRoom(const std::vector<std::shared_ptr<Client>>& clients, const Limits
   }
   const auto check = [&](uint64_t count, uint64_t maximum, std::string_view holder) {
     if (count < maximum) return;
-    throw Error(Code::kLimit, holder, " has ", maximum,
-                " clients, which is all that a max-clients of ", limits.clients,
-                " allows it; close some");
+    throw Error(Code::kLimit, "{} has {} clients, which is all that a max-clients of {} allows it; close some", holder, maximum, limits.clients);
   };
   check(of_process, limits.clients_of_a_process(), "this process");
   check(of_identity, ShareOf(limits.clients), identity.name);

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <format>
 #include <csignal>
 
 #include "proto/base/error.h"
@@ -13,7 +14,7 @@ namespace npud {
 
 Command::Command(const std::vector<std::string>& words, const std::string& address) {
   constexpr std::string_view kVariable = "NPUD_ADDRESS=";
-  std::string setting = Text(kVariable, address);
+  std::string setting = std::format("{}{}", kVariable, address);
   std::vector<char*> environment = {setting.data()};
   for (char** entry = environ; *entry != nullptr; ++entry) {
     if (!std::string_view(*entry).starts_with(kVariable)) environment.push_back(*entry);

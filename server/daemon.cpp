@@ -124,7 +124,7 @@ class Daemon {
     listeners_->LogAddresses();
     if (!MayRaiseThreads())
       spdlog::info("preemption is partial; `npuctl status` says how to get it in full");
-    if (!config_.http.empty() || !std::all_of(config_.listen.begin(), config_.listen.end(),
+    if (!config_.http.empty() || !std::ranges::all_of(config_.listen,
                                               [](auto& a) { return SocketPath(a).has_value(); }))
       KeepFreedMemory();
     AwaitSignal();

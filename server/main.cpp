@@ -2,7 +2,7 @@
 #include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
 
-#include <iostream>
+#include <print>
 
 #include "proto/base/text.h"
 #include "server/daemon.h"
@@ -16,9 +16,9 @@ void Check(const npud::Config& config) {
   if (!config.models.empty()) npud::ListModelFiles(config.models);
   for (const auto& [key, values] : config.given) {
     for (const std::string& value : values)
-      std::cout << key << ": " << npud::Printable(value) << '\n';
+      std::println("{}: {}", key, npud::Printable(value));
   }
-  std::cout << "rules: " << config.rules.size() << "\nThe configuration is good.\n";
+  std::println("rules: {}\nThe configuration is good.", config.rules.size());
 }
 
 }  // namespace
@@ -38,6 +38,6 @@ int main(int argc, char** argv) try {
   });
   return npud::Serve(*config, inherited, [&] { return read().value(); });
 } catch (const std::exception& exception) {
-  std::cerr << "npud: " << exception.what() << '\n';
+  std::println(stderr, "npud: {}", exception.what());
   return 1;
 }

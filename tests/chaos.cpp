@@ -1,9 +1,10 @@
 // Clients of all three APIs, local and remote, are killed and stopped at random while the daemon
 // restarts. Every result is checked. Its arguments are the seconds to run for, and a seed.
 
-#include <fmt/format.h>
 #include <sys/mman.h>
 
+#include <print>
+#include <format>
 #include <csignal>
 #include <numeric>
 #include <random>
@@ -145,7 +146,7 @@ Round AscendCl() {
       const bool excused = has("has gone") || has("went with the daemon") ||
                            has("no daemon answers") || has("is stopping");
       ++(excused ? board.interrupted : board.faults);
-      if (!excused) fmt::print(stderr, "client {}: {}\n", client, message);
+      if (!excused) std::print(stderr, "client {}: {}\n", client, message);
     }
   }
 }
@@ -166,13 +167,13 @@ class Chaos {
       return after.Within(before, kSpareThreads) &&
              (Sanitized() || after.heap_mib < before.heap_mib + 16);
     });
-    fmt::print("{} client kills, {} stops, {} daemon kills, {} graceful restarts\n", kills_, stops_,
+    std::println("{} client kills, {} stops, {} daemon kills, {} graceful restarts", kills_, stops_,
                daemon_kills_, upgrades_);
-    fmt::print("{} rounds right, {} ended by a restart with an error, {} faults\n",
+    std::println("{} rounds right, {} ended by a restart with an error, {} faults",
                std::accumulate(board_.rounds.begin(), board_.rounds.end(), uint64_t{0}),
                board_.interrupted.load(), board_.faults.load());
     for (const auto& [when, is] : {std::pair("before", before), {"after", after}})
-      fmt::print("{}: {} descriptors, {} threads, {} mappings, {:.1f} MiB\n", when, is.descriptors,
+      std::println("{}: {} descriptors, {} threads, {} mappings, {:.1f} MiB", when, is.descriptors,
                  is.threads, is.mappings, is.heap_mib);
     return level && board_.faults == 0;
   }
@@ -231,7 +232,7 @@ class Chaos {
       if (rounds != board_.rounds[client] || time == Time{})
         progress_[client] = {board_.rounds[client], Clock::now()};
       if (Clock::now() - time > kHang)
-        throw std::runtime_error(fmt::format("client {} hangs", client));
+        throw std::runtime_error(std::format("client {} hangs", client));
     }
   }
 
@@ -240,7 +241,7 @@ class Chaos {
     for (size_t client = 0; client < kClients; ++client) {
       const uint64_t rounds = board_.rounds[client];
       if (!Eventually([&] { return board_.rounds[client] > rounds; }))
-        throw std::runtime_error(fmt::format("client {} hangs", client));
+        throw std::runtime_error(std::format("client {} hangs", client));
     }
     for (auto& client : clients_) client.reset();
     if (!Eventually([&] {
@@ -275,6 +276,6 @@ int main(int argc, char** argv) try {
              ? 0
              : 1;
 } catch (const std::exception& exception) {
-  std::fprintf(stderr, "%s\n", exception.what());
+  std::println(stderr, "{}", exception.what());
   return 1;
 }

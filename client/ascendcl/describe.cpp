@@ -28,12 +28,10 @@ constexpr std::array<std::pair<DataType, aclDataType>, 16> kTypes = {{
 void CheckTensor(const TensorInfo& info, std::string_view kind) {
   CheckFixed(info, kind, /*below_4_gib=*/false);
   if (FromType(info.type) == ACL_DT_UNDEFINED) {
-    throw Error(Code::kUnsupportedType, kind, " \"", info.name, "\" is ", TraitsOf(info.type).name,
-                ", which AscendCL has no type for");
+    throw Error(Code::kUnsupportedType, "{} \"{}\" is {}, which AscendCL has no type for", kind, info.name, TraitsOf(info.type).name);
   }
   if (info.item_shape->size() > ACL_MAX_DIM_CNT) {
-    throw Error(Code::kUnsupported, kind, " \"", info.name, "\" has more than ", ACL_MAX_DIM_CNT,
-                " dimensions");
+    throw Error(Code::kUnsupported, "{} \"{}\" has more than {} dimensions", kind, info.name, ACL_MAX_DIM_CNT);
   }
 }
 

@@ -89,8 +89,7 @@ std::shared_ptr<LoadedModel> FindModel(uint32_t id) {
   const Lock lock(ids->mutex);
   const auto found = ids->models.find(id);
   if (found == ids->models.end())
-    throw Error(Code::kUnknownModel, "no model has the id ", id,
-                ": it was never loaded, or is unloaded");
+    throw Error(Code::kUnknownModel, "no model has the id {}: it was never loaded, or is unloaded", id);
   return found->second;
 }
 
@@ -111,8 +110,7 @@ Arguments ArgumentsOf(const ModelInfo& model, const aclmdlDataset* inputs,
 const TensorInfo& At(const aclmdlDesc* desc, Side side, size_t index) {
   const std::vector<TensorInfo>& infos = Required(desc, "desc")->info.*side;
   if (index >= infos.size())
-    throw Error(Code::kInvalidArgument, "the index is ", index, ", and the model has ",
-                infos.size(), " of those");
+    throw Error(Code::kInvalidArgument, "the index is {}, and the model has {} of those", index, infos.size());
   return infos[index];
 }
 
@@ -131,11 +129,10 @@ void GiveDims(const TensorInfo& info, const Shape& shape, aclmdlIODims* dims) {
 
 void GiveIndex(const aclmdlDesc* desc, Side side, const char* name, size_t* index) {
   const std::vector<TensorInfo>& infos = Required(desc, "desc")->info.*side;
-  const auto found = std::find_if(infos.begin(), infos.end(),
+  const auto found = std::ranges::find_if(infos,
                                   [&](auto& info) { return info.name == Required(name, "name"); });
   if (found == infos.end())
-    throw Error(Code::kInvalidArgument, "the model has no such tensor \"",
-                Printable(Required(name, "name")), "\"");
+    throw Error(Code::kInvalidArgument, "the model has no such tensor \"{}\"", Printable(Required(name, "name")));
   *Required(index, "index") = static_cast<size_t>(found - infos.begin());
 }
 
@@ -204,8 +201,7 @@ aclError aclmdlExecuteAsync(uint32_t id, const aclmdlDataset* inputs, aclmdlData
       const bool input = i < info.inputs.size();
       const TensorInfo& tensor = input ? info.inputs[i] : info.outputs[i - info.inputs.size()];
       if (all[i].buffer.size >= SizeOf(tensor)) continue;
-      throw Error(input ? Code::kInputMismatch : Code::kOutputMismatch, "\"", tensor.name,
-                  "\" needs ", SizeOf(tensor), " bytes, but has ", all[i].buffer.size);
+      throw Error(input ? Code::kInputMismatch : Code::kOutputMismatch, "\"{}\" needs {} bytes, but has {}", tensor.name, SizeOf(tensor), all[i].buffer.size);
     }
     FindStream(stream)->Launch(
         options, all, info.inputs.size(),

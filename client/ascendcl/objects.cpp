@@ -22,7 +22,7 @@ template <typename T>
 std::vector<T> Copied(const T* values, uint64_t count, std::string_view name) {
   constexpr uint64_t kLongest = 1U << 24U;
   if (count > kLongest)
-    throw Error(Code::kInvalidArgument, name, " may have at most ", kLongest, " entries");
+    throw Error(Code::kInvalidArgument, "{} may have at most {} entries", name, kLongest);
   return count == 0 ? std::vector<T>() : std::vector<T>(Required(values, name), values + count);
 }
 

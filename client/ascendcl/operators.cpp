@@ -40,7 +40,7 @@ aclnnStatus Launch(const char* function, aclOpExecutor* executor, aclrtStream st
 
 Operator GeluOf(int64_t mode) {
   if (mode != 0 && mode != 1)
-    throw Error(Code::kInvalidArgument, "the mode is ", mode, ", and must be 0 or 1");
+    throw Error(Code::kInvalidArgument, "the mode is {}, and must be 0 or 1", mode);
   return mode == 0 ? Operator::kGelu : Operator::kGeluTanh;
 }
 

@@ -27,32 +27,31 @@ Category CategoryOf(DataType type) {
   }
 }
 
-template <typename... Parts>
-Error Invalid(const Parts&... parts) {
-  return Error(Code::kInvalidArgument, parts...);
+template <typename... Values>
+Error Invalid(FormatString<Values...> format, const Values&... values) {
+  return Error(Code::kInvalidArgument, Format(format, values...));
 }
 
 const aclTensor& Checked(const aclTensor& tensor, std::string_view name, bool any_integer = false) {
   const bool wide_unsigned = tensor.type == DataType::kUint16 || tensor.type == DataType::kUint32 ||
                              tensor.type == DataType::kUint64;
   if (TraitsOf(tensor.type).bits < 8 || (wide_unsigned && !any_integer)) {
-    throw Error(Code::kUnsupportedType, name, " is ", TraitsOf(tensor.type).name,
-                ", a type that this operator does not take");
+    throw Error(Code::kUnsupportedType, "{} is {}, a type that this operator does not take", name, TraitsOf(tensor.type).name);
   }
   if (tensor.shape.size() > kMaxViewRank)
-    throw Invalid(name, " has ", tensor.shape.size(), " dimensions, and may have ", kMaxViewRank);
+    throw Invalid("{} has {} dimensions, and may have {}", name, tensor.shape.size(), kMaxViewRank);
   if (!ByteSize(tensor.type, tensor.shape))
-    throw Invalid(name, " cannot have shape ", ShapeText(tensor.shape));
+    throw Invalid("{} cannot have shape {}", name, ShapeText(tensor.shape));
   if (tensor.format == ACL_FORMAT_NC1HWC0 || tensor.format == ACL_FORMAT_FRACTAL_Z ||
       tensor.format == ACL_FORMAT_FRACTAL_NZ || tensor.format == ACL_FORMAT_NDC1HWC0) {
-    throw Invalid(name, " is in a tiled format; use ACL_FORMAT_ND");
+    throw Invalid("{} is in a tiled format; use ACL_FORMAT_ND", name);
   }
   return tensor;
 }
 
 void CheckShape(const aclTensor& out, const Shape& shape) {
   if (out.shape != shape)
-    throw Invalid("out has shape ", ShapeText(out.shape), ", but must have ", ShapeText(shape));
+    throw Invalid("out has shape {}, but must have {}", ShapeText(out.shape), ShapeText(shape));
 }
 
 // The type to compute in, for operands of this highest category and these tensors.
@@ -63,11 +62,10 @@ DataType ArithmeticFor(Operator op, Category category, std::initializer_list<Dat
   if (!Has(op, kIntegers)) category = std::max(category, Category::kFloat);
   if (CategoryOf(out.type) < category) {
     constexpr std::array kNames = {"boolean", "an integer", "a float", "complex"};
-    throw Error(Code::kUnsupportedType, "the result is ", kNames.at(static_cast<size_t>(category)),
-                ", which its tensor of ", TraitsOf(out.type).name, " cannot hold");
+    throw Error(Code::kUnsupportedType, "the result is {}, which its tensor of {} cannot hold", kNames.at(static_cast<size_t>(category)), TraitsOf(out.type).name);
   }
   const auto any = [&](DataType type) {
-    return std::find(inputs.begin(), inputs.end(), type) != inputs.end();
+    return std::ranges::find(inputs, type) != inputs.end();
   };
   if (category == Category::kComplex) return DataType::kComplex128;
   if (category == Category::kFloat)
@@ -82,7 +80,7 @@ Shape Broadcast(const Shape& a, const Shape& b) {
   for (size_t d = 0; d < b.size(); ++d) {
     int64_t& extent = shape[a.size() - b.size() + d];
     if (extent != b[d] && extent != 1 && b[d] != 1)
-      throw Invalid("the shapes ", ShapeText(a), " and ", ShapeText(b), " do not broadcast");
+      throw Invalid("the shapes {} and {} do not broadcast", ShapeText(a), ShapeText(b));
     if (extent == 1) extent = b[d];
   }
   return shape;
@@ -157,16 +155,14 @@ Plan Plan::Foreach(Operator op, const aclTensorList* x, const aclTensorList* out
   const std::vector<const aclTensor*>& inputs = Required(x, "x")->members;
   const std::vector<const aclTensor*>& outputs = Required(out, "out")->members;
   if (inputs.size() != outputs.size())
-    throw Invalid("the lists have ", inputs.size(), " and ", outputs.size(), " tensors");
+    throw Invalid("the lists have {} and {} tensors", inputs.size(), outputs.size());
   if (inputs.size() > kMaxListLength)
-    throw Invalid("a list may have at most ", kMaxListLength, " tensors");
+    throw Invalid("a list may have at most {} tensors", kMaxListLength);
   for (const auto* list : {&inputs, &outputs}) {
     for (const aclTensor* tensor : *list) {
       const DataType type = Required(tensor, "a member of the list")->type;
       if (type != DataType::kFloat32 && type != DataType::kFloat16 && type != DataType::kBfloat16) {
-        throw Error(Code::kUnsupportedType,
-                    "a list must be of float32, float16 or bfloat16, and not ",
-                    TraitsOf(type).name);
+        throw Error(Code::kUnsupportedType, "a list must be of float32, float16 or bfloat16, and not {}", TraitsOf(type).name);
       }
     }
   }
@@ -174,11 +170,9 @@ Plan Plan::Foreach(Operator op, const aclTensorList* x, const aclTensorList* out
   for (size_t i = 0; i < inputs.size(); ++i) {
     for (const aclTensor* tensor : {inputs[i], outputs[i]}) {
       if (tensor->type != inputs[0]->type)
-        throw VendorError(ACLNN_ERR_INNER_TILING_ERROR, "tensor ", i,
-                      " of the list is of another type than the first");
+        throw VendorError(ACLNN_ERR_INNER_TILING_ERROR, "tensor {} of the list is of another type than the first", i);
       if (tensor->shape.size() > kMaxViewRank)
-        throw VendorError(ACLNN_ERR_INNER_TILING_ERROR, "tensor ", i, " of the list has more than ",
-                      kMaxViewRank, " dimensions");
+        throw VendorError(ACLNN_ERR_INNER_TILING_ERROR, "tensor {} of the list has more than {} dimensions", i, kMaxViewRank);
       Checked(*tensor, "a member of the list");
     }
     CheckShape(*outputs[i], inputs[i]->shape);
@@ -212,7 +206,7 @@ Plan Plan::Cast(const aclTensor* self, aclDataType type, const aclTensor* out) {
   const DataType from = Checked(*self, "self", /*any_integer=*/true).type;
   const DataType to = Checked(*out, "out", /*any_integer=*/true).type;
   if (ToType(type) != to)
-    throw Invalid("out is ", TraitsOf(to).name, ", which is not the type to cast to");
+    throw Invalid("out is {}, which is not the type to cast to", TraitsOf(to).name);
   CheckShape(*out, self->shape);
   // By way of a type that holds the source exactly, or else that rounds it as the result would.
   DataType way =
@@ -242,7 +236,7 @@ void Plan::Launch(client::Stream& stream) const {
 }
 
 void Plan::Add(const aclTensor& out, std::initializer_list<const aclTensor*> inputs) {
-  if (std::find(out.shape.begin(), out.shape.end(), 0) != out.shape.end()) return;
+  if (std::ranges::find(out.shape, 0) != out.shape.end()) return;
   job_.add_views(std::ssize(out.shape));
   for (const int64_t extent : out.shape) job_.add_views(extent);
   const int start = job_.views_size();
@@ -264,8 +258,7 @@ void Plan::Add(const aclTensor& out, std::initializer_list<const aclTensor*> inp
 void Plan::AddView(const aclTensor& tensor, const Shape& shape, std::string_view name) {
   const client::DevicePointer place = Core::Get().device_memory().Find(tensor.data);
   if (!place.buffer)
-    throw Invalid("the address ", client::Hex(tensor.data), " of ", name,
-                  " is no device memory: never allocated, or freed");
+    throw Invalid("the address {} of {} is no device memory: never allocated, or freed", client::Hex(tensor.data), name);
   int64_t offset = 0;
   const bool overflows =
       __builtin_mul_overflow(tensor.offset, TraitsOf(tensor.type).bits / 8, &offset) ||
@@ -274,7 +267,7 @@ void Plan::AddView(const aclTensor& tensor, const Shape& shape, std::string_view
       overflows ? std::nullopt : ExtentOf(offset, tensor.shape, tensor.strides, tensor.type);
   const int64_t size = std::ssize(place.buffer->addresses.bytes());
   if (!extent || extent->begin < 0 || extent->end > size)
-    throw Invalid("the view of ", name, " reaches outside its allocation of ", size, " bytes");
+    throw Invalid("the view of {} reaches outside its allocation of {} bytes", name, size);
 
   client::Bind(options_, *place.buffer->held.connection());
   buffers_.push_back(place.buffer);

@@ -74,7 +74,7 @@ Handle CurrentContext() {
 }
 
 uint32_t ToDeviceId(int32_t device) {
-  if (device < 0) throw Error(Code::kUnknownDevice, "there is no device ", device);
+  if (device < 0) throw Error(Code::kUnknownDevice, "there is no device {}", device);
   Acl().Connect()->device(static_cast<uint32_t>(device));
   return static_cast<uint32_t>(device);
 }

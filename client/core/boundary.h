@@ -10,9 +10,12 @@ namespace npud::client {
 // An error for which the vendor has a more exact code than its table gives.
 class VendorError : public Error {
  public:
-  template <typename... Parts>
-  explicit VendorError(int32_t result, const Parts&... parts)
-      : Error(Code::kInvalidArgument, parts...), result_(result) {}
+  VendorError(int32_t result, std::string_view message)
+      : Error(Code::kInvalidArgument, message), result_(result) {}
+  template <typename... Values>
+    requires(sizeof...(Values) > 0)
+  VendorError(int32_t result, FormatString<Values...> format, const Values&... values)
+      : VendorError(result, Format(format, values...)) {}
 
   int32_t result() const { return result_; }
 
@@ -46,7 +49,7 @@ T GuardedValue(const char* function, T otherwise, const Body& body) {
 
 template <typename T>
 T* Required(T* pointer, std::string_view name) {
-  if (pointer == nullptr) throw Error(Code::kNullPointer, name, " is null");
+  if (pointer == nullptr) throw Error(Code::kNullPointer, "{} is null", name);
   return pointer;
 }
 

@@ -20,8 +20,7 @@ Duration ReconnectTimeout() {
   uint32_t seconds = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), seconds);
   if (error != std::errc() || end != text.end()) {
-    throw Error(Code::kInvalidArgument, "NPUD_RECONNECT_TIMEOUT is \"", Printable(value),
-                "\"; set it to a whole number of seconds");
+    throw Error(Code::kInvalidArgument, "NPUD_RECONNECT_TIMEOUT is \"{}\"; set it to a whole number of seconds", Printable(value));
   }
   return std::chrono::seconds(seconds);
 }

@@ -8,8 +8,7 @@ namespace {
 std::atomic<uintptr_t> last_handle = 0;
 
 Error Unknown(const HandleKind& kind, Handle handle) {
-  return Error(kind.unknown, handle, " is no ", kind.name,
-               " handle of this process: it was never issued, or is ", kind.ended);
+  return Error(kind.unknown, "{} is no {} handle of this process: it was never issued, or is {}", handle, kind.name, kind.ended);
 }
 
 }  // namespace

@@ -146,8 +146,7 @@ void ModelTask::SetDump(std::shared_ptr<const DumpPlan> plan) {
 Shape ModelTask::OutputShape(size_t index) const {
   const std::vector<TensorInfo>& outputs = model_->info().outputs;
   if (index >= outputs.size())
-    throw Error(Code::kInvalidArgument, "there is no output ", index, "; the model has ",
-                outputs.size());
+    throw Error(Code::kInvalidArgument, "there is no output {}; the model has {}", index, outputs.size());
   return task_.OutputShape(index).value_or(*outputs[index].item_shape);
 }
 

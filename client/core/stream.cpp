@@ -93,7 +93,7 @@ bool Stream::Collect(Time end, uint64_t position) {
 void Stream::ThrowAnyError() {
   const Lock lock(mutex_);
   if (const std::optional<Error> error = std::exchange(error_, {}))
-    throw Error(error->code(), "a job in the stream failed: ", error->what());
+    throw Error(error->code(), "a job in the stream failed: {}", error->what());
 }
 
 void Stream::CollectWritesTo(std::span<const std::byte> range) {

@@ -1,5 +1,6 @@
 #include "client/npuctl/activity.h"
 
+#include <algorithm>
 #include <cmath>
 #include <map>
 
@@ -81,7 +82,7 @@ Activity::Activity(const Report& before, const Report& now)
     clients.push_back({&client, change.Over(seconds, all_offered)});
     others_share = std::max(0.0, others_share - clients.back().work.share);
   }
-  std::stable_sort(clients.begin(), clients.end(),
+  std::ranges::stable_sort(clients,
                    [](const Client& a, const Client& b) { return a.work.share > b.work.share; });
 }
 

@@ -1,6 +1,7 @@
 // npuctl bench.
 
 #include <nlohmann/json.hpp>
+#include <format>
 #include <random>
 #include <thread>
 
@@ -113,15 +114,15 @@ std::string Bench(const RunOptions& run, const BenchOptions& options) {
                                  {"seconds", seconds},
                                  {"in_flight", options.jobs},
                                  {"jobs_per_second", rate}};
-  std::string text = fmt::format(
+  std::string text = std::format(
       "{:.1f} jobs a second: {} in {:.2f} s, {} in flight\n\n{:8}{:>11}{:>11}{:>11}{:>11}\n", rate,
       samples.count(), seconds, options.jobs, "", "P50", "P90", "P99", "MAX");
   for (size_t part = 0; part < kParts.size(); ++part) {
-    text += fmt::format("{:8}", kParts.at(part));
+    text += std::format("{:8}", kParts.at(part));
     for (const int percent : kPercentiles) {
       const double time = samples.Percentile(part, percent);
-      json[Text(kParts.at(part), "_seconds")][percent == 100 ? "max" : Text("p", percent)] = time;
-      text += fmt::format("{:>11}", TimeText(time));
+      json[std::format("{}_seconds", kParts.at(part))][percent == 100 ? "max" : std::format("p{}", percent)] = time;
+      text += std::format("{:>11}", TimeText(time));
     }
     text += '\n';
   }

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include <boost/algorithm/hex.hpp>
+#include <format>
 #include <sstream>
 
 #include "client/npuctl/commands.h"
@@ -79,7 +80,7 @@ Signed OpenAuthority(const fs::path& folder) {
   std::vector<tls::Certificate> certificates = tls::ParseCertificates(ReadFile(folder / "ca.pem"));
   tls::Key key = tls::ParseKey(ReadFile(folder / "ca.key"));
   if (certificates.empty() || !key)
-    throw Error(Code::kInvalidArgument, "ca.pem or ca.key in ", folder.native(), " is damaged");
+    throw Error(Code::kInvalidArgument, "ca.pem or ca.key in {} is damaged", folder.native());
   return {std::move(key), std::move(certificates[0])};
 }
 
@@ -89,9 +90,8 @@ void CheckWord(const std::string& word, std::string_view marks, std::string_view
     return std::isalnum(static_cast<unsigned char>(c)) != 0 || marks.find(c) != std::string::npos;
   };
   if (word.empty() || word[0] == '.' || (what == "client" && word.size() > kLongest) ||
-      !std::all_of(word.begin(), word.end(), allowed)) {
-    throw Error(Code::kInvalidArgument, "\"", Printable(word), "\" is no ", what,
-                " name; use letters, digits and ", marks);
+      !std::ranges::all_of(word, allowed)) {
+    throw Error(Code::kInvalidArgument, "\"{}\" is no {} name; use letters, digits and {}", Printable(word), what, marks);
   }
 }
 
@@ -123,7 +123,7 @@ void SetToken(const fs::path& file, const std::string& name, const std::string& 
     std::istringstream(line) >> first;
     if (first != name) text += line + "\n";
   }
-  WriteFile(file, token.empty() ? text : Text(text, name, " ", token, "\n"));
+  WriteFile(file, token.empty() ? text : std::format("{}{} {}\n", text, name, token));
 }
 
 void AddClient(const fs::path& folder, const std::string& name, const Signed& authority,
@@ -142,8 +142,7 @@ void AddClient(const fs::path& folder, const std::string& name, const Signed& au
   }
   if (!is_new) return;
   WriteFile(folder / "npud.toml",
-            Text(ReadFile(folder / "npud.toml"), "\n[[rule]]\nidentity = \"", name,
-                 "\"\nupload = ", options.no_upload ? "false" : "true", "\n"));
+            std::format("{}\n[[rule]]\nidentity = \"{}\"\nupload = {}\n", ReadFile(folder / "npud.toml"), name, options.no_upload ? "false" : "true"));
 }
 
 }  // namespace
@@ -171,12 +170,10 @@ std::string MakeCredentials(const CredentialsOptions& options) {
               "tls-cert = \"server.pem\"\ntls-key = \"server.key\"\ntokens = \"tokens\"\nclient-ca "
               "= \"ca.pem\"\n");
   }
-  std::string text = Text("Start the daemon with: npud --config ", (folder / "npud.toml").native(),
-                          " --listen 0.0.0.0:8001\n");
+  std::string text = std::format("Start the daemon with: npud --config {} --listen 0.0.0.0:8001\n", (folder / "npud.toml").native());
   for (const std::string& name : options.clients) {
     AddClient(folder, name, authority, options);
-    text += Text("Give ", name, " the folder ", (folder / "clients" / name).native(),
-                 ", for NPUD_CREDENTIALS\n");
+    text += std::format("Give {} the folder {}, for NPUD_CREDENTIALS\n", name, (folder / "clients" / name).native());
   }
   return text;
 }

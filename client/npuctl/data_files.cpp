@@ -1,9 +1,9 @@
 #include "client/npuctl/data_files.h"
 
-#include <fmt/format.h>
 #include <libexif/exif-data.h>
 #include <stb_image.h>
 
+#include <format>
 #include <algorithm>
 #include <charconv>
 #include <cstring>
@@ -71,20 +71,18 @@ Data ReadNpy(std::string_view file) {
   const std::string_view header = file.substr(header_at, length);
 
   const std::string code = Field(header, "'descr': '", '\'');
-  const auto* type = std::find_if(kNpyTypes.begin(), kNpyTypes.end(), [&](auto& t) {
+  const auto* type = std::ranges::find_if(kNpyTypes, [&](auto& t) {
     return !code.empty() && t.first == code.substr(1);
   });
   if (type == kNpyTypes.end() || code[0] == '>') {
-    throw Error(Code::kInvalidArgument, "its type, ", Printable(code),
-                ", is no little-endian number; convert it with astype()");
+    throw Error(Code::kInvalidArgument, "its type, {}, is no little-endian number; convert it with astype()", Printable(code));
   }
   Data data{type->second};
   std::istringstream extents(Field(header, "'shape': (", ')'));
   for (int64_t extent = 0; extents >> extent; extents.ignore()) data.shape.push_back(extent);
   data.bytes = file.substr(header_at + length);
   if (ByteSize(data.type, data.shape) != data.bytes.size()) {
-    throw Error(Code::kInvalidArgument, "its ", data.bytes.size(), " bytes of data do not make ",
-                ShapeText(data.shape));
+    throw Error(Code::kInvalidArgument, "its {} bytes of data do not make {}", data.bytes.size(), ShapeText(data.shape));
   }
   if (Field(header, "'fortran_order': ", ',') == "True") {
     const size_t element_bytes = TraitsOf(data.type).bits / 8;
@@ -117,7 +115,7 @@ Data ReadPicture(std::span<const unsigned char> file) {
   const ImageLayout stored({PixelFormat::kRgb, width, height});
   const std::unique_ptr<void, void (*)(void*)> pixels(
       stbi_load_from_memory(file.data(), size, &width, &height, nullptr, kRgb), stbi_image_free);
-  if (!pixels) throw Error(Code::kInvalidArgument, "it cannot be decoded: ", stbi_failure_reason());
+  if (!pixels) throw Error(Code::kInvalidArgument, "it cannot be decoded: {}", stbi_failure_reason());
 
   const int orientation = OrientationOf(file);
   const auto among = [&](std::string_view digits) {
@@ -151,23 +149,23 @@ Data ReadData(const std::filesystem::path& path) {
                ? ReadNpy(text)
                : ReadPicture({reinterpret_cast<const unsigned char*>(text.data()), text.size()});
   } catch (const Error& error) {
-    throw Error(error.code(), Printable(path.native()), ": ", error.what());
+    throw Error(error.code(), "{}: {}", Printable(path.native()), error.what());
   }
 }
 
 void WriteNpy(const std::filesystem::path& path, const Data& tensor) {
-  const auto* type = std::find_if(kNpyTypes.begin(), kNpyTypes.end(),
+  const auto* type = std::ranges::find_if(kNpyTypes,
                                   [&](auto& t) { return t.second == tensor.type; });
   if (type == kNpyTypes.end())
-    throw Error(Code::kUnsupportedType, path.native(), " cannot hold ", TraitsOf(tensor.type).name);
+    throw Error(Code::kUnsupportedType, "{} cannot hold {}", path.native(), TraitsOf(tensor.type).name);
   const std::string header =
-      fmt::format("{{'descr': '<{}', 'fortran_order': False, 'shape': ({}{})}}", type->first,
-                  fmt::join(tensor.shape, ", "), tensor.shape.size() == 1 ? "," : "");
+      std::format("{{'descr': '<{}', 'fortran_order': False, 'shape': ({}{})}}", type->first,
+                  Join(tensor.shape, ", "), tensor.shape.size() == 1 ? "," : "");
   constexpr size_t kPreamble = 10;
   const size_t length = (kPreamble + header.size()) / 64 * 64 + 64 - kPreamble;
   const std::string version_and_length = {1, 0, static_cast<char>(length % 256),
                                           static_cast<char>(length / 256)};
-  WriteFile(path, fmt::format("{}{}{:<{}}\n{}", kNpyMagic, version_and_length, header, length - 1,
+  WriteFile(path, std::format("{}{}{:<{}}\n{}", kNpyMagic, version_and_length, header, length - 1,
                               tensor.bytes));
 }
 

@@ -1,5 +1,6 @@
 #include "client/npuctl/edit.h"
 
+#include <format>
 #include <algorithm>
 #include <set>
 
@@ -20,7 +21,7 @@ void RemoveIf(Parts& parts, const Unwanted& unwanted) {
 
 Value* Find(Values& values, const std::string& name) {
   const auto found =
-      std::find_if(values.begin(), values.end(), [&](const Value& v) { return v.name() == name; });
+      std::ranges::find_if(values, [&](const Value& v) { return v.name() == name; });
   return found == values.end() ? nullptr : &*found;
 }
 
@@ -43,10 +44,9 @@ std::string RenameInside(onnx::Model& model, const std::string& name) {
   Graph& main = *model.mutable_graph();
   if (Find(*main.mutable_input(), name) != nullptr &&
       Find(*main.mutable_output(), name) != nullptr) {
-    throw Error(Code::kModelUnusable, "\"", name,
-                "\" is both an input and an output, so its type cannot change");
+    throw Error(Code::kModelUnusable, "\"{}\" is both an input and an output, so its type cannot change", name);
   }
-  std::string inner = Text(name, " inside ", main.node_size());
+  std::string inner = std::format("{} inside {}", name, main.node_size());
   const auto rename = [&](std::string& text) { text = text == name ? inner : text; };
   onnx::ForEachGraph(main, [&](Graph& graph) {
     for (Node& node : *graph.mutable_node()) {
@@ -83,10 +83,9 @@ const TensorInfo& Named(const std::vector<TensorInfo>& infos, const std::string&
   std::string known;
   for (const TensorInfo& info : infos) {
     if (info.name == name) return info;
-    known += Text(known.empty() ? "\"" : ", \"", info.name, "\"");
+    known += std::format("{}{}\"", known.empty() ? "\"" : ", \"", info.name);
   }
-  throw Error(Code::kInvalidArgument, "the model has no ", kind, " \"", Printable(name),
-              "\"; it has ", known.empty() ? "none" : known);
+  throw Error(Code::kInvalidArgument, "the model has no {} \"{}\"; it has {}", kind, Printable(name), known.empty() ? "none" : known);
 }
 
 ModelInfo Declared(const onnx::Model& model) {
@@ -113,7 +112,7 @@ void PickOutputs(onnx::Model& model, const std::vector<std::string>& names) {
     if (value == nullptr)
       Named(Declared(model).outputs, name, "output, or inner tensor of declared type,");
     if (value == nullptr || Find(outputs, name) != nullptr)
-      throw Error(Code::kInvalidArgument, "--outputs names \"", name, "\" twice");
+      throw Error(Code::kInvalidArgument, "--outputs names \"{}\" twice", name);
     *outputs.Add() = *value;
   }
   graph.mutable_output()->Swap(&outputs);
@@ -124,7 +123,7 @@ void PickOutputs(onnx::Model& model, const std::vector<std::string>& names) {
     return !name.empty() && needed.contains(name);
   };
   const auto is_dead = [&](const Node& node) {
-    return std::none_of(node.output().begin(), node.output().end(), is_needed);
+    return std::ranges::none_of(node.output(), is_needed);
   };
   for (int i = graph.node_size() - 1; i >= 0; --i) {
     if (!is_dead(graph.node(i))) AddInputs(*graph.mutable_node(i), needed);
@@ -141,8 +140,7 @@ void FixShape(onnx::Model& model, const std::string& input, const Shape& shape) 
   Graph& graph = *model.mutable_graph();
   const std::optional<Shape> declared = Named(Declared(model).inputs, input, "input").shape;
   if (declared && !Fits(shape, *declared)) {
-    throw Error(Code::kModelUnusable, "input \"", input, "\" has shape ", ShapeText(*declared),
-                ", which ", ShapeText(shape), " contradicts");
+    throw Error(Code::kModelUnusable, "input \"{}\" has shape {}, which {} contradicts", input, ShapeText(*declared), ShapeText(shape));
   }
   Value::Shape& own = ShapeOf(*Find(*graph.mutable_input(), input));
   std::map<std::string, int64_t> named;

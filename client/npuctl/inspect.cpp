@@ -1,5 +1,5 @@
-#include <fmt/format.h>
 
+#include <format>
 #include <set>
 
 #include "client/ascendcl/describe.h"
@@ -15,19 +15,19 @@ namespace npud::npuctl {
 namespace {
 
 std::string Row(std::string_view kind, const TensorInfo& info) {
-  std::string text = fmt::format("{:<7} {}: {} {}", kind, info.name, TraitsOf(info.type).name,
+  std::string text = std::format("{:<7} {}: {} {}", kind, info.name, TraitsOf(info.type).name,
                                  info.shape ? ShapeText(*info.shape) : "of any rank");
   if (info.bounded) text += ", at most " + ShapeText(*info.item_shape);
   if (const auto& image = info.image) {
     const auto values = [&](const auto& all) {
-      return fmt::join(all.begin(), all.begin() + image->channels(), ",");
+      return Join(std::span(all).first(image->channels()), ",");
     };
     text +=
-        fmt::format("\n        takes frames: {}, {}, mean {}, std {}, yuv {}",
+        std::format("\n        takes frames: {}, {}, mean {}, std {}, yuv {}",
                     kOrderNames.at(static_cast<size_t>(image->order)),
                     kFitNames.at(static_cast<size_t>(image->fit)), values(image->mean),
                     values(image->deviation), kMatrixNames.at(static_cast<size_t>(image->matrix)));
-    if (image->fit != Fit::kStretch) text += fmt::format(", pad {}", image->pad);
+    if (image->fit != Fit::kStretch) text += std::format(", pad {}", image->pad);
   }
   return text + "\n";
 }
@@ -37,7 +37,7 @@ std::set<std::string> SizedByData(const onnx::Graph& graph) {
   const std::set<std::string> kTypes = {"Compress", "NonMaxSuppression", "NonZero", "Unique"};
   std::set<std::string> names;
   for (const onnx::Node& node : graph.node()) {
-    const bool fed = std::any_of(node.input().begin(), node.input().end(),
+    const bool fed = std::ranges::any_of(node.input(),
                                  [&](auto& name) { return names.contains(name); });
     if (fed || kTypes.contains(node.op_type()))
       names.insert(node.output().begin(), node.output().end());
@@ -72,11 +72,10 @@ std::string Verdict(const Api& api, const onnx::Model& model, ModelInfo info) {
   try {
     api.check(info);
   } catch (const Error& error) {
-    return Text("no: ", error.what());
+    return std::format("no: {}", error.what());
   }
   return unsure.empty() ? "yes"
-                        : Text("yes, if the inputs' shapes settle that of \"", unsure,
-                               "\"; if not, give it a --shape");
+                        : std::format("yes, if the inputs' shapes settle that of \"{}\"; if not, give it a --shape", unsure);
 }
 
 }  // namespace
@@ -88,25 +87,25 @@ std::string Inspect(const std::string& path) {
   ModelInfo info = Declared(model);
   if (packing) Apply(*packing, info);
 
-  std::string text = fmt::format("{}: {} ONNX model \"{}\"", Printable(path),
+  std::string text = std::format("{}: {} ONNX model \"{}\"", Printable(path),
                                  packing ? "packed" : "plain", info.name);
-  if (info.max_batch > 1) text += fmt::format(", for batches of up to {}", info.max_batch);
+  if (info.max_batch > 1) text += std::format(", for batches of up to {}", info.max_batch);
   if (info.merge) text += ", merged across clients";
   text += "\n";
   for (const TensorInfo& input : info.inputs) text += Row("input", input);
   for (const TensorInfo& output : info.outputs) text += Row("output", output);
   if (const size_t size = onnx::PrivateData(MapFile(path).bytes()).size(); size > 0)
-    text += fmt::format("private data of {} bytes\n", size);
+    text += std::format("private data of {} bytes\n", size);
   std::string refusal;
   try {
     onnx::RefuseFiles(model);
     CheckEdges(info);
   } catch (const Error& error) {
-    refusal = Text("no: ", error.what());
+    refusal = std::format("no: {}", error.what());
   }
   for (const Api& api : kApis)
     text +=
-        fmt::format("{:<10} {}\n", api.name, refusal.empty() ? Verdict(api, model, info) : refusal);
+        std::format("{:<10} {}\n", api.name, refusal.empty() ? Verdict(api, model, info) : refusal);
   return text;
 }
 

@@ -1,6 +1,6 @@
 #include <CLI/CLI.hpp>
+#include <print>
 #include <climits>
-#include <iostream>
 
 #include "client/npuctl/commands.h"
 
@@ -11,7 +11,7 @@ using namespace npud::npuctl;
 void AddPack(CLI::App& app, PackOptions& options) {
   CLI::App& pack = *app.add_subcommand(
       "pack", "Fix a model's shapes, types and preprocessing, in one ONNX file");
-  pack.callback([&] { std::cout << Pack(options); });
+  pack.callback([&] { std::print("{}", Pack(options)); });
   const auto add = [&](const char* flag, auto& value, const char* form, const char* help) {
     return pack.add_option(flag, value, help)->type_name(form)->allow_extra_args(false);
   };
@@ -49,17 +49,17 @@ void AddModels(CLI::App& app, ModelsOptions& options) {
   models.require_subcommand(0, 1)->fallthrough()->add_flag("--json", options.json, "Print JSON");
   models.callback([&] {
     bool ignored = false;
-    if (models.get_subcommands().empty()) std::cout << ListModels(false, options.json, ignored);
+    if (models.get_subcommands().empty()) std::print("{}", ListModels(false, options.json, ignored));
   });
   models
       .add_subcommand("reload", "Read the daemon's models folder again; fails if a file is broken")
-      ->callback([&] { std::cout << ListModels(true, options.json, options.broken); });
+      ->callback([&] { std::print("{}", ListModels(true, options.json, options.broken)); });
   CLI::App& add = *models.add_subcommand("add", "Upload a model, and serve it to this identity");
-  add.callback([&] { std::cout << AddModel(options.name, options.path); });
+  add.callback([&] { std::print("{}", AddModel(options.name, options.path)); });
   add.add_option("name", options.name, "What callers will ask for")->required();
   add.add_option("model", options.path, "An ONNX file")->required();
   models.add_subcommand("remove", "Stop serving an uploaded model")
-      ->callback([&] { std::cout << RemoveModel(options.name); })
+      ->callback([&] { std::print("{}", RemoveModel(options.name)); })
       ->add_option("name", options.name, "As it was added")
       ->required();
 }
@@ -67,7 +67,7 @@ void AddModels(CLI::App& app, ModelsOptions& options) {
 void AddCredentials(CLI::App& app, CredentialsOptions& options) {
   CLI::App& command = *app.add_subcommand(
       "credentials", "Make all that a network listener and its clients need, or add to it");
-  command.callback([&] { std::cout << MakeCredentials(options); });
+  command.callback([&] { std::print("{}", MakeCredentials(options)); });
   command.add_option("folder", options.folder, "Where to keep them")->required();
   command
       .add_option("--host", options.hosts,
@@ -114,7 +114,7 @@ void AddBench(CLI::App& app, RunOptions& run, BenchOptions& options) {
   CLI::App& bench =
       AddRun(app, "bench",
              "Measure a model's throughput and latency, on zeros if there are no inputs", run);
-  bench.callback([&] { std::cout << Bench(run, options); });
+  bench.callback([&] { std::print("{}", Bench(run, options)); });
   bench.add_option("--seconds", options.seconds, "How long to measure (default 3)")
       ->check(CLI::Range(0.01, 86400.0))
       ->option_text("SECONDS");
@@ -146,14 +146,14 @@ int main(int argc, char** argv) try {
 
   bool json = false;
   app.add_subcommand("status", "Show the devices, the pool, the models and the clients")
-      ->callback([&] { std::cout << Status(json); })
+      ->callback([&] { std::print("{}", Status(json)); })
       ->add_flag("--json", json, "Print JSON");
 
   TopOptions top;
   AddTop(app, top);
   std::string trace = "npud-trace.json";
   app.add_subcommand("trace", "Save the last seconds of scheduling, for Perfetto")
-      ->callback([&] { std::cout << SaveTrace(trace); })
+      ->callback([&] { std::print("{}", SaveTrace(trace)); })
       ->add_option("-o,--output", trace, "The file to write (default npud-trace.json)")
       ->type_name("FILE");
 
@@ -165,17 +165,17 @@ int main(int argc, char** argv) try {
   AddPack(app, pack);
   std::string model;
   app.add_subcommand("inspect", "Show a model's inputs and outputs, and which APIs can carry it")
-      ->callback([&] { std::cout << Inspect(model); })
+      ->callback([&] { std::print("{}", Inspect(model)); })
       ->add_option("model", model, "An ONNX file")
       ->required();
 
   RunOptions run;
   AddRun(app, "run", "Run a model once, and show its outputs", run)
-      .callback([&] { std::cout << Run(run); })
+      .callback([&] { std::print("{}", Run(run)); })
       ->add_option("--save", run.save, "Write the outputs to this folder, as 0.npy and so on")
       ->type_name("DIR");
   AddRun(app, "profile", "Time a model's operators, on zeros if there are no inputs", run)
-      .callback([&] { std::cout << Profile(run); })
+      .callback([&] { std::print("{}", Profile(run)); })
       ->add_option("--trace", run.trace, "Write a trace that Perfetto opens")
       ->type_name("FILE");
 
@@ -187,8 +187,8 @@ int main(int argc, char** argv) try {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;
   }
-  return std::cout.flush() && !models.broken ? 0 : 1;
+  return std::fflush(stdout) == 0 && !models.broken ? 0 : 1;
 } catch (const std::exception& exception) {
-  std::cerr << "npuctl: " << exception.what() << '\n';
+  std::println(stderr, "npuctl: {}", exception.what());
   return 1;
 }

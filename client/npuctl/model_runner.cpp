@@ -10,8 +10,7 @@ Data Zeros(const TensorInfo& info) {
   const std::optional<size_t> size =
       info.item_shape ? ByteSize(info.type, *info.item_shape) : std::nullopt;
   if (!size)
-    throw Error(Code::kInvalidArgument, "input \"", info.name,
-                "\" has a free shape; give a file for each input");
+    throw Error(Code::kInvalidArgument, "input \"{}\" has a free shape; give a file for each input", info.name);
   return {info.type, *info.item_shape, {}, std::string(*size, '\0')};
 }
 
@@ -19,14 +18,14 @@ Data Zeros(const TensorInfo& info) {
 
 ModelRunner::ModelRunner(const RunOptions& options, bool zeros_will_do)
     : connection_(client::Core::Get().Connect()), device_(options.device) {
-  std::transform(options.inputs.begin(), options.inputs.end(), std::back_inserter(inputs_),
+  std::ranges::transform(options.inputs, std::back_inserter(inputs_),
                  ReadData);
   const Mapping file = MapFile(options.model);
   model_ = std::make_shared<client::Model>(
       connection_, client::Buffer{0, file.bytes().data(), file.bytes().size()});
   task_.emplace(connection_, client::ModelTaskRequest(model_, 1));
   if (inputs_.empty() && zeros_will_do)
-    std::transform(info().inputs.begin(), info().inputs.end(), std::back_inserter(inputs_), Zeros);
+    std::ranges::transform(info().inputs, std::back_inserter(inputs_), Zeros);
   for (Data& input : inputs_) {
     const client::Buffer& buffer = buffers_.emplace_back(Allocate(input.bytes.size()));
     std::exchange(input.bytes, {}).copy(reinterpret_cast<char*>(buffer.pointer), buffer.size);

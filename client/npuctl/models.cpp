@@ -1,8 +1,9 @@
 // npuctl models.
 
-#include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
+
+#include <format>
 
 #include "client/core/transport/connection.h"
 #include "client/npuctl/commands.h"
@@ -16,7 +17,7 @@ std::string ListModels(bool reload, bool json, bool& broken) {
   request.mutable_list_models()->set_reload(reload);
   const client::Reply reply = client::Connection().channel().Call(std::move(request));
   constexpr std::string_view kRow = "{:<11}  {:>7}  {}\n";
-  std::string text = fmt::format(kRow, "STATE", "VERSION", "NAME");
+  std::string text = std::format(kRow, "STATE", "VERSION", "NAME");
   auto list = nlohmann::ordered_json::array();
   for (const auto& entry : reply.response.models().entries()) {
     broken = broken || !entry.problem().empty();
@@ -25,11 +26,11 @@ std::string ListModels(bool reload, bool json, bool& broken) {
                     {"ready", entry.ready()},
                     {"problem", entry.problem()}});
     text +=
-        fmt::format(kRow, entry.ready() ? "ready" : "unavailable", entry.version(), entry.name());
+        std::format(kRow, entry.ready() ? "ready" : "unavailable", entry.version(), entry.name());
     if (!entry.problem().empty())
-      text += fmt::format(
+      text += std::format(
           kRow, "", "",
-          Text(entry.ready() ? "its new file" : "it", " did not load: ", entry.problem()));
+          std::format("{} did not load: {}", entry.ready() ? "its new file" : "it", entry.problem()));
   }
   return json ? list.dump(2) + "\n" : text;
 }
@@ -40,7 +41,7 @@ std::string AddModel(const std::string& name, const std::string& path) {
   const Mapping file = MapFile(path);
   CheckModelSize(std::ssize(file.bytes()));
   client::Connection().Upload(file.bytes(), name);
-  return Text("serving \"", name, "\" to this identity, until it is removed or the daemon stops\n");
+  return std::format("serving \"{}\" to this identity, until it is removed or the daemon stops\n", name);
 }
 
 std::string RemoveModel(const std::string& name) {

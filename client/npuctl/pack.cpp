@@ -15,8 +15,7 @@ namespace fs = std::filesystem;
 std::pair<std::string, std::string> Split(const std::string& setting) {
   const size_t equals = setting.rfind('=');
   if (equals == std::string::npos) {
-    throw Error(Code::kInvalidArgument, "\"", Printable(setting),
-                "\" names no tensor; write NAME=", Printable(setting));
+    throw Error(Code::kInvalidArgument, "\"{}\" names no tensor; write NAME={}", Printable(setting), Printable(setting));
   }
   return {setting.substr(0, equals), setting.substr(equals + 1)};
 }
@@ -27,8 +26,7 @@ Shape ParseShape(const std::string& text) {
     const size_t end = std::min(text.find_first_of("xX,", start), text.size());
     const auto [stop, error] = std::from_chars(&text[start], &text[end], shape.emplace_back());
     if (error != std::errc() || stop != &text[end] || shape.back() < 1) {
-      throw Error(Code::kInvalidArgument, "\"", Printable(text),
-                  "\" is no shape; write it like 1x3x224x224");
+      throw Error(Code::kInvalidArgument, "\"{}\" is no shape; write it like 1x3x224x224", Printable(text));
     }
     start = end + 1;
   }
@@ -42,7 +40,7 @@ DataType ParseType(const std::string& text) {
                                  DataType::kUint16,  DataType::kInt32,   DataType::kUint32,
                                  DataType::kInt64,   DataType::kUint64,  DataType::kBool};
   std::array<std::string_view, kTypes.size()> names;
-  std::transform(kTypes.begin(), kTypes.end(), names.begin(),
+  std::ranges::transform(kTypes, names.begin(),
                  [](DataType type) { return TraitsOf(type).name; });
   return kTypes.at(IndexOfName(names, text == "float" ? "float32" : text));
 }
@@ -67,8 +65,7 @@ void SetShapes(const PackOptions& options, onnx::Model& model, Packing& packing)
 void SetPerChannel(const std::vector<float>& given, const std::string& input, Preprocessing& image,
                    std::array<float, 3>& values) {
   if (given.size() > 1 && std::ssize(given) != image.channels()) {
-    throw Error(Code::kInvalidArgument, "input \"", input, "\" has ", image.channels(),
-                " channels, so --mean and --std take one value or that many");
+    throw Error(Code::kInvalidArgument, "input \"{}\" has {} channels, so --mean and --std take one value or that many", input, image.channels());
   }
   for (size_t c = 0; !given.empty() && c < values.size(); ++c)
     values.at(c) = given[c % given.size()];
@@ -99,7 +96,7 @@ void SetImages(const PackOptions& options, const ModelInfo& model, Packing& pack
 // The old file, which may be the input, stays until the new one is whole.
 void Replace(const fs::path& path, std::string_view bytes) {
   if (fs::exists(path) && !fs::is_regular_file(path))
-    throw Error(Code::kInvalidArgument, path.native(), " is not a file");
+    throw Error(Code::kInvalidArgument, "{} is not a file", path.native());
   const PrivateFolder beside(fs::absolute(path).parent_path());
   WriteFile(beside.path() / "model", bytes);
   fs::rename(beside.path() / "model", path);
@@ -116,7 +113,7 @@ std::string Pack(const PackOptions& options) {
   if (!options.outputs.empty()) {
     PickOutputs(model, options.outputs);
     std::erase_if(packing.output_limits, [&](const auto& limit) {
-      return std::count(options.outputs.begin(), options.outputs.end(), limit.first) == 0;
+      return !std::ranges::contains(options.outputs, limit.first);
     });
   }
   SetShapes(options, model, packing);
@@ -131,8 +128,7 @@ std::string Pack(const PackOptions& options) {
   if (options.private_data) {
     if (fs::is_regular_file(*options.private_data) &&
         fs::file_size(*options.private_data) > onnx::kMaxPrivateBytes) {
-      throw Error(Code::kLimit, "the private data may have at most ", onnx::kMaxPrivateBytes,
-                  " bytes");
+      throw Error(Code::kLimit, "the private data may have at most {} bytes", onnx::kMaxPrivateBytes);
     }
     onnx::SetMetadata(model, onnx::kPrivateKey,
                       onnx::EncodePrivateData(ReadFile(*options.private_data)));

@@ -1,7 +1,7 @@
 // npuctl run and npuctl profile.
 
-#include <fmt/format.h>
 
+#include <format>
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include <numeric>
@@ -19,7 +19,7 @@ std::string Summary(const std::string& bytes) {
   constexpr ptrdiff_t kLargest = 5;
   std::vector<T> values(bytes.size() / sizeof(T));
   bytes.copy(reinterpret_cast<char*>(values.data()), bytes.size());
-  if (values.size() <= kShort) return fmt::format(": {}", fmt::join(values, " "));
+  if (values.size() <= kShort) return ": " + Join(values, " ");
   std::vector<size_t> order(values.size());
   std::iota(order.begin(), order.end(), 0);
   const auto rank = [&](size_t i) {
@@ -29,7 +29,7 @@ std::string Summary(const std::string& bytes) {
                     [&](size_t a, size_t b) { return rank(a) > rank(b); });
   std::string text = ", largest:";
   for (const size_t index : std::span(order).first(kLargest))
-    text += fmt::format(" [{}] {}", index, values[index]);
+    text += Format(" [{}] {}", index, values[index]);
   return text;
 }
 
@@ -75,9 +75,9 @@ std::string Run(const RunOptions& options) {
                       {output.shape().begin(), output.shape().end()},
                       {},
                       output.data()};
-    text += fmt::format("{} {} {}{}\n", output.name(), TraitsOf(tensor.type).name,
+    text += std::format("{} {} {}{}\n", output.name(), TraitsOf(tensor.type).name,
                         ShapeText(tensor.shape), Summary(tensor));
-    if (!folder.empty()) WriteNpy(folder / Text(i++, ".npy"), tensor);
+    if (!folder.empty()) WriteNpy(folder / std::format("{}.npy", i++), tensor);
   }
   return text;
 }
@@ -91,12 +91,12 @@ std::string Profile(const RunOptions& options) {
   double total = 0;
   for (const auto& step : steps) total += step.duration_us();
 
-  std::string text = fmt::format("{:>9}  {:>6}  {}\n", "MS", "SHARE", "OPERATOR");
+  std::string text = std::format("{:>9}  {:>6}  {}\n", "MS", "SHARE", "OPERATOR");
   for (const auto& step : steps) {
-    text += fmt::format("{:9.3f}  {:5.1f}%  {}\n", step.duration_us() / 1000,
+    text += std::format("{:9.3f}  {:5.1f}%  {}\n", step.duration_us() / 1000,
                         100 * step.duration_us() / std::max(total, 1.0), step.name());
   }
-  return text + fmt::format("{:9.3f}  {:>6}  in {} operators\n", total / 1000, "", steps.size());
+  return text + std::format("{:9.3f}  {:>6}  in {} operators\n", total / 1000, "", steps.size());
 }
 
 }  // namespace npud::npuctl

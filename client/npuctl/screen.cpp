@@ -5,8 +5,9 @@
 #include <termios.h>
 #include <unistd.h>
 
+#include <print>
+#include <format>
 #include <csignal>
-#include <iostream>
 #include <sstream>
 #include <thread>
 
@@ -43,7 +44,8 @@ Screen::Screen(bool wants_terminal)
   settings.c_lflag &= ~static_cast<tcflag_t>(ICANON | ECHO);
   settings.c_cc[VSUSP] = _POSIX_VDISABLE;
   tcsetattr(STDIN_FILENO, TCSANOW, &settings);
-  std::cout << kEnter << std::flush;
+  std::print("{}", kEnter);
+  std::fflush(stdout);
 }
 
 Screen::~Screen() {
@@ -58,13 +60,13 @@ void Screen::Show(const std::string& text) const {
     std::string frame;
     int row = 0;
     for (std::string line; (size.ws_row == 0 || row < size.ws_row) && std::getline(lines, line);)
-      frame += Text("\033[", ++row, "H\033[K", line);
-    if (row != size.ws_row) frame += Text("\033[", row + 1, "H\033[J");
-    std::cout << frame;
+      frame += std::format("\033[{}H\033[K{}", ++row, line);
+    if (row != size.ws_row) frame += std::format("\033[{}H\033[J", row + 1);
+    std::print("{}", frame);
   } else {
-    std::cout << text << '\n';
+    std::println("{}", text);
   }
-  if (!std::cout.flush()) throw SystemError("write to standard output");
+  if (std::fflush(stdout) != 0) throw SystemError("write to standard output");
 }
 
 bool Screen::WaitUntil(Time end) const {

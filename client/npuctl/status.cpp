@@ -1,8 +1,9 @@
 #include "client/npuctl/commands.h"
 
-#include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
+
+#include <format>
 
 #include "client/core/transport/connection.h"
 #include "client/npuctl/units.h"
@@ -73,56 +74,56 @@ std::string AsJson(const Report& status, const std::string& address) {
 }
 
 std::string AsText(const Report& status, const std::string& address) {
-  std::string text = fmt::format("npud {} at {}\n", status.version(), Printable(address));
+  std::string text = std::format("npud {} at {}\n", status.version(), Printable(address));
   text +=
       status.full_preemption()
           ? "preemption: full\n"
           : "preemption: partial, since the daemon may not raise its threads' priority. For full\n"
             "  preemption give it CAP_SYS_NICE, or a nice limit of -20 (systemd: LimitNICE=-20).\n";
   for (const std::string& listener : status.listeners()) {
-    if (listener != address) text += fmt::format("also at {}\n", Printable(listener));
+    if (listener != address) text += std::format("also at {}\n", Printable(listener));
   }
   for (const std::string& listener : status.http_listeners())
-    text += fmt::format("HTTP at {}\n", listener);
-  text += fmt::format("pool: {} of {} used, in {} blocks\n", SizeText(status.pool().used_bytes()),
+    text += std::format("HTTP at {}\n", listener);
+  text += std::format("pool: {} of {} used, in {} blocks\n", SizeText(status.pool().used_bytes()),
                       SizeText(status.pool().size_bytes()), status.pool().blocks());
 
   constexpr std::string_view kDeviceRow = "{:<6}  {:<8}  {:>5}  {:>7}  {:>7}  {:>5}  {:>4}  {}\n";
-  text += "\n" + fmt::format(kDeviceRow, "DEVICE", "KIND", "CORES", "RUNNING", "WAITING", "DEPTH",
+  text += "\n" + std::format(kDeviceRow, "DEVICE", "KIND", "CORES", "RUNNING", "WAITING", "DEPTH",
                              "LOAD", "ENGINE");
   for (int id = 0; const auto& device : status.devices()) {
     const v1::DeviceLoad& load = device.load();
-    text += fmt::format(kDeviceRow, id++, device.name(), device.cores(),
+    text += std::format(kDeviceRow, id++, device.name(), device.cores(),
                         load.unfinished() - load.waiting(), load.waiting(), load.depth(),
-                        fmt::format("{:.0f}%", load.rate()), device.engine());
+                        std::format("{:.0f}%", load.rate()), device.engine());
     if (device.memory_budget_bytes() > 0)
-      text += fmt::format("        memory: {} of {}\n", SizeText(device.memory_used_bytes()),
+      text += std::format("        memory: {} of {}\n", SizeText(device.memory_used_bytes()),
                           SizeText(device.memory_budget_bytes()));
   }
 
   constexpr std::string_view kModelRow = "{:<12.12}  {:>10}  {}\n";
-  if (!status.models().empty()) text += "\n" + fmt::format(kModelRow, "MODEL", "SIZE", "NAME");
+  if (!status.models().empty()) text += "\n" + std::format(kModelRow, "MODEL", "SIZE", "NAME");
   for (const auto& model : status.models()) {
-    text += fmt::format(kModelRow, model.sha256(), SizeText(model.size_bytes()), model.name());
+    text += std::format(kModelRow, model.sha256(), SizeText(model.size_bytes()), model.name());
     for (const auto& each : model.fallbacks())
-      text += fmt::format("  device {} leaves part of it to the CPU: {}\n", each.device(),
-                          fmt::join(each.operators(), ", "));
+      text += std::format("  device {} leaves part of it to the CPU: {}\n", each.device(),
+                          Join(each.operators(), ", "));
   }
 
   constexpr std::string_view kClientRow =
       "{:>7}  {:>6}  {:>6}  {:>6}  {:>10}  {:>6}  {:>9}  {:>8}  {}\n";
   if (!status.clients().empty()) {
-    text += "\n" + fmt::format(kClientRow, "PID", "UID", "WEIGHT", "URGENT", "MEMORY", "MODELS",
+    text += "\n" + std::format(kClientRow, "PID", "UID", "WEIGHT", "URGENT", "MEMORY", "MODELS",
                                "JOBS", "CORE-S", "CLIENT");
   }
   for (const auto& client : status.clients()) {
-    text += fmt::format(
-        kClientRow, client.pid() != 0 ? Text(client.pid()) : "-",
-        client.uid() != kNoUser ? Text(client.uid()) : "-", client.weight(),
+    text += std::format(
+        kClientRow, client.pid() != 0 ? std::to_string(client.pid()) : "-",
+        client.uid() != kNoUser ? std::to_string(client.uid()) : "-", client.weight(),
         client.high_priority() ? "may" : "denied", SizeText(client.block_bytes()), client.models(),
-        client.usage().jobs(), fmt::format("{:.2f}", client.usage().device_seconds()),
+        client.usage().jobs(), std::format("{:.2f}", client.usage().device_seconds()),
         client.uid() != kNoUser ? client.name()
-                                : Text(client.name(), " (", client.identity(), ")"));
+                                : std::format("{} ({})", client.name(), client.identity()));
   }
   return text;
 }
@@ -138,7 +139,7 @@ std::string SaveTrace(const std::string& path) {
   client::Channel::Request request;
   request.mutable_get_trace();
   WriteFile(path, client::Connection().channel().Call(std::move(request)).response.trace());
-  return Text("wrote ", Printable(path), "; open it in Perfetto\n");
+  return std::format("wrote {}; open it in Perfetto\n", Printable(path));
 }
 
 }  // namespace npud::npuctl

@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include <format>
+
 #include "client/core/transport/channel.h"
 #include "client/npuctl/activity.h"
 #include "client/npuctl/commands.h"
@@ -43,7 +45,7 @@ std::vector<std::string> Findings(const Report& status, const Activity& activity
   }
   for (const auto& [facts, work] : activity.clients) {
     if (!facts->high_priority() && work.preempted > work.running / 4)
-      findings.push_back(Text("A rule denies high priority to ", facts->name(), "."));
+      findings.push_back(std::format("A rule denies high priority to {}.", facts->name()));
   }
   return findings;
 }
@@ -93,7 +95,7 @@ std::string AsJson(const Report& status, const Activity& activity) {
 
 std::string AsText(const Report& status, const Activity& activity, const std::string& address) {
   std::string text =
-      fmt::format("npud {} at {}\npool: {} of {}   models: {}   preemption: {}\n", status.version(),
+      std::format("npud {} at {}\npool: {} of {}   models: {}   preemption: {}\n", status.version(),
                   Printable(address), SizeText(status.pool().used_bytes()),
                   SizeText(status.pool().size_bytes()), status.models_size(),
                   status.full_preemption() ? "full" : "partial");
@@ -102,32 +104,32 @@ std::string AsText(const Report& status, const Activity& activity, const std::st
   constexpr std::string_view kRow = "{:>7} {:>5} {:>8} {:>8} {:>8} {:>9} {:>7} {:>6}  {}\n";
   const auto add_row = [&](const std::string& first, const Activity::Work& work,
                            const std::string& waiting, const std::string& last) {
-    text += fmt::format(
+    text += std::format(
         kRow, first, PercentText(work.share),
-        fmt::format("{:.{}f}", work.jobs_per_second, work.jobs_per_second < 100 ? 1 : 0),
+        std::format("{:.{}f}", work.jobs_per_second, work.jobs_per_second < 100 ? 1 : 0),
         TimeText(work.queued), TimeText(work.running), PercentText(work.preempted / work.running),
         waiting, PercentText(work.urgent_part), last);
   };
   const auto add_heading = [&](const char* first, const char* share, const char* last) {
-    text += "\n" + fmt::format(kRow, first, share, "JOBS/S", "QUEUED", "RUNNING", "PREEMPTED",
+    text += "\n" + std::format(kRow, first, share, "JOBS/S", "QUEUED", "RUNNING", "PREEMPTED",
                                "WAITING", "URGENT", last);
   };
   add_heading("DEVICE", "BUSY", "KIND");
   for (int id = 0; const Activity::Device& device : activity.devices) {
     const v1::Device& facts = status.devices(id);
-    add_row(Text(id++), device.all, Text(facts.load().waiting(), "/", facts.load().depth()),
-            Text(facts.name(), " x", facts.cores()));
+    add_row(std::to_string(id++), device.all, std::format("{}/{}", facts.load().waiting(), facts.load().depth()),
+            std::format("{} x{}", facts.name(), facts.cores()));
     add_row("high", device.high, "", "");
     add_row("normal", device.normal, "", "");
   }
   add_heading("PID", "SHARE", "CLIENT");
   for (const auto& [facts, work] : activity.clients) {
     add_row(
-        facts->pid() != 0 ? Text(facts->pid()) : "-", work, Text(facts->waiting()),
-        Text(facts->name(), " (", facts->identity(), ", ", SizeText(facts->block_bytes()), ")"));
+        facts->pid() != 0 ? std::to_string(facts->pid()) : "-", work, std::to_string(facts->waiting()),
+        std::format("{} ({}, {})", facts->name(), facts->identity(), SizeText(facts->block_bytes())));
   }
   if (activity.others_share >= 0.005) {
-    text += fmt::format(kRow, "-", PercentText(activity.others_share), "", "", "", "", "", "",
+    text += std::format(kRow, "-", PercentText(activity.others_share), "", "", "", "", "", "",
                         status.sees_all() ? "(clients that have left)" : "(other users)");
   }
   return text;
@@ -159,7 +161,7 @@ void Top(const TopOptions& options) {
     } catch (const Error& error) {
       if (!screen.on_terminal()) throw;
       channel.reset();
-      screen.Show(Text(error.what(), "\nStill trying. Press q to leave."));
+      screen.Show(std::format("{}\nStill trying. Press q to leave.", error.what()));
     }
   }
 }

@@ -1,8 +1,8 @@
 // Figures as people type and read them.
 #pragma once
 
-#include <fmt/format.h>
 
+#include <format>
 #include <cmath>
 
 #include "proto/base/types.h"
@@ -14,7 +14,7 @@ inline Duration Lasting(double seconds) {
 }
 
 inline std::string SizeText(uint64_t bytes) {
-  return fmt::format("{:.1f} MiB", static_cast<double>(bytes) / (1U << 20U));
+  return std::format("{:.1f} MiB", static_cast<double>(bytes) / (1U << 20U));
 }
 
 // To three digits; a dash if it is no number.
@@ -23,11 +23,11 @@ inline std::string TimeText(double seconds) {
   const auto [value, unit] = seconds >= 1      ? std::pair(seconds, "s")
                              : seconds >= 1e-3 ? std::pair(seconds * 1e3, "ms")
                                                : std::pair(seconds * 1e6, "us");
-  return fmt::format("{:.{}f} {}", value, value >= 100 ? 0 : value >= 10 ? 1 : 2, unit);
+  return std::format("{:.{}f} {}", value, value >= 100 ? 0 : value >= 10 ? 1 : 2, unit);
 }
 
 inline std::string PercentText(double part) {
-  return std::isfinite(part) ? fmt::format("{:.0f}%", 100 * part) : "-";
+  return std::isfinite(part) ? std::format("{:.0f}%", 100 * part) : "-";
 }
 
 }  // namespace npud::npuctl

@@ -19,9 +19,8 @@ std::string ReadToken(const fs::path& path) {
   std::vector<std::string> lines = ReadLines(path);
   std::erase(lines, "");
   if (lines.size() != 1 ||
-      !std::all_of(lines[0].begin(), lines[0].end(), [](char c) { return c > ' ' && c <= '~'; })) {
-    throw Error(Code::kInvalidArgument, path.native(),
-                " must hold the token alone, without its name");
+      !std::ranges::all_of(lines[0], [](char c) { return c > ' ' && c <= '~'; })) {
+    throw Error(Code::kInvalidArgument, "{} must hold the token alone, without its name", path.native());
   }
   return lines[0];
 }
@@ -33,7 +32,7 @@ std::string ReadCertificates(const fs::path& path) {
     pem += tls::ToPem(*each);
   ERR_clear_error();
   if (pem.empty())
-    throw Error(Code::kInvalidArgument, path.native(), " holds no certificate in PEM form");
+    throw Error(Code::kInvalidArgument, "{} holds no certificate in PEM form", path.native());
   return pem;
 }
 
@@ -50,8 +49,7 @@ Credentials ReadCredentials() {
     credentials.certificate = ReadCertificates(folder / "cert.pem");
     credentials.key = ReadFile(folder / "key.pem");
     if (!tls::ParseKey(credentials.key)) {
-      throw Error(Code::kInvalidArgument, (folder / "key.pem").native(),
-                  " holds no key in PEM form and without a password");
+      throw Error(Code::kInvalidArgument, "{} holds no key in PEM form and without a password", (folder / "key.pem").native());
     }
   }
   if ((credentials.authority + credentials.token + credentials.certificate).empty()) {

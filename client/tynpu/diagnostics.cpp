@@ -39,7 +39,7 @@ size_t RecordBytes(const std::vector<TensorInfo>& infos) {
 }
 
 size_t ToCount(int32_t count, std::string_view name) {
-  if (count < 0) throw Error(Code::kInvalidArgument, name, " is negative");
+  if (count < 0) throw Error(Code::kInvalidArgument, "{} is negative", name);
   return static_cast<size_t>(count);
 }
 
@@ -62,8 +62,7 @@ struct Target {
     place.size = std::min(place.size, needed);
     Core::Get().memory().Locate(place, connection);
     if (place.size < needed) {
-      throw Error(Code::kInvalidArgument, label, " needs at least ", needed, " bytes, but has ",
-                  place.size);
+      throw Error(Code::kInvalidArgument, "{} needs at least {} bytes, but has {}", label, needed, place.size);
     }
     return place.pointer;
   }
@@ -93,12 +92,12 @@ void AddTargets(const T_TY_OpDumpInfo& selection, const OperatorInfo& info,
     size_t offset = 0;
     for (size_t i = 0; const TensorInfo& tensor : info.parts.at(part)) {
       Target& target = targets.emplace_back(
-          Target{npud::Text("the dump of \"", info.name, "\" into ", kFields.at(part)), tensor});
+          Target{npud::Format("the dump of \"{}\" into {}", info.name, kFields.at(part)), tensor});
       if (part >= OperatorInfo::kWeights) {
         target.buffer = ToBuffer(*mems.at(part));
         target.record_offset = std::exchange(offset, offset + RecordBytes({tensor}));
       } else if (i < kSlots) {
-        target.label += npud::Text("[", i, "]");
+        target.label += npud::Format("[{}]", i);
         target.buffer = ToBuffer(mems.at(part)[i++]);
       }
     }
@@ -111,11 +110,10 @@ std::shared_ptr<npud::client::DumpPlan> PlanDump(Model& model, std::span<T_TY_Op
   std::vector<Target> targets;
   for (T_TY_OpDumpInfo& selection : selections) {
     const std::string_view name(selection.name, strnlen(selection.name, sizeof selection.name));
-    const auto found = std::find_if(operators.begin(), operators.end(),
+    const auto found = std::ranges::find_if(operators,
                                     [&](auto& each) { return each.name == name; });
     if (found == operators.end()) {
-      throw Error(Code::kInvalidArgument, "the model has no operator \"", npud::Printable(name),
-                  "\"; take the names from TY_NPU_GetOpListInfo");
+      throw Error(Code::kInvalidArgument, "the model has no operator \"{}\"; take the names from TY_NPU_GetOpListInfo", npud::Printable(name));
     }
     selection.numInput =
         static_cast<int32_t>(std::min(found->parts[OperatorInfo::kInputs].size(), kSlots));
@@ -209,7 +207,7 @@ int32_t TY_NPU_SetDumpOp(TY_NPU_TASK_HANDLE taskHandle, int32_t opNum, T_TY_OpDu
     const size_t maximum =
         std::min<size_t>(task->model().operators().size(), npud::kMaxDumpedOperators);
     if (ToCount(opNum, "opNum") > maximum)
-      throw Error(Code::kInvalidArgument, "opNum is ", opNum, ", and may be at most ", maximum);
+      throw Error(Code::kInvalidArgument, "opNum is {}, and may be at most {}", opNum, maximum);
     task->SetDump(opNum == 0 ? nullptr
                              : PlanDump(task->model(), {Required(opDumps, "opDumps"),
                                                         static_cast<size_t>(opNum)}));

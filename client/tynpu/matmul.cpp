@@ -33,8 +33,7 @@ Argument ToArgument(const T_TY_Mat* matrix, std::string_view name, std::array<in
   const bool typical =
       argument.type == npud::DataType::kInt8 || argument.type == npud::DataType::kInt32;
   if (typical && matrix->rowStride != 0 && matrix->rowStride != row_bytes) {
-    throw Error(Code::kInvalidArgument, "the rowStride of ", name, " is ", matrix->rowStride,
-                "; rows must follow each other, at ", row_bytes, " bytes");
+    throw Error(Code::kInvalidArgument, "the rowStride of {} is {}; rows must follow each other, at {} bytes", name, matrix->rowStride, row_bytes);
   }
   argument.buffer.size =
       std::min(argument.buffer.size, npud::ByteSize(argument.type, shape).value_or(SIZE_MAX));

@@ -56,8 +56,7 @@ Arguments ArgumentsOf(const ForwardCall& call, const npud::ModelInfo& model) {
     if (!model.inputs[i].takes_image) continue;
     if (input.descIn.type != E_TY_BLOB_IMAGE &&
         input.descIn.type != E_TY_BLOB_IMAGE_WITH_PRE_PROC) {
-      throw Error(Code::kInputMismatch, "input \"", model.inputs[i].name,
-                  "\" takes an image; set descIn.type to E_TY_BLOB_IMAGE, and fill in descIn.img");
+      throw Error(Code::kInputMismatch, "input \"{}\" takes an image; set descIn.type to E_TY_BLOB_IMAGE, and fill in descIn.img", model.inputs[i].name);
     }
     arguments.back().image = ToImage(input.descIn.img);
   }

@@ -54,7 +54,7 @@ xmedia_s32 xmedia_mmz_is_cached(xmedia_void* pointer, xmedia_bool* cached) {
   return Guarded(__func__, ErrCode, [&] {
     const auto block = Core::Get().memory().Pin(static_cast<std::byte*>(pointer));
     if (!block)
-      throw npud::Error(npud::Code::kUnknownHandle, Hex(pointer), " lies in no pool block");
+      throw npud::Error(npud::Code::kUnknownHandle, "{} lies in no pool block", Hex(pointer));
     *Required(cached, "cached") = block->called_cached ? XMEDIA_TRUE : XMEDIA_FALSE;
   });
 }

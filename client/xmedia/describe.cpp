@@ -32,13 +32,10 @@ xmedia_cl_data_type TypeOf(DataType type) {
 void CheckTensor(const TensorInfo& info, std::string_view kind) {
   CheckFixed(info, kind, /*below_4_gib=*/true);
   if (TypeOf(info.type) == XMEDIA_CL_DATA_TYPE_END) {
-    throw Error(Code::kUnsupportedType, kind, " \"", info.name, "\" is ", TraitsOf(info.type).name,
-                ", which xmedia_cl has no type for; change it with `npuctl pack --", kind,
-                "-type`");
+    throw Error(Code::kUnsupportedType, "{} \"{}\" is {}, which xmedia_cl has no type for; change it with `npuctl pack --{}-type`", kind, info.name, TraitsOf(info.type).name, kind);
   }
   if (info.item_shape->size() > XMEDIA_CL_MAX_DIMS_NUM) {
-    throw Error(Code::kUnsupported, kind, " \"", info.name, "\" has ", info.item_shape->size(),
-                " dimensions, and xmedia_cl allows ", XMEDIA_CL_MAX_DIMS_NUM);
+    throw Error(Code::kUnsupported, "{} \"{}\" has {} dimensions, and xmedia_cl allows {}", kind, info.name, info.item_shape->size(), XMEDIA_CL_MAX_DIMS_NUM);
   }
 }
 
@@ -67,7 +64,7 @@ xmedia_cl_tensor Describe(const TensorInfo& info, uint32_t id) {
 
 uint32_t MaxBatch(const ModelInfo& model) {
   if (model.max_batch > 1) return static_cast<uint32_t>(model.max_batch);
-  const bool free = std::any_of(model.inputs.begin(), model.inputs.end(),
+  const bool free = std::ranges::any_of(model.inputs,
                                 [](auto& input) { return input.batched(); });
   return free ? XMEDIA_CL_BATCH_NUM : 1;
 }

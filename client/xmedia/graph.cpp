@@ -21,13 +21,12 @@ void WriteProfile(const v1::ProfileResponse& profile, bool in_detail) {
   for (const auto& step : profile.steps()) {
     total += step.duration_us();
     if (in_detail)
-      text += Text(step.name(), "\t", step.type(), "\t", std::llround(step.start_us()), "\t",
-                   std::llround(step.duration_us()), "\n");
+      text += Format("{}\t{}\t{}\t{}\n", step.name(), step.type(), std::llround(step.start_us()), std::llround(step.duration_us()));
   }
   const char* folder = std::getenv("NPUD_PROFILE_DIR");
   WriteFile(std::filesystem::path(folder != nullptr ? folder : "") /
-                Text("npud-profile-", getpid(), "-", ++count, ".tsv"),
-            Text(text, "all\t\t0\t", std::llround(total), "\n"));
+                Format("npud-profile-{}-{}.tsv", getpid(), ++count),
+            Format("{}all\t\t0\t{}\n", text, std::llround(total)));
 }
 
 }  // namespace
@@ -39,8 +38,7 @@ class Graph::Run {
     for (const Port& port : ports) {
       const bool input = arguments_.size() < input_count;
       if (port.address == nullptr && port.size > 0) {
-        throw VendorError(XMEDIA_CL_INVALID_OPERATION, "\"", port.info->name,
-                      "\" has no buffer; call xmedia_cl_graph_set_inout first");
+        throw VendorError(XMEDIA_CL_INVALID_OPERATION, "\"{}\" has no buffer; call xmedia_cl_graph_set_inout first", port.info->name);
       }
       const size_t items = port.info->batched() ? batch : 1;
       arguments_.push_back({{0, port.address, items * port.size}});
@@ -77,8 +75,7 @@ class Graph::Run {
     client::Buffer buffer{0, port.address, needed};
     memory.Locate(buffer, *Cl().Connect());
     if (buffer.size < needed)
-      throw Error(Code::kInputMismatch, "\"", port.info->name, "\" needs ", needed,
-                  " bytes for this batch, but has ", buffer.size);
+      throw Error(Code::kInputMismatch, "\"{}\" needs {} bytes for this batch, but has {}", port.info->name, needed, buffer.size);
     dense.bytes.resize(batch_ * port.size);
     for (size_t i = 0; input && i < batch_; ++i)
       std::copy_n(dense.Item(i), port.size, &dense.bytes[i * port.size]);
@@ -128,11 +125,10 @@ void Graph::Bind(const xmedia_cl_tensor_info_inout* inputs,
                         std::string_view kind) {
     if (side == nullptr) return;
     if (side->num != count)
-      throw Error(Code::kInvalidArgument, "the number of ", kind, "s is ", side->num,
-                  ", but must be ", count);
+      throw Error(Code::kInvalidArgument, "the number of {}s is {}, but must be {}", kind, side->num, count);
     for (size_t i = 0; i < count; ++i) {
       if (Required(side->tensor, "tensor")[i].addr == nullptr)
-        throw Error(Code::kNullPointer, "the addr of ", kind, " ", i, " is null");
+        throw Error(Code::kNullPointer, "the addr of {} {} is null", kind, i);
     }
   };
   check(inputs, input_count, "input");
@@ -150,8 +146,7 @@ void Graph::Bind(const xmedia_cl_tensor_info_inout* inputs,
 
 void Graph::SetBatch(uint32_t input, uint32_t batch) {
   if (input >= info().inputs.size())
-    throw Error(Code::kInvalidArgument, "there is no input ", input, "; the model has ",
-                info().inputs.size());
+    throw Error(Code::kInvalidArgument, "there is no input {}; the model has {}", input, info().inputs.size());
   const Lock lock(mutex_);
   CheckBatch(ports_[input], batch);
   ports_[input].batch = batch;
@@ -207,9 +202,7 @@ std::shared_ptr<Event> Graph::Submit() {
 void Graph::CheckBatch(const Port& port, uint32_t batch) const {
   const uint32_t maximum = port.info->batched() ? MaxBatch(info()) : 1;
   if (batch >= 1 && batch <= maximum) return;
-  throw VendorError(batch == 0 ? XMEDIA_CL_INVALID_VALUE : XMEDIA_CL_OUT_OF_MAX_BATCH,
-                "the batch of input \"", port.info->name, "\" is ", batch,
-                ", but must be from 1 to ", maximum, "; see `npuctl pack --max-batch`");
+  throw VendorError(batch == 0 ? XMEDIA_CL_INVALID_VALUE : XMEDIA_CL_OUT_OF_MAX_BATCH, "the batch of input \"{}\" is {}, but must be from 1 to {}; see `npuctl pack --max-batch`", port.info->name, batch, maximum);
 }
 
 uint32_t Graph::Batch() const {
@@ -217,8 +210,7 @@ uint32_t Graph::Batch() const {
   for (const Port& port : std::span(ports_).first(info().inputs.size())) {
     if (!port.info->batched()) continue;
     if (batch != 0 && batch != port.batch)
-      throw Error(Code::kInvalidArgument, "the inputs have batches of ", batch, " and ", port.batch,
-                  "; set the same for each");
+      throw Error(Code::kInvalidArgument, "the inputs have batches of {} and {}; set the same for each", batch, port.batch);
     batch = port.batch;
   }
   return std::max(batch, 1U);

@@ -36,8 +36,7 @@ struct Source {
       bytes.size = static_cast<size_t>(*length);
       client::Core::Get().memory().Locate(bytes, *Cl().Connect());
       if (bytes.size < *length)
-        throw Error(Code::kModelMalformed, "the packed model is truncated: it has ", bytes.size,
-                    " of its ", *length, " bytes");
+        throw Error(Code::kModelMalformed, "the packed model is truncated: it has {} of its {} bytes", bytes.size, *length);
     }
     CheckModelSize(static_cast<int64_t>(bytes.size));
     return {bytes.pointer, bytes.size};
@@ -111,8 +110,7 @@ int32_t CopyPrivateData(const char* function, Source source, void* data, uint32_
     const std::string bytes = onnx::PrivateData(source.Read(keeper));
     CheckPresent(bytes);
     if (size < bytes.size())
-      throw VendorError(XMEDIA_CL_PRIVATE_DATA_SIZE_ERROR, "the private data have ", bytes.size(),
-                    " bytes, and there is room for ", size);
+      throw VendorError(XMEDIA_CL_PRIVATE_DATA_SIZE_ERROR, "the private data have {} bytes, and there is room for {}", bytes.size(), size);
     bytes.copy(static_cast<char*>(Required(data, "data")), bytes.size());
   });
 }
@@ -123,8 +121,7 @@ int32_t GetTensors(const char* function, xmedia_cl_graph handle, bool inputs, ui
     const auto graph = FindGraph(handle);
     const size_t own = (inputs ? graph->info().inputs : graph->info().outputs).size();
     if (count != 0 && count < own)
-      throw Error(Code::kInvalidArgument, "the count is ", count,
-                  ", but must be 0, or the model's ", own);
+      throw Error(Code::kInvalidArgument, "the count is {}, but must be 0, or the model's {}", count, own);
     Required(description, "the description")->num = static_cast<uint32_t>(own);
     if (count == 0) return;
     Required(description->tensor, "tensor");
@@ -232,8 +229,7 @@ xmedia_cl_s32 xmedia_cl_graph_set_dynamic_batch_size(xmedia_cl_graph graph,
   return Guarded(__func__, [&] {
     Required(Required(inputs, "inputs")->current_batch, "current_batch");
     if (index >= inputs->num)
-      throw Error(Code::kInvalidArgument, "the index is ", index, ", and there are ", inputs->num,
-                  " inputs");
+      throw Error(Code::kInvalidArgument, "the index is {}, and there are {} inputs", index, inputs->num);
     FindGraph(graph)->SetBatch(index, batch);
     inputs->current_batch[index] = batch;
   });
@@ -248,7 +244,7 @@ xmedia_cl_s32 xmedia_cl_graph_set_inout(xmedia_cl_graph graph,
 xmedia_cl_s32 xmedia_cl_graph_set_schedule_prio(xmedia_cl_graph graph, xmedia_cl_u32 priority) {
   return Guarded(__func__, [&] {
     if (priority > XMEDIA_CL_JOB_SCHEDULE_PRIO_MAX)
-      throw Error(Code::kInvalidArgument, "the priority ", priority, " is not from 0 to 3");
+      throw Error(Code::kInvalidArgument, "the priority {} is not from 0 to 3", priority);
     FindGraph(graph)->SetPriority(priority >= XMEDIA_CL_JOB_SCHEDULE_PRIO_HIGH ? Priority::kHigh
                                                                                : Priority::kNormal);
   });

@@ -22,7 +22,7 @@ Error SystemError(std::string_view action) {
   if (number == ENOMEM || number == ENOSPC) code = Code::kOutOfMemory;
   if (number == EMFILE || number == ENFILE) code = Code::kLimit;
   if (number == EFAULT) code = Code::kInvalidArgument;
-  return Error(code, "cannot ", action, ": ", std::generic_category().message(number));
+  return Error(code, "cannot {}: {}", action, std::generic_category().message(number));
 }
 
 }  // namespace npud

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <expected>
 #include <stdexcept>
 
 #include "proto/base/text.h"
@@ -42,16 +43,30 @@ enum class Code : uint32_t {
 
 class Error : public std::runtime_error {
  public:
-  // The parts make one sentence: the thing, the limit or expectation, and what to do.
-  template <typename... Parts>
-  explicit Error(Code code, const Parts&... parts)
-      : std::runtime_error(Text(parts...)), code_(code) {}
+  // A message is one sentence that names the thing, the limit or expectation, and what to do.
+  Error(Code code, std::string_view message)
+      : std::runtime_error(std::string(message)), code_(code) {}
+  template <typename... Values>
+    requires(sizeof...(Values) > 0)
+  Error(Code code, FormatString<Values...> format, const Values&... values)
+      : Error(code, Format(format, values...)) {}
 
   Code code() const { return code_; }
 
  private:
   Code code_;
 };
+
+// This is the result of a call whose failure is normal, such as a lookup that may miss.
+template <typename T>
+using Result = std::expected<T, Error>;
+
+// Returns the value, or throws the error.
+template <typename T>
+T ValueOrThrow(Result<T> result) {
+  if (!result) throw Error(result.error());
+  return std::move(*result);
+}
 
 // For the boundaries that no exception may cross.
 Code CodeOf(const std::exception& exception);

@@ -16,10 +16,10 @@ Mapping MapFile(const fs::path& path) {
   const Descriptor file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
   if (!file) {
     const Code code = errno == ENOENT ? Code::kNoFile : Code::kUnreadableFile;
-    throw Error(code, SystemError(Text("read ", path.native())).what());
+    throw Error(code, SystemError(Format("read {}", path.native())).what());
   }
   if (!fs::is_regular_file(path))
-    throw Error(Code::kUnreadableFile, path.native(), " is not a file");
+    throw Error(Code::kUnreadableFile, "{} is not a file", path.native());
   const size_t size = fs::file_size(path);
   return size == 0 ? Mapping() : Mapping(file.get(), size, PROT_READ);
 }
@@ -32,7 +32,7 @@ std::string ReadFile(const fs::path& path) {
 std::string ReadTextFile(const fs::path& path) {
   std::string text = ReadFile(path);
   if (text.find('\0') != std::string::npos) {
-    throw Error(Code::kInvalidArgument, path.native(), " is UTF-16, or no text; save it as UTF-8");
+    throw Error(Code::kInvalidArgument, "{} is UTF-16, or no text; save it as UTF-8", path.native());
   }
   if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
   return text;
@@ -50,14 +50,14 @@ std::vector<std::string> ReadLines(const fs::path& path) {
 }
 
 void WriteFile(const fs::path& path, std::span<const std::byte> bytes) {
-  const std::string action = Text("write ", path.native());
+  const std::string action = Format("write {}", path.native());
   const Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666), action);
   WriteAll(file.get(), bytes, action);
 }
 
 PrivateFolder::PrivateFolder(const fs::path& parent) {
   std::string name = parent / "npud-XXXXXX";
-  if (mkdtemp(name.data()) == nullptr) throw SystemError(Text("write in ", parent.native()));
+  if (mkdtemp(name.data()) == nullptr) throw SystemError(Format("write in {}", parent.native()));
   path_ = name;
 }
 

@@ -9,7 +9,7 @@ namespace npud {
 
 std::string Fingerprint(std::span<const std::byte> bytes) {
   const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
-  return Text(hash.high64, "-", hash.low64, "-", bytes.size());
+  return Format("{}-{}-{}", hash.high64, hash.low64, bytes.size());
 }
 
 }  // namespace npud

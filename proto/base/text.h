@@ -1,31 +1,39 @@
-// Building the sentences of errors and logs.
+// Builds the text of errors, logs and reports.
 #pragma once
 
+#include <fmt/core.h>
+
+#include <format>
 #include <string>
 #include <string_view>
-#include <type_traits>
 
 namespace npud {
 
-// Joins strings and numbers.
-template <typename... Parts>
-std::string Text(const Parts&... parts) {
+template <typename... Values>
+using FormatString = std::format_string<const Values&...>;
+
+std::string VFormat(fmt::string_view format, fmt::format_args values);
+
+// Does what std::format does, in code that the client libraries link. That code must build with
+// GCC 12 and run on its C++ runtime, and neither has <format>. All other code uses std::format.
+template <typename... Values>
+std::string Format(FormatString<Values...> format, const Values&... values) {
+  return VFormat(format, fmt::make_format_args(values...));
+}
+
+// Returns the elements of `range` as text, with `separator` between them.
+template <typename Range>
+std::string Join(Range&& range, std::string_view separator) {
   std::string text;
-  const auto append = [&text]<typename Part>(const Part& part) {
-    if constexpr (std::is_arithmetic_v<Part>) {
-      text += std::to_string(part);
-    } else if constexpr (std::is_enum_v<Part>) {
-      text += std::to_string(static_cast<std::underlying_type_t<Part>>(part));
-    } else {
-      text += part;
-    }
-  };
-  (append(parts), ...);
+  for (std::string_view before; const auto& element : std::forward<Range>(range)) {
+    text += Format("{}{}", before, element);
+    before = separator;
+  }
   return text;
 }
 
-// `text` as one line of valid UTF-8 without control characters, cut to about `limit` bytes. All
-// text that a client or a model supplies passes through here before anyone sees it.
+// Returns `text` as one line of valid UTF-8 without control characters, cut to about `limit` bytes.
+// All text that a client or a model supplies passes through here before anyone sees it.
 std::string Printable(std::string_view text, size_t limit = 1000);
 
 }  // namespace npud

@@ -17,8 +17,7 @@ std::string_view Trimmed(std::string_view file) {
   const uint64_t length =
       PackedLength(reinterpret_cast<const std::byte*>(file.data())).value_or(file.size());
   if (length > file.size()) {
-    throw Error(Code::kModelMalformed, "the packed model is truncated: it has ", file.size(),
-                " of its ", length, " bytes");
+    throw Error(Code::kModelMalformed, "the packed model is truncated: it has {} of its {} bytes", file.size(), length);
   }
   return file.substr(0, length);
 }
@@ -37,9 +36,7 @@ void RefuseOtherFormats(std::string_view file) {
   }};
   for (const Mark& mark : kVendorMarks) {
     if (file.substr(std::min(mark.offset, file.size())).starts_with(mark.text)) {
-      throw Error(Code::kModelUnusable, "the model is compiled for ", mark.format,
-                  " and runs only ",
-                  "there; give npud the ONNX file that it was compiled from, under any name");
+      throw Error(Code::kModelUnusable, "the model is compiled for {} and runs only there; give npud the ONNX file that it was compiled from, under any name", mark.format);
     }
   }
   if (file.starts_with("version https://git-lfs")) {
@@ -107,8 +104,7 @@ Model ParseModel(std::span<const std::byte> bytes) {
   Model model;
   if (!model.ParseFromArray(file.data(), static_cast<int>(file.size())) || !model.has_graph()) {
     RefuseOtherFormats(file);
-    throw Error(Code::kModelMalformed, "the model's ", file.size(),
-                " bytes are truncated, or are not an ONNX file");
+    throw Error(Code::kModelMalformed, "the model's {} bytes are truncated, or are not an ONNX file", file.size());
   }
   return model;
 }
@@ -164,7 +160,7 @@ void AddAttribute(Node& node, const std::string& name, int64_t value) {
 bool IsExternal(const Tensor& tensor) {
   const auto& locations = tensor.data_location();
   return !tensor.external_data().empty() ||
-         std::any_of(locations.begin(), locations.end(), [](int32_t where) { return where != 0; });
+         std::ranges::any_of(locations, [](int32_t where) { return where != 0; });
 }
 
 void DropWeightsFromInputs(Model& model) {
@@ -182,14 +178,11 @@ void RefuseFiles(Model& model) {
   model.clear_training_info();
   ForEachTensor(model, [](const Tensor& tensor) {
     if (!IsExternal(tensor)) return;
-    throw Error(Code::kModelUnusable, "tensor \"", Printable(tensor.name()),
-                "\" keeps its data in another file, ",
-                "which npud will not read; make it one file with `npuctl pack`");
+    throw Error(Code::kModelUnusable, "tensor \"{}\" keeps its data in another file, which npud will not read; make it one file with `npuctl pack`", Printable(tensor.name()));
   });
   ForEachNode(model, [](const Node& node) {
     if (node.op_type() != "EPContext") return;
-    throw Error(Code::kModelUnusable, "the model is precompiled for one execution provider ",
-                "(EPContext); load the ONNX model that it was made from");
+    throw Error(Code::kModelUnusable, "the model is precompiled for one execution provider (EPContext); load the ONNX model that it was made from");
   });
 }
 

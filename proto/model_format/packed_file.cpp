@@ -15,7 +15,7 @@ constexpr size_t kLengthDigits = 12;
 }  // namespace
 
 std::string LengthEntry(size_t length) {
-  const std::string digits = Text(length);
+  const std::string digits = std::to_string(length);
   Model start;
   Entry& entry = *start.add_metadata_props();
   entry.set_key(std::string(kLengthKey));

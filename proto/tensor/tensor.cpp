@@ -35,7 +35,7 @@ TypeTraits TraitsOf(DataType type) {
 std::string ShapeText(std::span<const int64_t> shape) {
   std::string text;
   for (const int64_t extent : shape) {
-    text += Text(text.empty() ? "" : "x", extent == kFreeDimension ? "?" : Text(extent));
+    text += Format("{}{}", text.empty() ? "" : "x", extent == kFreeDimension ? "?" : std::to_string(extent));
   }
   return text.empty() ? "scalar" : text;
 }
@@ -54,13 +54,12 @@ std::optional<size_t> ByteSize(DataType type, std::span<const int64_t> shape) {
 }
 
 bool Fits(std::span<const int64_t> shape, std::span<const int64_t> declared) {
-  return std::equal(
-      shape.begin(), shape.end(), declared.begin(), declared.end(),
+  return std::ranges::equal(shape, declared,
       [](int64_t given, int64_t own) { return own == kFreeDimension || own == given; });
 }
 
 bool IsFixed(const std::optional<Shape>& shape) {
-  return shape && std::all_of(shape->begin(), shape->end(), [](int64_t n) { return n >= 0; });
+  return shape && std::ranges::all_of(*shape, [](int64_t n) { return n >= 0; });
 }
 
 std::optional<Shape> WithOneItem(const TensorInfo& info) {

@@ -1,5 +1,6 @@
 #include "proto/tynpu/describe.h"
 
+#include <ranges>
 #include <algorithm>
 #include <cstring>
 
@@ -48,13 +49,10 @@ T_TY_BlobDesc ToBlob(const TensorInfo& info, std::string_view kind) {
   blob.tensor = DescribeInner({info.name, info.type, info.item_shape});
   blob.tensor.format = LayoutOf(*info.item_shape);
   if (blob.tensor.dataType == E_TY_DT_UNDEFINED) {
-    throw Error(Code::kUnsupportedType, kind, " \"", info.name, "\" is ", TraitsOf(info.type).name,
-                ", which TY_NPU has no type for; change it with `npuctl pack --", kind, "-type`");
+    throw Error(Code::kUnsupportedType, "{} \"{}\" is {}, which TY_NPU has no type for; change it with `npuctl pack --{}-type`", kind, info.name, TraitsOf(info.type).name, kind);
   }
   if (info.item_shape->size() > TY_NPU_MAX_TENSOR_DIM_CNT) {
-    throw Error(Code::kUnsupported, kind, " \"", info.name, "\" has ", info.item_shape->size(),
-                " dimensions, and TY_NPU ", "allows ", TY_NPU_MAX_TENSOR_DIM_CNT,
-                "; reshape it in the model, or run it through gRPC");
+    throw Error(Code::kUnsupported, "{} \"{}\" has {} dimensions, and TY_NPU allows {}; reshape it in the model, or run it through gRPC", kind, info.name, info.item_shape->size(), TY_NPU_MAX_TENSOR_DIM_CNT);
   }
   return blob;
 }
@@ -62,7 +60,7 @@ T_TY_BlobDesc ToBlob(const TensorInfo& info, std::string_view kind) {
 }  // namespace
 
 void StoreText(std::span<char> field, std::string_view text) {
-  std::fill(field.begin(), field.end(), '\0');
+  std::ranges::fill(field, '\0');
   Printable(text, field.size() - 1).copy(field.data(), field.size() - 1);
 }
 
@@ -84,7 +82,7 @@ DataType ToType(E_TY_DataType type) {
   for (const auto& [ours, vendors] : kTypes) {
     if (vendors == type) return ours;
   }
-  throw Error(Code::kUnsupportedType, "the data type ", type, " is unknown");
+  throw Error(Code::kUnsupportedType, "the data type {} is unknown", type);
 }
 
 Image ToImage(const T_TY_ImgDesc& description) {
@@ -98,8 +96,7 @@ Image ToImage(const T_TY_ImgDesc& description) {
             description.picHeightStride,
             {roi.x, roi.y, roi.width, roi.height}};
   }
-  throw Error(Code::kUnknownFormat, "the pixel format ", description.picFormat,
-              " is none of grey, NV12, NV21, YUYV, UYVY, RGB and BGR");
+  throw Error(Code::kUnknownFormat, "the pixel format {} is none of grey, NV12, NV21, YUYV, UYVY, RGB and BGR", description.picFormat);
 }
 
 T_TY_ImgDesc FromImage(const Image& image) {
@@ -125,10 +122,8 @@ void Describe(const ModelInfo& model, T_TY_ModelDesc& description) {
 }
 
 std::string TypeNames() {
-  std::string names;
-  for (const auto& [type, vendors] : kTypes)
-    names += Text(names.empty() ? "" : ",", TraitsOf(type).name);
-  return names;
+  const auto name = [](DataType type) { return TraitsOf(type).name; };
+  return Join(kTypes | std::views::keys | std::views::transform(name), ",");
 }
 
 }  // namespace npud::tynpu

@@ -15,7 +15,7 @@ template <typename Address>
 void Resolve(void* library, const char* name, Address& address) {
   address = reinterpret_cast<Address>(dlsym(library, name));
   if (address == nullptr)
-    throw Error(Code::kUnknownDevice, "the CUDA provider's libraries lack ", name);
+    throw Error(Code::kUnknownDevice, "the CUDA provider's libraries lack {}", name);
 }
 
 }  // namespace
@@ -23,7 +23,7 @@ void Resolve(void* library, const char* name, Address& address) {
 void OpenApi(const std::filesystem::path& provider) {
   void* library = dlopen(provider.c_str(), RTLD_NOW | RTLD_NOLOAD);
   if (library == nullptr)
-    throw Error(Code::kUnknownDevice, "the engine has not loaded ", provider.native());
+    throw Error(Code::kUnknownDevice, "the engine has not loaded {}", provider.native());
   Resolve(library, "cudaGetErrorString", error_text);
   Resolve(library, "cudaGetLastError", take_error);
 #define NPUD_RESOLVE(name, ...) Resolve(library, #name, api.name.address);
@@ -37,9 +37,8 @@ void Check(const char* name, int result) {
   if (result == 0) return;
   take_error();  // or the engine would find it after its next kernel on this thread
   if (std::string_view(name).starts_with("cublas"))
-    throw Error(Code::kRunFailed, name, " failed with status ", result);
-  throw Error(result == kNoMemory ? Code::kOutOfMemory : Code::kRunFailed, name,
-              " failed: ", error_text(result));
+    throw Error(Code::kRunFailed, "{} failed with status {}", name, result);
+  throw Error(result == kNoMemory ? Code::kOutOfMemory : Code::kRunFailed, "{} failed: {}", name, error_text(result));
 }
 
 Owned NewStream(Priority priority) {

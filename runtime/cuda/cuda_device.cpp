@@ -3,6 +3,8 @@
 #include <boost/asio/post.hpp>
 #include <boost/asio/thread_pool.hpp>
 
+#include <format>
+
 #include "runtime/cuda/cuda_runner.h"
 #include "runtime/cuda/matmul.h"
 #include "runtime/onnx/onnx_device.h"
@@ -16,10 +18,8 @@ using cuda::Cuda;
 uint64_t Connect(const CudaSpec& spec, const std::filesystem::path& engine) {
   constexpr unsigned kYieldWhileWaiting = 2;
   const std::vector<std::string> providers = Ort::GetAvailableProviders();
-  if (std::count(providers.begin(), providers.end(), "CUDAExecutionProvider") == 0) {
-    throw Error(
-        Code::kUnknownDevice, engine.native(),
-        " has no CUDA provider; give --onnxruntime the library of the onnxruntime-gpu build");
+  if (!std::ranges::contains(providers, "CUDAExecutionProvider")) {
+    throw Error(Code::kUnknownDevice, "{} has no CUDA provider; give --onnxruntime the library of the onnxruntime-gpu build", engine.native());
   }
   Ort::SessionOptions().AppendExecutionProvider_CUDA_V2(*Ort::CUDAProviderOptions());
   cuda::OpenApi(
@@ -27,14 +27,14 @@ uint64_t Connect(const CudaSpec& spec, const std::filesystem::path& engine) {
   int count = 0;
   Cuda().cudaGetDeviceCount(&count);
   if (spec.index >= count)
-    throw Error(Code::kUnknownDevice, "this machine has ", count, " NVIDIA GPUs");
+    throw Error(Code::kUnknownDevice, "this machine has {} NVIDIA GPUs", count);
   Cuda().cudaSetDevice(spec.index);
   Cuda().cudaSetDeviceFlags(kYieldWhileWaiting);
   size_t free = 0;
   size_t total = 0;
   Cuda().cudaMemGetInfo(&free, &total);
   if (spec.memory > total)
-    throw Error(Code::kInvalidArgument, "its memory is only ", total, " bytes");
+    throw Error(Code::kInvalidArgument, "its memory is only {} bytes", total);
   return spec.memory != 0 ? spec.memory : free / 5 * 4;
 }
 
@@ -51,8 +51,8 @@ class CudaDevice : public OnnxDevice {
 
   DeviceInfo info() const override {
     return {
-        .name = Text("cuda:", spec_.index),
-        .engine = Text("ONNX Runtime ", EngineVersion(), ", CUDA", spec_.tf32 ? " with TF32" : ""),
+        .name = std::format("cuda:{}", spec_.index),
+        .engine = std::format("ONNX Runtime {}, CUDA{}", EngineVersion(), spec_.tf32 ? " with TF32" : ""),
         .cores = spec_.jobs,
         .max_mhz = static_cast<uint32_t>(max_khz_ / 1000),
         .offloads = true,
@@ -95,8 +95,7 @@ class CudaDevice : public OnnxDevice {
 std::unique_ptr<Device> OpenDevice(const CudaSpec& spec, const Setup& setup) try {
   return std::make_unique<CudaDevice>(spec, setup);
 } catch (const std::exception& exception) {
-  throw Error(Code::kUnknownDevice, "cannot open cuda:", spec.index, ": ",
-              Printable(exception.what()));
+  throw Error(Code::kUnknownDevice, "cannot open cuda:{}: {}", spec.index, Printable(exception.what()));
 }
 
 }  // namespace npud::onnx

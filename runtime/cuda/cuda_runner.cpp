@@ -80,7 +80,7 @@ struct Instance {
     stream = NewStream(priority);
     Ort::CUDAProviderOptions provider;
     provider.Update(
-        {{"device_id", Text(source.gpu.index())}, {"use_tf32", source.tf32 ? "1" : "0"}});
+        {{"device_id", std::to_string(source.gpu.index())}, {"use_tf32", source.tf32 ? "1" : "0"}});
     provider.UpdateWithValue("user_compute_stream", stream.get());
     Ort::SessionOptions options = onnx::BaseOptions();
     onnx::RecordAssignments(options);
@@ -105,7 +105,7 @@ bool StaysOnTheGpu(Opaque graph) {
   Cuda().cudaGraphGetNodes(graph, nullptr, &count);
   std::vector<Opaque> nodes(count);
   if (count > 0) Cuda().cudaGraphGetNodes(graph, nodes.data(), &count);
-  return std::all_of(nodes.begin(), nodes.end(), [](Opaque node) {
+  return std::ranges::all_of(nodes, [](Opaque node) {
     int type = 0;
     Cuda().cudaGraphNodeGetType(node, &type);
     if (type != kCopy)

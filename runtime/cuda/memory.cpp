@@ -83,9 +83,7 @@ void* Arena::Allocate(size_t size) {
   }
   Release(shed);
   if (size > gpu_.budget_ - used) {
-    throw Error(Code::kOutOfMemory, "Failed to allocate ", size, " bytes on the GPU: ", used,
-                " of its budget of ", gpu_.budget_,
-                " are in use; release models, or raise the device's memory option");
+    throw Error(Code::kOutOfMemory, "Failed to allocate {} bytes on the GPU: {} of its budget of {} are in use; release models, or raise the device's memory option", size, used, gpu_.budget_);
   }
   void* block = nullptr;
   const int result = Cuda().cudaMalloc.address(&block, size);

@@ -67,7 +67,7 @@ std::span<const ProductKernel> ProductKernels() {
 
 void Multiply(const Product& product, const Lease& lease, const ProductKernel* kernel) {
   if (kernel == nullptr) {
-    kernel = &*std::find_if(ProductKernels().begin(), ProductKernels().end(),
+    kernel = &*std::ranges::find_if(ProductKernels(),
                             [](auto& k) { return k.supported; });
   }
   // A part's rows of a stay in the second-level cache while its rows of b stream past.

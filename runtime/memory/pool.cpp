@@ -51,8 +51,7 @@ Block::~Block() {
 
 std::span<std::byte> Block::Slice(uint64_t offset, uint64_t size) const {
   if (!Holds(offset, size)) {
-    throw Error(Code::kInvalidArgument, size, " bytes at offset ", offset,
-                " reach past the end of a block of ", bytes().size());
+    throw Error(Code::kInvalidArgument, "{} bytes at offset {} reach past the end of a block of {}", size, offset, bytes().size());
   }
   return bytes().subspan(offset, size);
 }
@@ -92,8 +91,7 @@ std::shared_ptr<Block> Pool::Restore(Descriptor file, uint64_t address, uint64_t
                                      std::shared_ptr<const Identity> owner) {
   const uint64_t end = address + RoundUp(std::min(size, kHighLimit), PageSize());
   if (!IsRange(address, end))
-    throw Error(Code::kInvalidArgument, "no block had ", size, " bytes at physical address ",
-                address);
+    throw Error(Code::kInvalidArgument, "no block had {} bytes at physical address {}", size, address);
   CheckBlockFile(file, end - address);
   const uint64_t inode = InodeOf(file);
   const auto its_range = [&]() NPUD_REQUIRES(mutex_) {
@@ -115,7 +113,7 @@ std::shared_ptr<Block> Pool::Restore(Descriptor file, uint64_t address, uint64_t
     const Lock lock(mutex_);
     Range* range = its_range();
     if (range == nullptr && !IsFree(address, end))
-      throw Error(Code::kUnknownHandle, "physical address ", address, " is now another block's");
+      throw Error(Code::kUnknownHandle, "physical address {} is now another block's", address);
     ++(range != nullptr ? *range : Enter({address, end, inode})).leases;
     ++shared_blocks_;
   }
@@ -146,13 +144,11 @@ std::shared_ptr<void> Pool::Charge(uint64_t bytes, std::shared_ptr<const Identit
       const uint64_t held = found != charged_.end() ? found->second : 0;
       const uint64_t maximum = quota->bytes;  // which a reload may have put below what is held
       if (bytes > maximum - std::min(maximum, held)) {
-        throw Error(Code::kOutOfMemory, bytes, " more bytes would exceed the ", quota->setting,
-                    " of ", quota->holder, ": ", held, " of ", maximum, " bytes are in use");
+        throw Error(Code::kOutOfMemory, "{} more bytes would exceed the {} of {}: {} of {} bytes are in use", bytes, quota->setting, quota->holder, held, maximum);
       }
     }
     if (bytes > size_ - used_) {
-      throw Error(Code::kOutOfMemory, "the pool has no room for ", bytes, " bytes: ", used_, " of ",
-                  size_, " are in use; free blocks or raise pool-size");
+      throw Error(Code::kOutOfMemory, "the pool has no room for {} bytes: {} of {} are in use; free blocks or raise pool-size", bytes, used_, size_);
     }
     used_ += bytes;
     for (const auto& quota : owner->quotas) charged_[quota.get()] += bytes;
@@ -179,8 +175,7 @@ std::shared_ptr<Block> Pool::Find(uint64_t address, uint64_t size, const Identit
         owner.uid == reader.uid && (!owner.rights().isolated || owner.listener == reader.listener);
     if (shared && size > 0 && block->Holds(address - block->address(), size)) return block;
   }
-  throw Error(Code::kUnknownHandle, "no block of this user holds the ", size,
-              " bytes at physical address ", address);
+  throw Error(Code::kUnknownHandle, "no block of this user holds the {} bytes at physical address {}", size, address);
 }
 
 Pool::Usage Pool::usage() const {
@@ -193,13 +188,12 @@ std::shared_ptr<Block> Pool::NewBlock(uint64_t size, uint64_t alignment,
                                       std::shared_ptr<const Identity> owner) {
   CheckBlock(size, alignment);
   if (size > std::min<uint64_t>(size_, SIZE_MAX)) {
-    throw Error(Code::kOutOfMemory, "a block of ", size, " bytes is larger than the pool of ",
-                size_, "; raise pool-size");
+    throw Error(Code::kOutOfMemory, "a block of {} bytes is larger than the pool of {}; raise pool-size", size, size_);
   }
   auto block = std::make_shared<Block>();
   block->count_ = {this, [this](void*) { --blocks_; }};
   if (++blocks_ > max_blocks_)
-    throw Error(Code::kLimit, "the pool holds its max-blocks of ", max_blocks_, "; free some");
+    throw Error(Code::kLimit, "the pool holds its max-blocks of {}; free some", max_blocks_);
   block->charge_ = Charge(RoundUp(size, PageSize()), owner);
   block->owner_ = std::move(owner);
   return block;
@@ -247,8 +241,7 @@ uint64_t Pool::Choose(const Request& request, uint64_t extent) {
   if (address != 0) journal_.SetCursor(cursor_ = address + extent);
   if (address == 0 && !request.low) address = FindGap(kLowLimit, kHighLimit, extent, alignment);
   if (address == 0) {
-    throw Error(Code::kOutOfMemory, "no range of ", request.size, " bytes is free below 4 GiB; ",
-                "free blocks or ask for a 64-bit address");
+    throw Error(Code::kOutOfMemory, "no range of {} bytes is free below 4 GiB; free blocks or ask for a 64-bit address", request.size);
   }
   return address;
 }

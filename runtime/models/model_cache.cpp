@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <format>
 #include <cstdlib>
 #include <fstream>
 #include <map>
@@ -35,7 +36,7 @@ std::string Checksums(const fs::path& folder) {
   std::string text;
   for (const fs::path& file : std::set<fs::path>(fs::directory_iterator(folder), {})) {
     const std::string name = file.filename();
-    if (name != kChecksums) text += Text(Fingerprint(MapFile(file).bytes()), "  ", name, "\n");
+    if (name != kChecksums) text += std::format("{}  {}\n", Fingerprint(MapFile(file).bytes()), name);
   }
   return text;
 }
@@ -72,12 +73,11 @@ bool HasRoom(const fs::path& folder) try {
 }
 
 fs::path FolderInMemory() {
-  fs::path folder = Text("/dev/shm/npud-cache-", geteuid());
+  fs::path folder = std::format("/dev/shm/npud-cache-{}", geteuid());
   mkdir(folder.c_str(), 0700);
   struct stat facts {};
   if (lstat(folder.c_str(), &facts) != 0 || !S_ISDIR(facts.st_mode) || facts.st_uid != geteuid())
-    throw Error(Code::kOutOfMemory, "the disk of state-dir is full, and ", folder.native(),
-                " is not ours to use");
+    throw Error(Code::kOutOfMemory, "the disk of state-dir is full, and {} is not ours to use", folder.native());
   return folder;
 }
 

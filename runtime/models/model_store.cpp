@@ -12,8 +12,7 @@ std::shared_ptr<const Model> ModelStore::Load(std::span<const std::byte> bytes,
                                               const std::stop_token& abandon) {
   CheckModelSize(std::ssize(bytes));
   if (bytes.size() > limits_.model_size)
-    throw Error(Code::kModelSize, "the model is larger than the max-model-size of ",
-                limits_.model_size, " bytes");
+    throw Error(Code::kModelSize, "the model is larger than the max-model-size of {} bytes", limits_.model_size);
   std::string sha256;
   RunAtNormalPriority([&] { sha256 = Sha256(bytes); });
   return Obtain(sha256, bytes.size(), bytes, abandon);
@@ -38,8 +37,7 @@ std::shared_ptr<const Model> ModelStore::Obtain(const std::string& sha256, uint6
       if (auto model = found->second.model.lock()) return model;
     }
     if (models_.size() + loading_.size() >= limits_.models)
-      throw Error(Code::kLimit, "the daemon holds its max-models of ", limits_.models,
-                  "; release some");
+      throw Error(Code::kLimit, "the daemon holds its max-models of {}; release some", limits_.models);
     loading_.insert(sha256);
   }
   const std::shared_ptr<void> turn(this, [&](void*) {

@@ -3,6 +3,8 @@
 #include <boost/asio/post.hpp>
 #include <boost/asio/thread_pool.hpp>
 
+#include <format>
+
 #include "runtime/host/machine.h"
 #include "runtime/onnx/onnx_device.h"
 #include "runtime/onnx/sessions.h"
@@ -18,7 +20,7 @@ class CpuDevice : public OnnxDevice {
 
   DeviceInfo info() const override {
     const CpuFacts cpu = ReadCpuFacts();
-    return {"cpu", Text("ONNX Runtime ", EngineVersion()), cores_, cpu.current_mhz, cpu.max_mhz};
+    return {"cpu", std::format("ONNX Runtime {}", EngineVersion()), cores_, cpu.current_mhz, cpu.max_mhz};
   }
 
  private:

@@ -15,12 +15,11 @@ Ort::Env* Open(const std::filesystem::path& library) {
   setenv("ORT_DISABLE_TELEMETRY", "1", /*replace=*/1);
   void* handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
   void* entry = handle != nullptr ? dlsym(handle, "OrtGetApiBase") : nullptr;
-  if (entry == nullptr) throw Error(Code::kUnsupported, "cannot open ONNX Runtime: ", dlerror());
+  if (entry == nullptr) throw Error(Code::kUnsupported, "cannot open ONNX Runtime: {}", dlerror());
   const OrtApiBase* base = reinterpret_cast<decltype(&OrtGetApiBase)>(entry)();
   const OrtApi* api = base->GetApi(ORT_API_VERSION);
   if (api == nullptr) {
-    throw Error(Code::kUnsupported, library.native(), " is ONNX Runtime ", base->GetVersionString(),
-                "; npud needs 1.", ORT_API_VERSION, " or later");
+    throw Error(Code::kUnsupported, "{} is ONNX Runtime {}; npud needs 1.{} or later", library.native(), base->GetVersionString(), ORT_API_VERSION);
   }
   version = base->GetVersionString();
   Ort::InitApi(api);
@@ -94,7 +93,7 @@ Error EngineError(Code code, std::string_view context, const Ort::Exception& exc
   const std::string_view message = exception.what();
   const bool no_memory = message.find("Failed to allocate") != std::string_view::npos ||
                          message.find("bad_alloc") != std::string_view::npos;
-  return Error(no_memory ? Code::kOutOfMemory : code, context, ": ", Printable(message));
+  return Error(no_memory ? Code::kOutOfMemory : code, "{}: {}", context, Printable(message));
 }
 
 }  // namespace npud::onnx

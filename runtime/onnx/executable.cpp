@@ -47,7 +47,7 @@ ModelInfo Describe(const Ort::Session& session, const Report& report) {
   }
   for (const Report::Quantisation& each : report.quantisations()) {
     for (auto* infos : {&info.inputs, &info.outputs}) {
-      const auto found = std::find_if(infos->begin(), infos->end(),
+      const auto found = std::ranges::find_if(*infos,
                                       [&](auto& i) { return i.name == each.name(); });
       if (found != infos->end())
         std::tie(found->scale, found->zero_point) = std::pair(each.scale(), each.zero_point());
@@ -83,7 +83,7 @@ class WrappedInputs {
       const TensorView& input = inputs[i];
       Form& form = forms_[i];
       if (form.data == input.bytes.data() && form.type == input.type &&
-          std::equal(form.shape.begin(), form.shape.end(), input.shape.begin(), input.shape.end()))
+          std::ranges::equal(form.shape, input.shape))
         continue;
       values_[i] = Wrap(input);
       form.data = input.bytes.data();
@@ -162,8 +162,7 @@ class OnnxExecutable : public Executable {
       all_placed = all_placed && has_place(i);
       if (!has_place(i) || in_place_) continue;
       if (out[i].GetTensorSizeInBytes() != outputs[i].bytes.size()) {
-        throw Error(Code::kRunFailed, "output \"", output_names_[i],
-                    "\" is not of its declared size");
+        throw Error(Code::kRunFailed, "output \"{}\" is not of its declared size", output_names_[i]);
       }
       std::copy_n(out[i].GetTensorData<std::byte>(), outputs[i].bytes.size(),
                   outputs[i].bytes.data());
@@ -201,7 +200,7 @@ class OnnxExecutable : public Executable {
         OpenWithOutputs(engine_, files_.folder / kGraphFile, Operators(), distinct);
     const std::vector<std::string> outputs = session.GetOutputNames();
     std::vector<const char*> names(outputs.size());
-    std::transform(outputs.begin(), outputs.end(), names.begin(),
+    std::ranges::transform(outputs, names.begin(),
                    [](auto& name) { return name.c_str(); });
     Values out(names.size());
     RunSession(session, inputs, names, out, lease);
@@ -213,8 +212,7 @@ class OnnxExecutable : public Executable {
           dump.emplace_back(CopyOf(Printable(name), out[positions.at(name)], /*with_bytes=*/true))
               .bytes.size();
       if (bytes > kMaxResultBytes)
-        throw Error(Code::kLimit, "a dump may hold at most ", kMaxResultBytes,
-                    " bytes; ask for fewer operators at a time");
+        throw Error(Code::kLimit, "a dump may hold at most {} bytes; ask for fewer operators at a time", kMaxResultBytes);
     }
     return dump;
   } catch (const Ort::Exception& exception) {

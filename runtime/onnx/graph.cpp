@@ -1,5 +1,6 @@
 #include "runtime/onnx/graph.h"
 
+#include <format>
 #include <algorithm>
 #include <functional>
 #include <map>
@@ -60,9 +61,9 @@ void NameNodes(Model& model) {
   std::set<std::string> taken;
   ForEachGraph(*model.mutable_graph(), [&](Graph& graph) {
     for (Node& node : *graph.mutable_node()) {
-      const std::string label = node.name().empty() ? Text(taken.size()) : node.name();
-      std::string name = Printable(Text(node.op_type(), ":", label), kMaxNameBytes);
-      while (!taken.insert(name).second) name += Text("#", taken.size());
+      const std::string label = node.name().empty() ? std::to_string(taken.size()) : node.name();
+      std::string name = Printable(std::format("{}:{}", node.op_type(), label), kMaxNameBytes);
+      while (!taken.insert(name).second) name += std::format("#{}", taken.size());
       node.set_name(name);
     }
   });
@@ -81,7 +82,7 @@ void StateZeroPoints(Model& model) {
         auto zeros =
             kind.type == node.op_type() ? MissingZeroPoint(node, kind, constants) : std::nullopt;
         if (!zeros) continue;
-        zeros->set_name(Text("npud zero point ", ++count));
+        zeros->set_name(std::format("npud zero point {}", ++count));
         while (node.input_size() <= kind.zero_point) node.add_input();
         node.set_input(kind.zero_point, zeros->name());
         *graph.add_initializer() = std::move(*zeros);
@@ -102,20 +103,20 @@ void DropRepeatedWeights(Model& model) {
 
 bool DrawsAtRandom(const Model& model) {
   const auto any_in = [](const auto& nodes) {
-    return std::any_of(nodes.begin(), nodes.end(), [](const Node& node) {
+    return std::ranges::any_of(nodes, [](const Node& node) {
       const std::string& type = node.op_type();
       return type.starts_with("Random") || type == "Multinomial" || type == "Bernoulli" ||
              (type == "Dropout" && node.input_size() > 2);
     });
   };
   const auto holds_a_graph = [](const Node& node) {
-    return std::any_of(node.attribute().begin(), node.attribute().end(),
+    return std::ranges::any_of(node.attribute(),
                        [](auto& each) { return each.has_g(); });
   };
   // What lies in a subgraph is not looked at.
   return any_in(model.graph().node()) ||
-         std::any_of(model.graph().node().begin(), model.graph().node().end(), holds_a_graph) ||
-         std::any_of(model.functions().begin(), model.functions().end(),
+         std::ranges::any_of(model.graph().node(), holds_a_graph) ||
+         std::ranges::any_of(model.functions(),
                      [&](auto& function) { return any_in(function.node()); });
 }
 

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <format>
 #include <csignal>
 #include <cstring>
 
@@ -32,7 +33,7 @@ void Loader::Run(const std::filesystem::path& folder, const std::stop_token& aba
         posix_spawn(&child, words[0], &actions, nullptr, const_cast<char**>(words.data()), environ);
     posix_spawn_file_actions_destroy(&actions);
     errno = failure;
-    if (failure != 0) throw SystemError(Text("start ", program.native()));
+    if (failure != 0) throw SystemError(std::format("start {}", program.native()));
   }
 
   bool in_time = false;
@@ -48,12 +49,10 @@ void Loader::Run(const std::filesystem::path& folder, const std::stop_token& aba
 
   if (abandon.stop_requested()) throw Error(Code::kCancelled, "the client has gone");
   if (!in_time) {
-    throw Error(Code::kLimit, "the model did not load within ", time_limit.count(),
-                " s (load-time-limit)");
+    throw Error(Code::kLimit, "the model did not load within {} s (load-time-limit)", time_limit.count());
   }
   if (WIFSIGNALED(status)) {
-    throw Error(Code::kModelUnusable,
-                "the model crashed the engine while loading: ", sigdescr_np(WTERMSIG(status)));
+    throw Error(Code::kModelUnusable, "the model crashed the engine while loading: {}", sigdescr_np(WTERMSIG(status)));
   }
   if (WEXITSTATUS(status) != 0) {
     throw Error(Code::kInternal, "the model loader failed; see the daemon's log");

@@ -3,10 +3,10 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
+#include <print>
 #include <algorithm>
 #include <csignal>
 #include <fstream>
-#include <iostream>
 
 #include "proto/base/checks.h"
 #include "proto/base/files.h"
@@ -60,9 +60,9 @@ bool Optimise(const Ort::Env& engine, const Model& model, const fs::path& folder
   const std::vector<TensorInfo> inputs = DescribeInputs(session);
   const std::vector<TensorInfo> outputs = DescribeOutputs(session);
   CheckEdges({.inputs = inputs, .outputs = outputs});
-  return std::all_of(inputs.begin(), inputs.end(), [](auto& i) { return WithOneItem(i); }) &&
-         std::any_of(inputs.begin(), inputs.end(), [](auto& i) { return i.batched(); }) &&
-         !std::all_of(outputs.begin(), outputs.end(), [](auto& o) { return IsFixed(o.shape); });
+  return std::ranges::all_of(inputs, [](auto& i) { return WithOneItem(i); }) &&
+         std::ranges::any_of(inputs, [](auto& i) { return i.batched(); }) &&
+         !std::ranges::all_of(outputs, [](auto& o) { return IsFixed(o.shape); });
 }
 
 // Whether the engine can open what it has saved. It cannot for every model.
@@ -153,6 +153,6 @@ int main(int argc, char** argv) try {
   npud::WriteFile(folder / npud::onnx::kReportFile, report);
   return 0;
 } catch (const std::exception& exception) {
-  std::cerr << "npud-loader: " << exception.what() << '\n';
+  std::println(stderr, "npud-loader: {}", exception.what());
   return 1;
 }

@@ -1,5 +1,7 @@
 #include "runtime/onnx/onnx_device.h"
 
+#include <format>
+
 #include "proto/base/sha256.h"
 #include "runtime/host/machine.h"
 #include "runtime/onnx/division.h"
@@ -26,8 +28,7 @@ std::unique_ptr<Executable> OnnxDevice::Load(std::span<const std::byte> model,
                                              const std::stop_token& abandon) {
   const CpuFacts cpu = ReadCpuFacts();
   const std::string key =
-      Text(sha256, " ", kLoaderRevision, loader_.portable ? " portable " : " ", EngineVersion(),
-           " ", Ort::GetApi().GetBuildInfoString(), " ", cpu.name, " ", cpu.features);
+      std::format("{} {}{}{} {} {} {}", sha256, kLoaderRevision, loader_.portable ? " portable " : " ", EngineVersion(), Ort::GetApi().GetBuildInfoString(), cpu.name, cpu.features);
   const auto prepare = [&](const fs::path& folder) {
     if (model.empty())
       throw Error(Code::kUnknownModel, "the model has left the cache; send its bytes");

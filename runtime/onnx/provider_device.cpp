@@ -1,5 +1,7 @@
 // The `provider` device: any of ONNX Runtime's execution providers, built in or as a plug-in.
 
+#include <format>
+
 #include "runtime/onnx/onnx_device.h"
 
 namespace npud::onnx {
@@ -25,10 +27,10 @@ const std::vector<Ort::ConstEpDevice>& Register(Ort::Env& engine, const fs::path
   static auto& offers = *new std::map<fs::path, std::vector<Ort::ConstEpDevice>>;
   if (const auto found = offers.find(library); found != offers.end()) return found->second;
   const std::vector<Ort::ConstEpDevice> before = engine.GetEpDevices();
-  engine.RegisterExecutionProviderLibrary(Text("plugin", offers.size()).c_str(), library);
+  engine.RegisterExecutionProviderLibrary(std::format("plugin{}", offers.size()).c_str(), library);
   std::vector<Ort::ConstEpDevice>& added = offers[library] = engine.GetEpDevices();
   std::erase_if(added, [&](const OrtEpDevice* device) {
-    return std::any_of(before.begin(), before.end(),
+    return std::ranges::any_of(before,
                        [=](const OrtEpDevice* old) { return old == device; });
   });
   return added;
@@ -43,8 +45,7 @@ Ort::ConstEpDevice Choose(const std::vector<Ort::ConstEpDevice>& offered,
     if (kind == spec.hardware) return device;
     if (others.find(kind) == std::string::npos) others += " hardware=" + kind;
   }
-  throw Error(Code::kUnknownDevice, spec.name, " finds no ", spec.hardware,
-              " on this machine; it offers", others.empty() ? " nothing" : others);
+  throw Error(Code::kUnknownDevice, "{} finds no {} on this machine; it offers{}", spec.name, spec.hardware, others.empty() ? " nothing" : others);
 }
 
 class ProviderDevice : public OnnxDevice {
@@ -58,9 +59,9 @@ class ProviderDevice : public OnnxDevice {
 
   DeviceInfo info() const override {
     const std::string provider =
-        plugged_.empty() ? spec_.name : Text(plugged_[0].EpName(), " on the ", spec_.hardware);
+        plugged_.empty() ? spec_.name : std::format("{} on the {}", plugged_[0].EpName(), spec_.hardware);
     return {.name = "provider",
-            .engine = Text("ONNX Runtime ", EngineVersion(), ", ", provider),
+            .engine = std::format("ONNX Runtime {}, {}", EngineVersion(), provider),
             .cores = spec_.jobs,
             .offloads = true};
   }
@@ -93,7 +94,7 @@ class ProviderDevice : public OnnxDevice {
 std::unique_ptr<Device> OpenDevice(const ProviderSpec& spec, const Setup& setup) try {
   return std::make_unique<ProviderDevice>(spec, setup);
 } catch (const Ort::Exception& exception) {
-  throw EngineError(Code::kUnknownDevice, Text("cannot open the provider ", spec.name), exception);
+  throw EngineError(Code::kUnknownDevice, std::format("cannot open the provider {}", spec.name), exception);
 }
 
 }  // namespace npud::onnx

@@ -34,7 +34,7 @@ std::shared_ptr<JobStats::ClientStats> JobStats::Open(std::string identity, std:
   }
   if (stats->program) return stats;
   if (programs_.size() == kMaxPrograms) {
-    const auto gone = std::find_if(programs_.begin(), programs_.end(),
+    const auto gone = std::ranges::find_if(programs_,
                                    [](const auto& program) { return program.use_count() == 1; });
     if (gone == programs_.end()) return stats;
     programs_.erase(gone);

@@ -158,7 +158,7 @@ void Policy::Withdraw(PolicyEntry& entry, Time now) {
   Advance(now);
   Lane& lane = lanes_[entry.priority];
   Flow& flow = lane.flows.at(entry.client);
-  const auto place = std::find(flow.jobs.begin(), flow.jobs.end(), &entry);
+  const auto place = std::ranges::find(flow.jobs, &entry);
   if (static_cast<size_t>(place - flow.jobs.begin()) < flow.queued) {
     --flow.queued;
     --lane.queued;

@@ -288,8 +288,7 @@ void Scheduler::Enter(const std::shared_ptr<Job>& job, Time now) {
   Policy& policy = policies_[job->device];
   if (policy.Submit(*job, now) == Policy::Admission::kRefused) {
     job_stats_.NeverRan(*job, Code::kQueueFull);
-    throw Error(Code::kQueueFull, "the queue of device ", job->device, " is full (queue-depth is ",
-                policy.load().depth, "); submit again when a job has finished");
+    throw Error(Code::kQueueFull, "the queue of device {} is full (queue-depth is {}); submit again when a job has finished", job->device, policy.load().depth);
   }
   job->self = job;
 }

@@ -31,8 +31,7 @@ class ElementwiseWork : public Work {
   explicit ElementwiseWork(const ElementwiseArguments& arguments)
       : operation_{arguments.op, arguments.arithmetic, arguments.alpha}, operand_(arguments.operand) {
     if (KernelFor(arguments.op, arguments.arithmetic) == nullptr) {
-      throw Error(Code::kUnsupportedType, "there is no operator ", arguments.op, " on ",
-                  TraitsOf(arguments.arithmetic).name);
+      throw Error(Code::kUnsupportedType, "there is no operator {} on {}", arguments.op, TraitsOf(arguments.arithmetic).name);
     }
     constexpr size_t kUsualNumbers = 10;  // of one application
     applications_.reserve(std::min(arguments.views.size() / kUsualNumbers, kMaxListLength));
@@ -40,7 +39,7 @@ class ElementwiseWork : public Work {
     int64_t elements = 0;
     for (Numbers numbers(arguments.views); !numbers.empty();) {
       if (applications_.size() == kMaxListLength)
-        throw Error(Code::kLimit, "a job may have at most ", kMaxListLength, " tensors");
+        throw Error(Code::kLimit, "a job may have at most {} tensors", kMaxListLength);
       elements += Add(numbers, arguments);
     }
     cost_ = std::chrono::nanoseconds(1000 + elements / 2);
@@ -73,13 +72,13 @@ class ElementwiseWork : public Work {
   int64_t Add(Numbers& numbers, const ElementwiseArguments& arguments) {
     const auto rank = static_cast<uint64_t>(numbers.Next());
     if (rank > kMaxViewRank)
-      throw Error(Code::kInvalidArgument, "a view may have at most ", kMaxViewRank, " dimensions");
+      throw Error(Code::kInvalidArgument, "a view may have at most {} dimensions", kMaxViewRank);
     const std::span<const int64_t> shape = numbers.Next(rank);
     const auto count = static_cast<int64_t>(ByteSize(DataType::kUint8, shape).value_or(0));
     if (count == 0)
-      throw Error(Code::kInvalidArgument, "a view cannot have shape ", ShapeText(shape));
+      throw Error(Code::kInvalidArgument, "a view cannot have shape {}", ShapeText(shape));
     Application& application = applications_.emplace_back(Application{rank});
-    std::copy(shape.begin(), shape.end(), application.shape.begin());
+    std::ranges::copy(shape, application.shape.begin());
     auto& ranges = ranges_.emplace_back();
     for (size_t v = 0; v < operation_.view_count(); ++v) {
       const auto block = static_cast<uint64_t>(numbers.Next());
@@ -106,7 +105,7 @@ class ElementwiseWork : public Work {
     view.type = static_cast<DataType>(numbers.Next());
     const std::span<const int64_t> strides = numbers.Next(shape.size());
     if (ConversionFor(view.type, operation_.arithmetic) == nullptr) {
-      throw Error(Code::kUnsupportedType, "a view cannot be ", TraitsOf(view.type).name);
+      throw Error(Code::kUnsupportedType, "a view cannot be {}", TraitsOf(view.type).name);
     }
     const Extent extent = ExtentOf(offset, shape, strides, view.type).value_or(Extent{-1, 0});
     if (extent.begin < 0)
@@ -138,7 +137,7 @@ class ElementwiseWork : public Work {
         if (!ranges[v].empty()) all.emplace_back(ranges[v], v == 0);
       }
     }
-    std::sort(all.begin(), all.end(),
+    std::ranges::sort(all,
               [](auto& a, auto& b) { return a.first.data() < b.first.data(); });
     const std::byte* touched = nullptr;
     const std::byte* written = nullptr;

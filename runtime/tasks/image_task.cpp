@@ -1,3 +1,5 @@
+#include <format>
+
 #include "runtime/kernels/image.h"
 #include "runtime/tasks/task.h"
 
@@ -31,8 +33,7 @@ class ImageConversion : public Work {
   explicit ImageConversion(JobArguments& arguments) : operands_(2 * arguments.inputs.size()) {
     if (arguments.inputs.empty() || arguments.inputs.size() > kMaxImagesInJob ||
         arguments.outputs.size() != arguments.inputs.size()) {
-      throw Error(Code::kInvalidArgument, "a job converts from 1 to ", kMaxImagesInJob,
-                  " images, and describes an output for each");
+      throw Error(Code::kInvalidArgument, "a job converts from 1 to {} images, and describes an output for each", kMaxImagesInJob);
     }
     Duration cost{};
     for (size_t i = 0; i < arguments.inputs.size(); ++i) {
@@ -65,7 +66,7 @@ class ImageConversion : public Work {
 
  private:
   const ImageLayout& Add(Operand& operand, OperandUse::Role role, size_t index) {
-    const std::string name = Text("image ", index);
+    const std::string name = std::format("image {}", index);
     OperandUse use{role, name};
     use.image_bytes = layouts_.emplace_back(LayoutOf(operand, use)).bytes;
     operands_.Add(operand, use);

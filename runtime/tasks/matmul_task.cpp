@@ -7,11 +7,10 @@ namespace {
 
 void CheckMatrix(const Operand& matrix, std::string_view name, DataType type) {
   if (matrix.type != DataType::kUndefined && matrix.type != type) {
-    throw Error(Code::kUnsupportedType, "matrix ", name, " is ", TraitsOf(matrix.type).name,
-                ", but must be ", TraitsOf(type).name);
+    throw Error(Code::kUnsupportedType, "matrix {} is {}, but must be {}", name, TraitsOf(matrix.type).name, TraitsOf(type).name);
   }
   if (matrix.shape.size() != 2 || std::min(matrix.shape[0], matrix.shape[1]) < 1) {
-    throw Error(Code::kInvalidArgument, "matrix ", name, " needs rows and columns");
+    throw Error(Code::kInvalidArgument, "matrix {} needs rows and columns", name);
   }
 }
 
@@ -30,13 +29,10 @@ class MatMul : public Work {
     Operand& c = arguments.outputs.empty() ? result : arguments.outputs[0];
     CheckMatrix(c, "c", DataType::kInt32);
     if (b.shape[1] != k || !Fits(c.shape, shape)) {
-      throw Error(Code::kInvalidArgument, "the matrices are ", ShapeText(a.shape), ", ",
-                  ShapeText(b.shape), " and ", ShapeText(c.shape),
-                  ", but must be MxK, NxK and MxN");
+      throw Error(Code::kInvalidArgument, "the matrices are {}, {} and {}, but must be MxK, NxK and MxN", ShapeText(a.shape), ShapeText(b.shape), ShapeText(c.shape));
     }
     if (m > maximum.m || n > maximum.n || k > maximum.k) {
-      throw Error(Code::kInvalidArgument, "M, N and K are ", ShapeText(Shape{m, n, k}),
-                  ", past the configured maximum of ", ShapeText(Shape{maximum.m, maximum.n, maximum.k}));
+      throw Error(Code::kInvalidArgument, "M, N and K are {}, past the configured maximum of {}", ShapeText(Shape{m, n, k}), ShapeText(Shape{maximum.m, maximum.n, maximum.k}));
     }
     operands_.Add(a, {OperandUse::kInput, "a", DataType::kInt8, a.shape});
     operands_.Add(b, {OperandUse::kInput, "b", DataType::kInt8, b.shape});

@@ -24,10 +24,10 @@ TensorView ViewOf(Tensor& tensor) {
   return {tensor.type, tensor.shape, std::as_writable_bytes(std::span(tensor.bytes))};
 }
 
-template <typename... Parts>
-Error Unmergeable(const Parts&... parts) {
-  return Error(Code::kModelUnusable, "the model's jobs cannot be merged: ", parts...,
-               "; pack it with --no-merge");
+template <typename... Values>
+Error Unmergeable(FormatString<Values...> format, const Values&... values) {
+  return Error(Code::kModelUnusable, "the model's jobs cannot be merged: {}; pack it with --no-merge",
+               Format(format, values...));
 }
 
 elementwise::Conversion Converter(DataType from, DataType to) {
@@ -93,7 +93,7 @@ std::vector<std::vector<Tensor>> RunAsOne(Executable& executable,
   const std::vector<Tensor> outputs = executable.Run(inputs, {}, lease, nullptr);
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (outputs[i].shape != ShapeFor(model.outputs[i], items))
-      throw Unmergeable("output \"", outputs[i].name, "\" does not grow with the batch");
+      throw Unmergeable("output \"{}\" does not grow with the batch", outputs[i].name);
   }
   std::vector<std::vector<Tensor>> results(jobs.size());
   for (size_t i = 0; i < outputs.size(); ++i) {
@@ -104,7 +104,7 @@ std::vector<std::vector<Tensor>> RunAsOne(Executable& executable,
       const std::span part =
           std::exchange(rest, rest.subspan(SizeFor(info, own))).first(SizeFor(info, own));
       if (jobs[j].size() > inputs.size()) {
-        std::copy(part.begin(), part.end(), jobs[j][inputs.size() + i].bytes.begin());
+        std::ranges::copy(part, jobs[j][inputs.size() + i].bytes.begin());
       } else {
         results[j].push_back({info.name,
                               info.type,
@@ -121,7 +121,7 @@ void CheckMerging(Executable& executable) {
   if (model.inputs.empty()) throw Unmergeable("it has no input");
   for (const TensorInfo& output : model.outputs) {
     if (!output.batched() || !output.item_shape)
-      throw Unmergeable("the size of output \"", output.name, "\" does not follow the batch alone");
+      throw Unmergeable("the size of output \"{}\" does not follow the batch alone", output.name);
   }
   constexpr std::array kScales = {1.0, 7.0, 0.2};
   std::mt19937 random(kScales.size());
@@ -139,7 +139,7 @@ void CheckMerging(Executable& executable) {
     const std::vector<Tensor> alone = executable.Run(jobs[j], {}, {}, nullptr);
     for (size_t i = 0; i < alone.size(); ++i) {
       if (!Agree(alone[i], merged[j][i]))
-        throw Unmergeable("output \"", alone[i].name, "\" changes with the other items of a batch");
+        throw Unmergeable("output \"{}\" changes with the other items of a batch", alone[i].name);
     }
   }
 }

@@ -17,11 +17,10 @@ void PutInOrder(std::span<Operand> inputs, const std::vector<TensorInfo>& infos)
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i].name.empty()) continue;
     const auto rest = inputs.subspan(i);
-    const auto found = std::find_if(rest.begin(), rest.end(),
+    const auto found = std::ranges::find_if(rest,
                                     [&](const Operand& o) { return o.name == infos[i].name; });
     if (found == rest.end()) {
-      throw OperandUse{OperandUse::kInput, infos[i].name}.Mismatch("is missing; \"", Printable(inputs[i].name),
-                                                     "\" is in its place");
+      throw OperandUse{OperandUse::kInput, infos[i].name}.Mismatch("is missing; \"{}\" is in its place", Printable(inputs[i].name));
     }
     std::swap(inputs[i], *found);
   }
@@ -45,11 +44,9 @@ bool HoldsBatch(std::span<const Operand> operands, const std::vector<TensorInfo>
 
 // Puts a result whose size depends on the data into a buffer for the largest, and clears the rest.
 void PlaceBounded(Tensor& result, std::span<const int64_t> limit, std::span<std::byte> buffer) {
-  if (!std::equal(result.shape.begin(), result.shape.end(), limit.begin(), limit.end(),
+  if (!std::ranges::equal(result.shape, limit,
                   std::less_equal())) {
-    throw Error(Code::kOutputMismatch, "output \"", result.name, "\" came out as ",
-                ShapeText(result.shape), ", past its packed maximum of ", ShapeText(limit),
-                "; pack it with a larger --shape");
+    throw Error(Code::kOutputMismatch, "output \"{}\" came out as {}, past its packed maximum of {}; pack it with a larger --shape", result.name, ShapeText(result.shape), ShapeText(limit));
   }
   const size_t size =
       std::exchange(result.bytes, {}).copy(reinterpret_cast<char*>(buffer.data()), buffer.size());
@@ -61,8 +58,7 @@ std::vector<std::string> TensorsToDump(const std::vector<OperatorInfo>& operator
   std::vector<std::string> names;
   for (const DumpSelection& selection : selections) {
     if (selection.operator_index >= operators.size()) {
-      throw Error(Code::kInvalidArgument, "there is no operator ", selection.operator_index,
-                  " to dump; the model has ", operators.size());
+      throw Error(Code::kInvalidArgument, "there is no operator {} to dump; the model has {}", selection.operator_index, operators.size());
     }
     for (uint32_t bit = 1; const auto& part : operators[selection.operator_index].parts) {
       for (size_t i = 0; (selection.parts & bit) != 0 && i < part.size(); ++i)
@@ -133,7 +129,7 @@ class ModelTask::Forward : public Work {
              std::equal(item.begin() + 1, item.end(), shape.begin() + 1);
     };
     if (items < 1 || items >= model_.max_batch ||
-        !std::all_of(ports_.begin(), ports_.end(), holds_them))
+        !std::ranges::all_of(ports_, holds_them))
       return {};
     return {&model_, items, model_.max_batch};
   }
@@ -197,7 +193,7 @@ class ModelTask::Forward : public Work {
     if (operand.image && !info.takes_image)
       throw use.Mismatch("is no image; make it one with `npuctl pack --image`");
     if (!operand.image && operand.type != DataType::kUndefined && operand.type != info.type) {
-      throw use.Mismatch("is ", TraitsOf(info.type).name, ", not ", TraitsOf(operand.type).name);
+      throw use.Mismatch("is {}, not {}", TraitsOf(info.type).name, TraitsOf(operand.type).name);
     }
     Port& port = ports_.emplace_back(Port{&info, OwnShape(operand, info, use)});
     if (operand.image && !info.image) {
@@ -205,10 +201,9 @@ class ModelTask::Forward : public Work {
       use.image_bytes = port.frame->bytes;
     } else if (operand.image) {
       if (port.shape()[0] < 1 || port.shape()[0] > kMaxBatch)
-        throw use.Mismatch("takes from 1 to ", kMaxBatch, " images");
+        throw use.Mismatch("takes from 1 to {} images", kMaxBatch);
       if (ByteSize(info.type, port.shape()).value_or(SIZE_MAX) > kMaxResultBytes) {
-        throw Error(Code::kLimit, "input \"", info.name, "\" would take more than ",
-                    kMaxResultBytes, " bytes; send fewer images");
+        throw Error(Code::kLimit, "input \"{}\" would take more than {} bytes; send fewer images", info.name, kMaxResultBytes);
       }
       port.frame = std::make_unique<ImageLayout>(*operand.image);
       const uint64_t bytes =
@@ -223,18 +218,17 @@ class ModelTask::Forward : public Work {
   std::optional<Shape> OwnShape(const Operand& operand, const TensorInfo& info,
                                 const OperandUse& use) const {
     if (operand.shape.size() > kMaxRank)
-      throw use.Mismatch("has more than ", kMaxRank, " dimensions");
+      throw use.Mismatch("has more than {} dimensions", kMaxRank);
     if (!operand.shape.empty()) {
       if (info.shape && !Fits(operand.shape, *info.shape)) {
-        throw use.Mismatch("has shape ", ShapeText(*info.shape), ", not ",
-                           ShapeText(operand.shape));
+        throw use.Mismatch("has shape {}, not {}", ShapeText(*info.shape), ShapeText(operand.shape));
       }
       return Shape(operand.shape.begin(), operand.shape.end());
     }
     if (!info.shape && !info.item_shape)
       return Shape{};  // with a free rank, no dimensions mean a scalar
     if (!info.item_shape)
-      throw use.Mismatch("has the free shape ", ShapeText(*info.shape), "; state one");
+      throw use.Mismatch("has the free shape {}; state one", ShapeText(*info.shape));
     if (batch_ == 1 || !info.batched()) return {};
     Shape shape = *info.item_shape;
     if (__builtin_mul_overflow(shape[0], batch_, shape.data()))

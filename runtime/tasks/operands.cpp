@@ -1,5 +1,6 @@
 #include "runtime/tasks/operands.h"
 
+#include <format>
 #include <algorithm>
 
 #include "proto/base/checks.h"
@@ -10,13 +11,13 @@ namespace {
 size_t NeededBytes(const Operand& operand, const OperandUse& use) {
   const bool image = use.type == DataType::kUndefined;
   const std::optional<size_t> size = image ? use.image_bytes : ByteSize(use.type, use.shape);
-  if (!size) throw use.Mismatch("cannot have shape ", ShapeText(use.shape));
+  if (!size) throw use.Mismatch("cannot have shape {}", ShapeText(use.shape));
   if (use.role == OperandUse::kOutput && !operand.buffer) return *size;
   const uint64_t given = operand.size;
   if (operand.buffer || image ? given < *size : given != *size) {
     const std::string form =
-        image ? "the image described" : Text(TraitsOf(use.type).name, " ", ShapeText(use.shape));
-    throw use.Mismatch("needs ", *size, " bytes for ", form, ", but has ", given);
+        image ? "the image described" : std::format("{} {}", TraitsOf(use.type).name, ShapeText(use.shape));
+    throw use.Mismatch("needs {} bytes for {}, but has {}", *size, form, given);
   }
   return *size;
 }
@@ -35,7 +36,7 @@ void Operands::Add(Operand& operand, const OperandUse& use) {
         reinterpret_cast<uintptr_t>(entry.place.data()) % std::clamp(type.bits / 8, 1U, 8U) == 0;
     entry.in_place = !use.by_engine || (aligned && !type.steers_engine);
   } else if (entry.size > kMaxResultBytes - result_bytes_) {
-    throw Error(Code::kLimit, "a reply may hold at most ", kMaxResultBytes, " bytes");
+    throw Error(Code::kLimit, "a reply may hold at most {} bytes", kMaxResultBytes);
   } else {
     result_bytes_ += entry.size;
   }

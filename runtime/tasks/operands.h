@@ -34,10 +34,11 @@ struct OperandUse {
   size_t image_bytes = 0;
   bool by_engine = false;  // which needs it aligned and, if it steers the engine, private
 
-  template <typename... Parts>
-  Error Mismatch(const Parts&... parts) const {
-    return role == kInput ? Error(Code::kInputMismatch, "input \"", name, "\" ", parts...)
-                          : Error(Code::kOutputMismatch, "output \"", name, "\" ", parts...);
+  template <typename... Values>
+  Error Mismatch(FormatString<Values...> format, const Values&... values) const {
+    const bool input = role == kInput;
+    return Error(input ? Code::kInputMismatch : Code::kOutputMismatch, R"({} "{}" {})",
+                 input ? "input" : "output", name, Format(format, values...));
   }
 };
 

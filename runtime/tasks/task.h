@@ -49,7 +49,7 @@ class Task : public std::enable_shared_from_this<Task> {
       block.swap(input);
     }
     if (kept_number != number)
-      throw Error(Code::kUnknownHandle, "the task keeps no input under the number ", number);
+      throw Error(Code::kUnknownHandle, "the task keeps no input under the number {}", number);
     return block;
   }
 

@@ -61,7 +61,7 @@ std::shared_ptr<Task> NewTask(Client& client, const v1::CreateTaskRequest& reque
 
 std::shared_ptr<ModelTask> FindModelTask(Client& client, uint64_t handle) {
   auto task = std::dynamic_pointer_cast<ModelTask>(client.Find<Task>(Handle{handle}));
-  if (!task) throw Error(Code::kUnknownTask, "task ", handle, " runs no model");
+  if (!task) throw Error(Code::kUnknownTask, "task {} runs no model", handle);
   return task;
 }
 
@@ -92,7 +92,7 @@ v1::session::ModelList ListModels(const ModelRepository& repository, const Ident
     for (const auto& [version, served] : versions) {
       v1::session::ModelList::Entry& entry = *list.add_entries();
       entry.set_name(name);
-      entry.set_version(Text(version));
+      entry.set_version(std::to_string(version));
       entry.set_ready(served.model != nullptr);
       entry.set_problem(served.problem);
     }
@@ -109,8 +109,7 @@ v1::CreateTaskResponse CreateTask(Client& client, const v1::CreateTaskRequest& r
 std::shared_ptr<Job> MakeJob(Client& client, v1::ForwardRequest& request) {
   const std::shared_ptr<Task> task = client.Find<Task>(Handle{request.task()});
   if (static_cast<size_t>(std::max(request.inputs_size(), request.outputs_size())) > kMaxOperands) {
-    throw Error(Code::kLimit, "a job may have at most ", kMaxOperands,
-                " inputs, and as many outputs");
+    throw Error(Code::kLimit, "a job may have at most {} inputs, and as many outputs", kMaxOperands);
   }
   OperandList inputs;
   OperandList outputs;
@@ -133,7 +132,7 @@ std::shared_ptr<Job> MakeJob(Client& client, v1::ForwardRequest& request) {
     job->charge = client.runtime().pool().Charge(result_bytes, client.identity());
   Call call{{inputs.data(), inputs.size()}, {outputs.data(), outputs.size()}, request.profile()};
   if (request.dump_size() > kMaxDumpedOperators) {
-    throw Error(Code::kLimit, "a run can dump at most ", kMaxDumpedOperators, " operators");
+    throw Error(Code::kLimit, "a run can dump at most {} operators", kMaxDumpedOperators);
   }
   for (const uint32_t request : request.dump())
     call.dump.push_back({request >> OperatorInfo::kParts, request % (1U << OperatorInfo::kParts)});

@@ -1,5 +1,7 @@
 #include "server/api/inference.h"
 
+#include <ranges>
+#include <format>
 #include <numeric>
 #include <utility>
 
@@ -38,21 +40,17 @@ constexpr std::array<Datatype, 13> kDatatypes = {{
 // clang-format on
 
 const Datatype& DatatypeNamed(std::string_view name) {
-  std::string known;
-  for (const Datatype& each : kDatatypes) {
-    if (each.name == name) return each;
-  }
-  for (const Datatype& each : kDatatypes) known += Text(known.empty() ? "" : ", ", each.name);
-  throw Error(Code::kInvalidArgument, "the datatype \"", Printable(name), "\" is not one of ",
-              known);
+  const auto* found = std::ranges::find(kDatatypes, name, &Datatype::name);
+  if (found != kDatatypes.end()) return *found;
+  throw Error(Code::kInvalidArgument, R"(the datatype "{}" is not one of {})", Printable(name),
+              Join(kDatatypes | std::views::transform(&Datatype::name), ", "));
 }
 
 std::string NameOf(DataType type) {
   for (const Datatype& each : kDatatypes) {
     if (each.type == type) return std::string(each.name);
   }
-  throw Error(Code::kUnsupportedType, "the model has a tensor of ", TraitsOf(type).name,
-              ", which this protocol cannot carry");
+  throw Error(Code::kUnsupportedType, "the model has a tensor of {}, which this protocol cannot carry", TraitsOf(type).name);
 }
 
 void Describe(const std::vector<TensorInfo>& infos,
@@ -68,14 +66,11 @@ void Describe(const std::vector<TensorInfo>& infos,
 
 size_t IndexOf(const std::vector<TensorInfo>& infos, const std::string& name,
                std::string_view kind) {
-  const auto found =
-      std::find_if(infos.begin(), infos.end(), [&](auto& info) { return info.name == name; });
+  const auto found = std::ranges::find(infos, name, &TensorInfo::name);
   if (found != infos.end()) return static_cast<size_t>(found - infos.begin());
-  std::string known;
-  for (const TensorInfo& info : infos)
-    known += Text(known.empty() ? "\"" : ", \"", info.name, "\"");
-  throw Error(Code::kInvalidArgument, "the model has no ", kind, " \"", Printable(name),
-              "\"; it has ", known.empty() ? "none" : known);
+  const std::string known = Join(infos | std::views::transform(&TensorInfo::name), R"(", ")");
+  throw Error(Code::kInvalidArgument, R"(the model has no {} "{}"; it has {})", kind,
+              Printable(name), infos.empty() ? "none" : '"' + known + '"');
 }
 
 // Zero if it is absent.
@@ -86,15 +81,14 @@ uint64_t Number(const Parameters& parameters, const char* name) {
   if (value.has_uint64_param()) return value.uint64_param();
   if (value.has_int64_param() && value.int64_param() >= 0)
     return static_cast<uint64_t>(value.int64_param());
-  throw Error(Code::kInvalidArgument, "the parameter \"", name,
-              "\" must be a whole number, and not negative");
+  throw Error(Code::kInvalidArgument, "the parameter \"{}\" must be a whole number, and not negative", name);
 }
 
 // To ignore these would give an answer other than the one asked for.
 void RefuseExtensions(const Parameters& parameters) {
   for (const char* name : {"shared_memory_region", "classification"}) {
     if (!parameters.empty() && parameters.contains(name))
-      throw Error(Code::kUnsupported, "the parameter \"", name, "\" is not supported");
+      throw Error(Code::kUnsupported, "the parameter \"{}\" is not supported", name);
   }
 }
 
@@ -104,7 +98,7 @@ std::string Packed(const google::protobuf::RepeatedField<Given>& values, const O
   for (char* next = bytes.data(); const Given value : values) {
     const auto element = static_cast<Element>(value);
     if (sizeof(Element) < sizeof(Given) && element != value)
-      throw use.Mismatch("holds ", value, ", which its type cannot");
+      throw use.Mismatch("holds {}, which its type cannot", value);
     next = std::copy_n(reinterpret_cast<const char*>(&element), sizeof element, next);
   }
   return bytes;
@@ -124,7 +118,7 @@ std::string Packed(const inference::InferTensorContents& contents, DataType type
     case DataType::kUint64:  return Packed<uint64_t>(contents.uint64_contents(), use);
     case DataType::kFloat32: return Packed<float>(contents.fp32_contents(), use);
     case DataType::kFloat64: return Packed<double>(contents.fp64_contents(), use);
-    default:                 throw use.Mismatch("is ", NameOf(type), ", which travels only as raw bytes");
+    default:                 throw use.Mismatch("is {}, which travels only as raw bytes", NameOf(type));
       // clang-format on
   }
 }
@@ -145,7 +139,7 @@ std::vector<Operand> TakeInputs(inference::ModelInferRequest& request, const Mod
     operand.shape = {input.shape().data(), static_cast<size_t>(input.shape_size())};
     if (const auto& declared = model.inputs[index].shape;
         operand.shape.empty() && declared && !declared->empty()) {
-      throw use.Mismatch("has shape ", ShapeText(*declared), ", but none is given");
+      throw use.Mismatch("has shape {}, but none is given", ShapeText(*declared));
     }
     std::string bytes = input.has_contents() || raw == raw_end
                             ? Packed(input.contents(), operand.type, use)
@@ -189,7 +183,7 @@ inference::ModelMetadataResponse ModelMetadata(Services& services, const CallerS
   response.set_name(name);
   ModelRepository::Listing listing = services.repository.List(*caller.identity());
   for (const auto& [number, served] : listing[name]) {
-    if (served.model) response.add_versions(Text(number));
+    if (served.model) response.add_versions(std::to_string(number));
   }
   response.set_platform("onnxruntime_onnx");
   Describe(model->info().inputs, *response.mutable_inputs());
@@ -250,7 +244,7 @@ void RepositoryModelLoad(Services& services, CallerState& caller,
   ReloadModels(services.repository, *client);
   const std::string problem = services.repository.Find(*caller.identity(), name, "").problem;
   if (!problem.empty())
-    throw Error(Code::kModelUnusable, "model \"", name, "\" stays as it was: ", problem);
+    throw Error(Code::kModelUnusable, "model \"{}\" stays as it was: {}", name, problem);
 }
 
 DataType ParseDatatype(std::string_view name) { return DatatypeNamed(name).type; }
@@ -263,14 +257,14 @@ Inference::Inference(Services& services, CallerState& caller, inference::ModelIn
   for (const auto& output : request.outputs()) {
     RefuseExtensions(output.parameters());
     const size_t index = IndexOf(model.outputs, output.name(), "output");
-    if (std::count(wanted_.begin(), wanted_.end(), index) == 0) wanted_.push_back(index);
+    if (!std::ranges::contains(wanted_, index)) wanted_.push_back(index);
   }
   if (wanted_.empty()) {
     wanted_.resize(model.outputs.size());
     std::iota(wanted_.begin(), wanted_.end(), 0);
   }
   response_.set_model_name(request.model_name());
-  response_.set_model_version(Text(served.version));
+  response_.set_model_version(std::to_string(served.version));
   response_.set_id(request.id());
 
   const Parameters& parameters = request.parameters();

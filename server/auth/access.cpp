@@ -20,7 +20,7 @@ void Access::Replace(std::vector<AccessRule> rules) {
   const Lock lock(mutex_);
   // What clients hold is counted by the Quota object, so one for the same holder must carry on.
   for (AccessRule& rule : rules) {
-    const auto old = std::find_if(rules_.begin(), rules_.end(), [&](const AccessRule& each) {
+    const auto old = std::ranges::find_if(rules_, [&](const AccessRule& each) {
       return rule.quota && each.quota && each.quota->holder == rule.quota->holder;
     });
     if (old == rules_.end()) continue;

@@ -1,5 +1,6 @@
 #include "server/auth/caller_registry.h"
 
+#include <format>
 #include <random>
 
 namespace npud {
@@ -35,7 +36,7 @@ void CallerState::ReleaseUnused() {
 
 std::string CallerState::Attach(std::string_view name) {
   std::random_device random;
-  std::string token = Text(random(), "-", random(), "-", random(), "-", random());
+  std::string token = std::format("{}-{}-{}-{}", random(), random(), random(), random());
   const Lock lock(mutex_);
   attached_.emplace(token, runtime_.Connect(identity_, name, 0));
   return token;
@@ -59,15 +60,14 @@ void CallerState::Detach(const std::string& token) {
 
 std::shared_ptr<void> CallerState::CountCall() {
   if (auto counted = Count(calls_, kMaxCalls)) return counted;
-  throw Error(Code::kLimit, "an identity may have at most ", kMaxCalls, " calls open at once");
+  throw Error(Code::kLimit, "an identity may have at most {} calls open at once", kMaxCalls);
 }
 
 std::shared_ptr<void> CallerState::CountInference() {
   const uint32_t limit = kInferencesPerQueuePlace * runtime_.scheduler().load(0).depth;
   if (auto counted = Count(inferences_, limit)) return counted;
   // Load balancers try this code again elsewhere.
-  throw Error(Code::kUnavailable, "the queue is full: ", identity_->name, " has ", limit,
-              " requests open, which is ", kInferencesPerQueuePlace, " times queue-depth");
+  throw Error(Code::kUnavailable, "the queue is full: {} has {} requests open, which is {} times queue-depth", identity_->name, limit, kInferencesPerQueuePlace);
 }
 
 std::shared_ptr<void> CallerState::Count(std::atomic<uint32_t>& open, uint32_t limit) {

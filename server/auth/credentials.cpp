@@ -26,7 +26,7 @@ std::string HashOf(std::string_view token) { return Sha256(std::as_bytes(std::sp
 std::vector<tls::Certificate> ReadCertificates(const fs::path& path) {
   std::vector<tls::Certificate> certificates = tls::ParseCertificates(ReadFile(path));
   if (certificates.empty())
-    throw Error(Code::kInvalidArgument, path.native(), " holds no certificate in PEM form");
+    throw Error(Code::kInvalidArgument, "{} holds no certificate in PEM form", path.native());
   return certificates;
 }
 
@@ -76,8 +76,7 @@ std::string Verify(std::string_view chain, X509_STORE& authority) {
   const bool valid = X509_verify_cert(check.get()) == 1;
   ERR_clear_error();  // the thread's next TLS call would take it for its own
   if (!valid) {
-    throw Error(Code::kUnauthenticated, "the client certificate is refused: ",
-                X509_verify_cert_error_string(X509_STORE_CTX_get_error(check.get())));
+    throw Error(Code::kUnauthenticated, "the client certificate is refused: {}", X509_verify_cert_error_string(X509_STORE_CTX_get_error(check.get())));
   }
   const X509_NAME* subject = X509_get_subject_name(certificates[0].get());
   const X509_NAME_ENTRY* entry =
@@ -87,8 +86,7 @@ std::string Verify(std::string_view chain, X509_STORE& authority) {
       ASN1_STRING_print_ex(bio, X509_NAME_ENTRY_get_data(entry), ASN1_STRFLGS_UTF8_CONVERT);
   });
   if (name.empty() || name != Printable(name, kMaxNameBytes)) {
-    throw Error(Code::kUnauthenticated, "the client certificate needs a common name of up to ",
-                kMaxNameBytes, " printable bytes");
+    throw Error(Code::kUnauthenticated, "the client certificate needs a common name of up to {} printable bytes", kMaxNameBytes);
   }
   return name;
 }
@@ -101,12 +99,10 @@ Credentials::Credentials(CredentialFiles files) : files_(std::move(files)) {
   const std::vector<tls::Certificate> chain = ReadCertificates(files_.certificate);
   const tls::Key key = tls::ParseKey(ReadFile(files_.key));
   if (!key || X509_check_private_key(chain[0].get(), key.get()) != 1) {
-    throw Error(Code::kInvalidArgument, files_.key.native(), " is not the key of ",
-                files_.certificate.native(), ", in PEM form and without a password");
+    throw Error(Code::kInvalidArgument, "{} is not the key of {}, in PEM form and without a password", files_.key.native(), files_.certificate.native());
   }
   if (X509_cmp_current_time(X509_get0_notAfter(chain[0].get())) <= 0) {
-    throw Error(Code::kInvalidArgument, "the certificate in ", files_.certificate.native(),
-                " has expired; renew it");
+    throw Error(Code::kInvalidArgument, "the certificate in {} has expired; renew it", files_.certificate.native());
   }
   ERR_clear_error();
   certificate_ = ReadFile(files_.certificate);
@@ -128,9 +124,7 @@ std::string Credentials::Authenticate(std::string_view authorization, std::strin
   const bool takes_tokens = !files_.tokens.empty();
   if (takes_tokens && !authorization.empty()) return NameOfToken(authorization);
   if (takes_certificates() && !chain.empty()) return NameOfCertificate(chain);
-  throw Error(Code::kUnauthenticated, "this daemon needs ", takes_tokens ? "a bearer token" : "",
-              takes_tokens && takes_certificates() ? " or " : "",
-              takes_certificates() ? "a client certificate" : "");
+  throw Error(Code::kUnauthenticated, "this daemon needs {}{}{}", takes_tokens ? "a bearer token" : "", takes_tokens && takes_certificates() ? " or " : "", takes_certificates() ? "a client certificate" : "");
 }
 
 std::string Credentials::NameOfToken(std::string_view authorization) const {

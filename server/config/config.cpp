@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
+#include <format>
 #include <numeric>
 
 #include "proto/address.h"
@@ -115,7 +116,7 @@ struct RuleInFile {
     std::string text;
     for (const char* key : {"user", "group", "identity", "socket"}) {
       if (given.contains(key))
-        text += Text(text.empty() ? "" : ", ", key, " ", Printable(given.at(key)[0]));
+        text += std::format("{}{} {}", text.empty() ? "" : ", ", key, Printable(given.at(key)[0]));
     }
     return text.empty() ? "all clients" : text;
   }
@@ -138,14 +139,14 @@ std::vector<Setting<RuleInFile>> RuleSettings() {
   };
 }
 
-template <typename... Parts>
-Error At(const toml::source_region& place, const Parts&... parts) {
-  return Error(Code::kInvalidArgument, *place.path, ":", place.begin.line, ": ", parts...);
+template <typename... Values>
+Error At(const toml::source_region& place, FormatString<Values...> format, const Values&... values) {
+  return Error(Code::kInvalidArgument, "{}:{}: {}", *place.path, place.begin.line, Format(format, values...));
 }
 
 std::string ValueText(const toml::node& node) {
   if (const auto* text = node.as_string()) return text->get();
-  if (const auto* number = node.as_integer()) return Text(number->get());
+  if (const auto* number = node.as_integer()) return std::to_string(number->get());
   if (const auto* flag = node.as_boolean()) return flag->get() ? "true" : "false";
   throw Error(Code::kInvalidArgument, "write one string in quotes, whole number or boolean");
 }
@@ -170,7 +171,7 @@ size_t EditDistance(std::string_view a, std::string_view b) {
 template <typename Target>
 std::string AdviceOn(std::string_view key, const std::vector<Setting<Target>>& settings) {
   const auto among = [key](const auto& others) {
-    return std::any_of(others.begin(), others.end(),
+    return std::ranges::any_of(others,
                        [key](auto& each) { return each.name == key; });
   };
   if (among(Settings())) return "move it above the first [[rule]]";
@@ -178,8 +179,8 @@ std::string AdviceOn(std::string_view key, const std::vector<Setting<Target>>& s
   std::string known;
   for (const Setting<Target>& setting : settings) {
     if (EditDistance(key, setting.name) <= (setting.name.size() + 1) / 4)
-      return Text("did you mean ", setting.name, "?");
-    known += Text(known.empty() ? "" : ", ", setting.name);
+      return std::format("did you mean {}?", setting.name);
+    known += std::format("{}{}", known.empty() ? "" : ", ", setting.name);
   }
   return "the keys here are " + known;
 }
@@ -187,17 +188,16 @@ std::string AdviceOn(std::string_view key, const std::vector<Setting<Target>>& s
 template <typename Target>
 void ApplyKey(const toml::key& key, const toml::node& node,
               const std::vector<Setting<Target>>& settings, Target& target) {
-  const auto setting = std::find_if(settings.begin(), settings.end(),
+  const auto setting = std::ranges::find_if(settings,
                                     [&](auto& each) { return each.name == key.str(); });
   if (setting == settings.end())
-    throw At(node.source(), "unknown key \"", Printable(key.str()), "\"; ",
-             AdviceOn(key.str(), settings));
+    throw At(node.source(), "unknown key \"{}\"; {}", Printable(key.str()), AdviceOn(key.str(), settings));
   const auto apply = [&](const toml::node& item) {
     try {
       const bool path = setting->value_name == "FILE" || setting->value_name == "DIR";
       setting->Apply(target, path ? PathIn(item) : ValueText(item));
     } catch (const Error& error) {
-      throw At(item.source(), setting->name, ": ", error.what());
+      throw At(item.source(), "{}: {}", setting->name, error.what());
     }
   };
   if (!setting->repeatable || !node.is_array()) return apply(node);
@@ -217,10 +217,7 @@ void ReadRules(const toml::node& node, Config& config) {
 toml::table ParseToml(const std::string& path) try {
   return toml::parse(ReadTextFile(path), std::string_view(path));
 } catch (const toml::parse_error& error) {
-  throw At(
-      error.source(), Printable(error.description()),
-      "; write KEY = VALUE, in UTF-8, with straight quotes around all but plain numbers, as in "
-      "pool-size = \"512M\"");
+  throw At(error.source(), "{}; write KEY = VALUE, in UTF-8, with straight quotes around all but plain numbers, as in pool-size = \"512M\"", Printable(error.description()));
 }
 
 // The file's own keys override those of the one that it includes, and its rules come first.
@@ -257,11 +254,7 @@ void CheckNetwork(const Config& config) {
   for (const auto* addresses : {&config.listen, &config.http}) {
     for (const std::string& address : *addresses) {
       if (SocketPath(address) || IsLoopback(SplitAddress(address).host)) continue;
-      throw Error(Code::kInvalidArgument, "other machines can reach ", Printable(address),
-                  ", so it needs TLS (tls-cert and tls-key) and authentication (tokens or "
-                  "client-ca). To set "
-                  "them up, run `npuctl credentials DIR --host THIS-HOST --client NAME`, and add "
-                  "--config DIR/npud.toml");
+      throw Error(Code::kInvalidArgument, "other machines can reach {}, so it needs TLS (tls-cert and tls-key) and authentication (tokens or client-ca). To set them up, run `npuctl credentials DIR --host THIS-HOST --client NAME`, and add --config DIR/npud.toml", Printable(address));
     }
   }
 }
@@ -285,7 +278,7 @@ void CompleteLimits(Limits& limits) {
 void Complete(Config& config, const std::vector<InheritedSocket>& inherited) {
   for (const InheritedSocket& socket : inherited) {
     std::vector<std::string>& addresses = config.addresses(socket.purpose);
-    if (std::count(addresses.begin(), addresses.end(), socket.address) == 0)
+    if (!std::ranges::contains(addresses, socket.address))
       addresses.push_back(socket.address);
   }
   CheckNetwork(config);
@@ -295,18 +288,17 @@ void Complete(Config& config, const std::vector<InheritedSocket>& inherited) {
   }
   if (config.devices.empty()) config.devices.emplace_back();
   if (config.devices.size() > kMaxDevices) {
-    throw Error(Code::kInvalidArgument, "there may be at most ", kMaxDevices, " devices");
+    throw Error(Code::kInvalidArgument, "there may be at most {} devices", kMaxDevices);
   }
   CompleteLimits(config.limits);
   if (config.state_dir.empty()) config.state_dir = DefaultStateDir();
   if (config.log_level.empty()) config.log_level = config.command.empty() ? "info" : "warning";
   for (const AccessRule& rule : config.rules) {
     if (rule.listener &&
-        std::count(config.listen.begin(), config.listen.end(), *rule.listener) +
-                std::count(config.http.begin(), config.http.end(), *rule.listener) ==
+        std::ranges::count(config.listen, *rule.listener) +
+                std::ranges::count(config.http, *rule.listener) ==
             0) {
-      throw Error(Code::kInvalidArgument, "a rule names the socket ", *rule.listener,
-                  ", which is not among the listen addresses; write it as it stands there");
+      throw Error(Code::kInvalidArgument, "a rule names the socket {}, which is not among the listen addresses; write it as it stands there", *rule.listener);
     }
   }
 }
@@ -333,14 +325,14 @@ std::optional<Config> ReadConfig(const std::vector<std::string>& arguments,
         ->take_all();
   }
 
-  const auto dashes = std::find(arguments.begin(), arguments.end(), "--");
+  const auto dashes = std::ranges::find(arguments, "--");
   try {
     app.parse(std::vector(std::make_reverse_iterator(dashes), arguments.rend()));
   } catch (const CLI::Success& request) {
     app.exit(request);
     return {};
   } catch (const CLI::ParseError& error) {
-    throw Error(Code::kInvalidArgument, error.what(), "; see npud --help");
+    throw Error(Code::kInvalidArgument, "{}; see npud --help", error.what());
   }
 
   if (!file.empty()) ApplyFile(file, config);
@@ -354,7 +346,7 @@ std::optional<Config> ReadConfig(const std::vector<std::string>& arguments,
       for (const std::string& value : app["--" + setting.name]->results())
         setting.Apply(config, value);
     } catch (const Error& error) {
-      throw Error(error.code(), "--", setting.name, ": ", error.what());
+      throw Error(error.code(), "--{}: {}", setting.name, error.what());
     }
   }
   if (dashes != arguments.end()) {

@@ -17,9 +17,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-template <typename... Parts>
-Error Expected(const std::string& value, const Parts&... parts) {
-  return Error(Code::kInvalidArgument, "\"", Printable(value), "\" is not ", parts...);
+template <typename... Values>
+Error Expected(const std::string& value, FormatString<Values...> format, const Values&... values) {
+  return Error(Code::kInvalidArgument, R"("{}" is not {})", Printable(value), Format(format, values...));
 }
 
 std::optional<uint32_t> AsNumber(std::string_view text) {
@@ -91,7 +91,7 @@ DeviceSpec ParseKind(const std::string& kind, Options& options) {
 uint32_t ParseNumber(const std::string& text, uint32_t maximum) {
   const std::optional<uint32_t> number = AsNumber(text);
   if (!number || *number < 1 || *number > maximum)
-    throw Expected(text, "a whole number from 1 to ", maximum);
+    throw Expected(text, "a whole number from 1 to {}", maximum);
   return *number;
 }
 
@@ -106,8 +106,7 @@ uint64_t ParseSize(const std::string& text) {
     // Refused below, in our own words.
   }
   if (size < PageSize() || size > kMax) {
-    throw Expected(text, "a size from ", PageSize() / 1024,
-                   "K to 16T: write a whole number and a unit, like \"512M\"");
+    throw Expected(text, "a size from {}K to 16T: write a whole number and a unit, like \"512M\"", PageSize() / 1024);
   }
   return size;
 }
@@ -146,7 +145,7 @@ std::chrono::seconds ParseSeconds(const std::string& text, uint32_t least) {
   const std::optional<uint32_t> number =
       AsNumber(text.ends_with('s') ? text.substr(0, text.size() - 1) : text);
   if (!number || *number < least || *number > kDay)
-    throw Expected(text, "a whole number of seconds from ", least, " to ", kDay);
+    throw Expected(text, "a whole number of seconds from {} to {}", least, kDay);
   return std::chrono::seconds(*number);
 }
 
@@ -158,11 +157,11 @@ DeviceSpec ParseDevice(const std::string& text) {
     if (equals == std::string::npos) throw Expected(part, "an option: write KEY=VALUE");
     const std::string key = CLI::detail::trim_copy(part.substr(0, equals));
     if (!options.emplace(key, CLI::detail::trim_copy(part.substr(equals + 1))).second)
-      throw Error(Code::kInvalidArgument, "the option \"", Printable(key), "\" is given twice");
+      throw Error(Code::kInvalidArgument, "the option \"{}\" is given twice", Printable(key));
   }
   DeviceSpec spec = ParseKind(CLI::detail::trim_copy(parts[0]), options);
   if (!options.empty())
-    throw Expected(options.begin()->first, "an option of ", parts[0], "; see `npud --help`");
+    throw Expected(options.begin()->first, "an option of {}; see `npud --help`", parts[0]);
   return spec;
 }
 

@@ -116,7 +116,7 @@ HealthCheckResponse HealthOf(const Rpc& rpc, const std::string& service) {
 HealthCheckResponse CheckHealth(const Rpc& rpc, HealthCheckRequest& request) {
   HealthCheckResponse response = HealthOf(rpc, request.service());
   if (response.status() != HealthCheckResponse::SERVICE_UNKNOWN) return response;
-  throw Error(Code::kUnknownHandle, "there is no service \"", Printable(request.service()), "\"");
+  throw Error(Code::kUnknownHandle, "there is no service \"{}\"", Printable(request.service()));
 }
 
 void WatchHealth(const Rpc& rpc,

@@ -2,6 +2,8 @@
 
 #include <grpc/grpc_security_constants.h>
 
+#include <format>
+
 #include "server/api/error_statuses.h"
 
 namespace npud {
@@ -22,8 +24,7 @@ StallWatch::StallWatch()
           for (Watched& call : watched_) {
             if (Clock::now() < call.end) continue;
             call.end = kNever;
-            const std::string why = Text("the caller stalled for more than ", call.limit.count(),
-                                         " s (request-timeout)");
+            const std::string why = std::format("the caller stalled for more than {} s (request-timeout)", call.limit.count());
             grpc_call_cancel_with_status(call.context->c_call(), GRPC_STATUS_DEADLINE_EXCEEDED,
                                          why.c_str(), nullptr);
           }
@@ -111,9 +112,7 @@ std::shared_ptr<void> GrpcService::Watch(const Rpc& rpc, bool is_upload) {
 }
 
 Error GrpcService::Unread() const {
-  return Error(Code::kInvalidArgument,
-               "the request is missing, malformed, or larger than the max-request-size of ",
-               services_.config.max_request_size, " bytes");
+  return Error(Code::kInvalidArgument, "the request is missing, malformed, or larger than the max-request-size of {} bytes", services_.config.max_request_size);
 }
 
 }  // namespace npud

@@ -5,6 +5,7 @@
 #include <openssl/evp.h>
 #include <simdjson.h>
 
+#include <format>
 #include <charconv>
 #include <cmath>
 
@@ -24,8 +25,7 @@ object Parse(simdjson::dom::parser& parser, std::string_view json) {
   if (json.starts_with("\xef\xbb\xbf")) json.remove_prefix(3);
   object root;
   if (const auto error = parser.parse(json.data(), json.size()).get(root)) {
-    throw Error(Code::kInvalidArgument,
-                "the body is not a JSON object: ", simdjson::error_message(error));
+    throw Error(Code::kInvalidArgument, "the body is not a JSON object: {}", simdjson::error_message(error));
   }
   return root;
 }
@@ -33,7 +33,7 @@ object Parse(simdjson::dom::parser& parser, std::string_view json) {
 template <typename T>
 T As(simdjson::simdjson_result<element> value, std::string_view what, std::string_view kind) {
   T result{};
-  if (std::move(value).get(result)) throw Error(Code::kInvalidArgument, what, " must be ", kind);
+  if (std::move(value).get(result)) throw Error(Code::kInvalidArgument, "{} must be {}", what, kind);
   return result;
 }
 
@@ -47,7 +47,7 @@ bool Has(object parent, std::string_view key) {
 }
 
 std::string StringAt(object parent, std::string_view key) {
-  return std::string(As<std::string_view>(parent[key], Text("\"", key, "\""), "a string"));
+  return std::string(As<std::string_view>(parent[key], std::format("\"{}\"", key), "a string"));
 }
 
 void ReadParameters(object parent, Parameters& parameters) {
@@ -70,8 +70,7 @@ void ReadData(array data, google::protobuf::RepeatedField<Stored>& values, std::
     Read value{};
     const bool read = !item.get(value);
     if (!read || (std::is_integral_v<Stored> && static_cast<Stored>(value) != value)) {
-      throw Error(Code::kInputMismatch, what, " holds ", Printable(simdjson::minify(item), 40),
-                  ", which its type cannot");
+      throw Error(Code::kInputMismatch, "{} holds {}, which its type cannot", what, Printable(simdjson::minify(item), 40));
     }
     values.Add(static_cast<Stored>(value));
   }
@@ -102,7 +101,7 @@ void ReadInput(object json, std::string_view& binary, inference::ModelInferReque
   auto& input = *request.add_inputs();
   input.set_name(StringAt(json, "name"));
   input.set_datatype(StringAt(json, "datatype"));
-  const std::string what = Text("input \"", Printable(input.name()), "\"");
+  const std::string what = std::format("input \"{}\"", Printable(input.name()));
   for (const element extent : As<array>(json["shape"], "\"shape\"", "an array")) {
     input.add_shape(As<int64_t>(extent, "a dimension", "a whole number"));
   }
@@ -111,8 +110,7 @@ void ReadInput(object json, std::string_view& binary, inference::ModelInferReque
       found != input.parameters().end()) {
     const uint64_t size = found->second.uint64_param();
     if (size > binary.size()) {
-      throw Error(Code::kInputMismatch, what, " has a binary_data_size of ", size, ", but ",
-                  binary.size(), " bytes are left in the body");
+      throw Error(Code::kInputMismatch, "{} has a binary_data_size of {}, but {} bytes are left in the body", what, size, binary.size());
     }
     request.add_raw_input_contents(binary.data(), size);
     binary.remove_prefix(size);
@@ -155,8 +153,7 @@ void WriteData(const inference::ModelInferResponse::InferOutputTensor& output,
     case DataType::kFloat64: return WriteData<double>(bytes, json);
     // clang-format on
     default:
-      throw OperandUse{OperandUse::kOutput, output.name()}.Mismatch(
-          "is ", output.datatype(), ", which JSON cannot hold; ask for binary_data");
+      throw OperandUse{OperandUse::kOutput, output.name()}.Mismatch("is {}, which JSON cannot hold; ask for binary_data", output.datatype());
   }
 }
 
@@ -168,14 +165,11 @@ inference::ModelInferRequest ParseInferRequest(HttpRequest& request) {
   if (const std::string& text = request.json_length; !text.empty()) {
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), length);
     if (error != std::errc() || end != text.data() + text.size() || length > body.size()) {
-      throw Error(Code::kInvalidArgument,
-                  "Inference-Header-Content-Length must be a number up to the body's ", body.size(),
-                  " bytes");
+      throw Error(Code::kInvalidArgument, "Inference-Header-Content-Length must be a number up to the body's {} bytes", body.size());
     }
   }
   if (length > kMaxJsonBytes) {
-    throw Error(Code::kInvalidArgument, "a request may have at most ", kMaxJsonBytes,
-                " bytes of JSON; send its tensors in the binary form");
+    throw Error(Code::kInvalidArgument, "a request may have at most {} bytes of JSON; send its tensors in the binary form", kMaxJsonBytes);
   }
   simdjson::dom::parser parser;
   const object json = Parse(parser, std::string_view(body).substr(0, length));
@@ -185,16 +179,15 @@ inference::ModelInferRequest ParseInferRequest(HttpRequest& request) {
   if (Has(json, "id")) message.set_id(StringAt(json, "id"));
   ReadParameters(json, *message.mutable_parameters());
   const auto list = [&](const char* key) {
-    const auto items = As<array>(json[key], Text("\"", key, "\""), "an array");
+    const auto items = As<array>(json[key], std::format("\"{}\"", key), "an array");
     if (items.size() > kMaxOperands)
-      throw Error(Code::kInvalidArgument, "a request may name at most ", kMaxOperands, " ", key);
+      throw Error(Code::kInvalidArgument, "a request may name at most {} {}", kMaxOperands, key);
     return items;
   };
   for (const element input : list("inputs"))
     ReadInput(As<object>(input, "an input", "an object"), binary, message);
   if (!binary.empty())
-    throw Error(Code::kInvalidArgument, "the body has ", binary.size(),
-                " bytes that belong to no input");
+    throw Error(Code::kInvalidArgument, "the body has {} bytes that belong to no input", binary.size());
   if (!Has(json, "outputs")) return message;
   for (const element item : list("outputs")) {
     const auto output = As<object>(item, "an output", "an object");
@@ -248,17 +241,16 @@ HttpResponse WriteInferResponse(const inference::ModelInferResponse& response,
                                 const BinaryOutputs& binary) {
   HttpResponse http;
   std::string& json = http.body;
-  json = Text(R"({"model_name":)", Quoted(response.model_name()), R"(,"model_version":)",
-              Quoted(response.model_version()));
+  json = std::format(R"({{"model_name":{},"model_version":{})", Quoted(response.model_name()), Quoted(response.model_version()));
   if (!response.id().empty()) json += R"(,"id":)" + Quoted(response.id());
   json += R"(,"outputs":[)";
   std::vector<const std::string*> appended;
   for (int i = 0; const auto& output : response.outputs()) {
-    json += fmt::format(R"({}{{"name":{},"datatype":"{}","shape":[{}],)", i == 0 ? "" : ",",
-                        Quoted(output.name()), output.datatype(), fmt::join(output.shape(), ","));
+    json += std::format(R"({}{{"name":{},"datatype":"{}","shape":[{}],)", i == 0 ? "" : ",",
+                        Quoted(output.name()), output.datatype(), Join(output.shape(), ","));
     const std::string& bytes = response.raw_output_contents(i++);
     if (binary.contains(output.name())) {
-      json += Text(R"("parameters":{"binary_data_size":)", bytes.size(), "}}");
+      json += std::format(R"("parameters":{{"binary_data_size":{}}}}})", bytes.size());
       appended.push_back(&bytes);
     } else {
       json += R"("data":[)";

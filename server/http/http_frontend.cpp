@@ -2,6 +2,7 @@
 
 #include <poll.h>
 
+#include <format>
 #include <utility>
 // Boost.Asio 1.81 needs <utility> first.
 #include <boost/asio/co_spawn.hpp>
@@ -79,14 +80,9 @@ void RefuseWebPages(const http::request_header<>& header, const HttpRequest& req
 }
 
 std::string HeaderOf(const HttpResponse& response, bool keep_alive) {
-  std::string text = Text(
-      "HTTP/1.1 ", response.status, " ",
-      std::string_view(http::obsolete_reason(http::int_to_status(response.status))),
-      "\r\nContent-Type: ", response.json_length ? "application/octet-stream" : response.type,
-      "\r\nContent-Length: ", response.body.size(),
-      "\r\nX-Content-Type-Options: nosniff\r\nConnection: ", keep_alive ? "keep-alive" : "close");
+  std::string text = std::format("HTTP/1.1 {} {}\r\nContent-Type: {}\r\nContent-Length: {}\r\nX-Content-Type-Options: nosniff\r\nConnection: {}", response.status, std::string_view(http::obsolete_reason(http::int_to_status(response.status))), response.json_length ? "application/octet-stream" : response.type, response.body.size(), keep_alive ? "keep-alive" : "close");
   if (response.json_length)
-    text += Text("\r\nInference-Header-Content-Length: ", *response.json_length);
+    text += std::format("\r\nInference-Header-Content-Length: {}", *response.json_length);
   if (response.type.starts_with("text/html"))
     text +=
         "\r\nContent-Security-Policy: default-src 'self'; img-src data:; form-action 'none'; "
@@ -247,19 +243,18 @@ class HttpFrontend::Connection : public std::enable_shared_from_this<Connection>
     error_code error = http::error::need_more;
     if (buffer_.size() > 0) buffer_.consume(parser.put(buffer_.data(), error));
     if (error == http::error::body_limit) {
-      throw RejectedRequest{HttpFailure(413, Text("the body is larger than the max-request-size of ",
-                                          frontend_.services.config.max_request_size, " bytes"))};
+      throw RejectedRequest{HttpFailure(413, std::format("the body is larger than the max-request-size of {} bytes", frontend_.services.config.max_request_size))};
     }
     if (error == http::error::header_limit ||
         (error && buffer_.size() > kReadBytes + kMaxHeaderBytes)) {
       throw RejectedRequest{
-          HttpFailure(431, Text("the header is larger than ", kMaxHeaderBytes, " bytes"))};
+          HttpFailure(431, std::format("the header is larger than {} bytes", kMaxHeaderBytes))};
     }
     if (error && error != http::error::need_more)
-      throw Error(Code::kInvalidArgument, "the request is not HTTP/1.1: ", error.message());
+      throw Error(Code::kInvalidArgument, "the request is not HTTP/1.1: {}", error.message());
     if (error && !co_await ReadMore(read_bytes)) {
       throw RejectedRequest{HttpFailure(
-          408, Text("the request did not arrive whole within ", allowed_.count(), " s"))};
+          408, std::format("the request did not arrive whole within {} s", allowed_.count()))};
     }
   }
 

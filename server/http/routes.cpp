@@ -4,6 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include <format>
+
 #include "server/http/bodies.h"
 #include "server/monitoring/page.h"
 #include "server/api/error_statuses.h"
@@ -177,7 +179,7 @@ HttpResponse AnswerAtOnce(Services& services, const HttpRequest& request, const 
     return Ok(Json::object());
   }
   return HttpFailure(404,
-                     Text("there is no route ", request.post ? "POST " : "GET ", route.pattern));
+                     std::format("there is no route {}{}", request.post ? "POST " : "GET ", route.pattern));
 }
 
 }  // namespace

@@ -41,7 +41,7 @@ class Metrics {
  private:
   ClientMetric& Add(const std::string& name, const char* help, MetricType type,
                     const Labels& labels) {
-    auto family = std::find_if(families_.begin(), families_.end(),
+    auto family = std::ranges::find_if(families_,
                                [&](auto& each) { return each.name == name; });
     if (family == families_.end()) family = families_.insert(family, {name, help, type});
     return family->metric.emplace_back(ClientMetric{labels});
@@ -71,7 +71,7 @@ void AddDevice(const v1::Device& device, const Labels& labels, Metrics& metrics)
 }
 
 void AddLane(const Status::Lane& lane, const Numbers<double>& bounds, Metrics& metrics) {
-  const Labels labels = {{"device", Text(lane.device())},
+  const Labels labels = {{"device", std::to_string(lane.device())},
                          {"priority", lane.priority() == v1::HIGH ? "high" : "normal"}};
   const Status::Usage& usage = lane.usage();
   for (const auto& [outcome, count] :
@@ -110,7 +110,7 @@ std::string MetricsOf(const Status& status) {
   metrics.Gauge("npud_clients", "Connected clients that the scraper may see.", {},
                 status.clients_size());
   for (int id = 0; id < status.devices_size(); ++id)
-    AddDevice(status.devices(id), {{"device", Text(id)}}, metrics);
+    AddDevice(status.devices(id), {{"device", std::to_string(id)}}, metrics);
   for (const Status::Lane& lane : status.lanes()) AddLane(lane, status.bounds_seconds(), metrics);
   for (const Status::Program& program : status.programs()) {
     const Labels labels = {{"client", program.name()}, {"identity", program.identity()}};

@@ -1,6 +1,7 @@
 // Each device is a process of the trace. Its threads are rows of jobs, the urgent ones on top.
 
-#include <fmt/format.h>
+
+#include <format>
 
 #include "server/http/routes.h"
 #include "server/monitoring/monitoring.h"
@@ -21,7 +22,7 @@ class TraceWriter {
   void AddDevice(size_t id, const std::string& kind, std::span<const Span> spans) {
     process_ = id + 1;
     Event(R"("ph":"M","name":"process_name","args":{{"name":{}}})",
-          Quoted(Text("device ", id, ": ", kind)));
+          Quoted(std::format("device {}: {}", id, kind)));
     // Where urgent jobs ran. These do not overlap.
     std::vector<Span> urgent;
     for (const Span& span : spans) {
@@ -42,7 +43,7 @@ class TraceWriter {
     const size_t row = TakeRow(span);
     const Duration queued = span.started - span.entered;
     Slice(row, NameOf(span), span.started, span.ended,
-          fmt::format(R"("finished_jobs":{},"cores":{},"queued_us":{:.3f})", span.jobs, span.cores,
+          std::format(R"("finished_jobs":{},"cores":{},"queued_us":{:.3f})", span.jobs, span.cores,
                       Seconds(queued) * 1e6));
     if (queued >= kWaitWorthShowing) {
       ++waits_;
@@ -53,7 +54,7 @@ class TraceWriter {
       }
     }
     if (span.priority == Priority::kHigh) return;
-    for (auto next = std::partition_point(urgent.begin(), urgent.end(),
+    for (auto next = std::ranges::partition_point(urgent,
                                           [&](auto& u) { return u.ended <= span.started; });
          next != urgent.end() && next->started < span.ended && marks_ < JobStats::kMaxSpans;
          ++next, ++marks_) {
@@ -66,7 +67,7 @@ class TraceWriter {
   size_t TakeRow(const Span& span) {
     std::vector<Time>& ends = rows_[span.priority];
     const size_t index =
-        std::find_if(ends.begin(), ends.end(), [&](Time end) { return end <= span.started; }) -
+        std::ranges::find_if(ends, [&](Time end) { return end <= span.started; }) -
         ends.begin();
     const bool urgent = span.priority == Priority::kHigh;
     const size_t row = (urgent ? 1000 : kFirstNormalRow) + index;
@@ -86,9 +87,9 @@ class TraceWriter {
   }
 
   template <typename... Values>
-  void Event(fmt::format_string<Values...> fields, Values&&... values) {
-    events_ += Text(events_.empty() ? "\n" : ",\n", R"({"pid":)", process_, ",");
-    fmt::format_to(std::back_inserter(events_), fields, std::forward<Values>(values)...);
+  void Event(std::format_string<Values...> fields, Values&&... values) {
+    events_ += std::format("{}{{\"pid\":{},", events_.empty() ? "\n" : ",\n", process_);
+    std::format_to(std::back_inserter(events_), fields, std::forward<Values>(values)...);
     events_ += '}';
   }
 
@@ -112,7 +113,7 @@ std::string GetTrace(Runtime& runtime, const Identity& asker) {
   Time origin = Clock::now();
   std::vector<Span> spans = runtime.scheduler().job_stats().Trace(origin);
   for (const Span& span : spans) origin = std::min(origin, span.entered);
-  std::sort(spans.begin(), spans.end(), [](const Span& a, const Span& b) {
+  std::ranges::sort(spans, [](const Span& a, const Span& b) {
     return std::tie(a.device, a.started) < std::tie(b.device, b.started);
   });
   TraceWriter writer(asker, origin);

@@ -3,6 +3,8 @@
 #include <spdlog/spdlog.h>
 #include <sys/stat.h>
 
+#include <format>
+
 #include "proto/base/text.h"
 
 namespace npud {
@@ -30,7 +32,7 @@ bool ConnectionLimiter::Admit(const Listener::Accepted& accepted) {
     warned_ = now;
     spdlog::warn(
         "closing new connections of {}: max-clients allows it no more",
-        accepted.peer.local() ? Text("process ", next.pid, " of user ", next.uid) : "the network");
+        accepted.peer.local() ? std::format("process {} of user {}", next.pid, next.uid) : "the network");
   }
   return false;
 }

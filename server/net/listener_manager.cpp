@@ -36,7 +36,7 @@ ListenerManager::ListenerManager(asio::io_context& io, Services& services, Local
   const Config& config = services.config;
   const auto open = [&](const std::string& address, Purpose purpose) {
     const auto given =
-        std::find_if(inherited.begin(), inherited.end(), [&](const InheritedSocket& each) {
+        std::ranges::find_if(inherited, [&](const InheritedSocket& each) {
           return each.address == address && each.purpose == purpose;
         });
     OpenListener& open_listener = given != inherited.end()

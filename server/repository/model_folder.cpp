@@ -2,6 +2,7 @@
 
 #include <strings.h>
 
+#include <format>
 #include <charconv>
 
 #include "proto/base/checks.h"
@@ -21,7 +22,7 @@ void AddVersions(const fs::path& folder, const std::string& name, std::vector<Mo
     const std::string digits = inner.filename();
     uint64_t version = 0;
     std::from_chars(digits.data(), digits.data() + digits.size(), version);
-    if (digits == Text(version)) files.push_back({name, version, inner / "model.onnx"});
+    if (digits == std::to_string(version)) files.push_back({name, version, inner / "model.onnx"});
   }
   std::error_code ignored;
   const bool meant_as_model =
@@ -31,7 +32,7 @@ void AddVersions(const fs::path& folder, const std::string& name, std::vector<Mo
         {name,
          1,
          {},
-         unreadable ? unreadable.message() : Text("its file must be ", name, "/1/model.onnx")});
+         unreadable ? unreadable.message() : std::format("its file must be {}/1/model.onnx", name)});
   }
 }
 
@@ -41,8 +42,7 @@ std::vector<ModelFile> ListModelFiles(const fs::path& folder) {
   std::error_code error;
   const std::set<fs::path> entries(fs::directory_iterator(folder, error), {});
   if (error)
-    throw Error(Code::kInvalidArgument, "cannot read the models folder ", folder.native(), ": ",
-                error.message());
+    throw Error(Code::kInvalidArgument, "cannot read the models folder {}: {}", folder.native(), error.message());
   std::vector<ModelFile> files;
   for (const fs::path& entry : entries) {
     if (entry.filename().native().starts_with('.')) continue;

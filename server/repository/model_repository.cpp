@@ -42,8 +42,7 @@ std::shared_ptr<const Model> ModelRepository::Load(const Client& client, const L
   if (!by_hash || !request.name.empty()) CheckMayUpload(identity);
   if (request.name != Printable(request.name, kMaxNameBytes) ||
       request.name.find('/') != std::string::npos) {
-    throw Error(Code::kInvalidArgument, "a model's name has up to ", kMaxNameBytes,
-                " printable bytes, and no slash");
+    throw Error(Code::kInvalidArgument, "a model's name has up to {} printable bytes, and no slash", kMaxNameBytes);
   }
   auto model = by_hash ? Recall(client, request.sha256) : store_.Load(request.bytes, client.closing());
   if (identity.rights().may_upload) RecordUpload(identity, model, request.name);
@@ -65,17 +64,14 @@ void ModelRepository::Withdraw(const Identity& identity, const std::string& name
   withdrawn = own_[identity.name].named.extract(name);
   if (withdrawn) return;
   if (common_.contains(name)) {
-    throw Error(Code::kForbidden, "\"", name,
-                "\" is served from the models folder; remove its file, and reload");
+    throw Error(Code::kForbidden, "\"{}\" is served from the models folder; remove its file, and reload", name);
   }
-  throw Error(Code::kUnknownModel, identity.name, " has named no model \"", Printable(name), "\"");
+  throw Error(Code::kUnknownModel, "{} has named no model \"{}\"", identity.name, Printable(name));
 }
 
 void ModelRepository::CheckMayUpload(const Identity& identity) {
   if (identity.rights().may_upload) return;
-  throw Error(
-      Code::kForbidden, identity.name,
-      " may not upload or reload models; that takes `upload = true` in a [[rule]] of the daemon's");
+  throw Error(Code::kForbidden, "{} may not upload or reload models; that takes `upload = true` in a [[rule]] of the daemon's", identity.name);
 }
 
 ModelRepository::Served ModelRepository::Find(const Identity& identity, const std::string& name,
@@ -83,17 +79,16 @@ ModelRepository::Served ModelRepository::Find(const Identity& identity, const st
   const Lock lock(mutex_);
   const Versions* versions = VersionsOf(identity, name);
   if (versions == nullptr)
-    throw Error(Code::kUnknownModel, "no model is served as \"", Printable(name), "\"");
+    throw Error(Code::kUnknownModel, "no model is served as \"{}\"", Printable(name));
   const Served* broken = nullptr;
   for (auto each = versions->rbegin(); each != versions->rend(); ++each) {
-    if (!version.empty() && version != Text(each->first)) continue;
+    if (!version.empty() && version != std::to_string(each->first)) continue;
     if (each->second.model) return each->second;
     broken = &each->second;
   }
   if (broken != nullptr)
-    throw Error(Code::kUnknownModel, "model \"", name, "\" did not load: ", broken->problem);
-  throw Error(Code::kUnknownModel, "model \"", name, "\" has no version \"", Printable(version),
-              "\"");
+    throw Error(Code::kUnknownModel, "model \"{}\" did not load: {}", name, broken->problem);
+  throw Error(Code::kUnknownModel, R"(model "{}" has no version "{}")", name, Printable(version));
 }
 
 ModelRepository::Listing ModelRepository::List(const Identity& identity) const {
@@ -139,8 +134,7 @@ std::shared_ptr<const Model> ModelRepository::Recall(const Client& client, const
   }
   CheckMayUpload(*client.identity());  // which saves it sending the bytes in vain
   if (size == 0)
-    throw Error(Code::kUnknownModel, client.identity()->name,
-                " has sent no model with this hash; send its bytes");
+    throw Error(Code::kUnknownModel, "{} has sent no model with this hash; send its bytes", client.identity()->name);
   return store_.Recall(sha256, size, client.closing());
 }
 
@@ -157,10 +151,9 @@ void ModelRepository::RecordUpload(const Identity& identity, const std::shared_p
   if (name.empty()) return;
   if (!own.named.contains(name)) {
     if (common_.contains(name))
-      throw Error(Code::kInvalidArgument, "the models folder has a \"", name,
-                  "\"; choose another name");
+      throw Error(Code::kInvalidArgument, "the models folder has a \"{}\"; choose another name", name);
     if (own.named.size() == kMaxNamed)
-      throw Error(Code::kLimit, "an identity may name at most ", kMaxNamed, " models; remove some");
+      throw Error(Code::kLimit, "an identity may name at most {} models; remove some", kMaxNamed);
   }
   std::swap(own.named[name][1], served);
 }

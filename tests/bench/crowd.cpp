@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <format>
 #include <csignal>
 #include <fstream>
 #include <map>
@@ -50,7 +51,7 @@ void Play(const Role& role, std::atomic<double>& jobs, Board& board) {
 }
 
 double PssInMib(pid_t pid) {
-  std::ifstream file(fmt::format("/proc/{}/smaps_rollup", pid));
+  std::ifstream file(std::format("/proc/{}/smaps_rollup", pid));
   double kib = 0;
   for (std::string word; file >> word && word != "Pss:";) continue;
   if (!(file >> kib)) throw std::runtime_error("a process has died");

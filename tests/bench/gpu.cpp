@@ -1,6 +1,8 @@
 // Checks the `cuda` device, and then times it. Its argument is the GPU build of ONNX Runtime.
 // docs/performance.md has the method.
 
+#include <format>
+
 #include "tests/bench/crowd.h"
 #include "tests/bench/gpu_checks.h"
 #include "tests/support/program.h"
@@ -48,7 +50,7 @@ double GpuMib() {
 class Benchmark {
  public:
   explicit Benchmark(const char* engine)
-      : engine_(engine), config_(fmt::format("onnxruntime = '{}'\n", engine)) {}
+      : engine_(engine), config_(std::format("onnxruntime = '{}'\n", engine)) {}
 
   void Run() {
     if (!CheckGpu(config_)) throw std::runtime_error("the cuda device is not right");
@@ -84,7 +86,7 @@ class Benchmark {
   void Alone(const std::string& model) const {
     const double ours = 1e6 / Take({{ThroughNpud(model)}}, true).jobs_per_second[0];
     const double theirs = 1e6 / Take({{InProcess(model)}}, false).jobs_per_second[0];
-    PrintResult(fmt::format("{} alone: {:.0f} us, in process {:.0f} us", model, ours, theirs),
+    PrintResult(std::format("{} alone: {:.0f} us, in process {:.0f} us", model, ours, theirs),
                 theirs / ours, "x", "must: 1, aim: 2");
   }
 
@@ -95,7 +97,7 @@ class Benchmark {
     const Result theirs =
         Take({{InProcess(kSmall), 1, 1, kPeriod}, {InProcess(kLarge, 32), 3}}, false, 10s);
     for (const auto& [name, result] : {std::pair("npud", &ours), {"separate processes", &theirs}}) {
-      PrintLatency(fmt::format("Urgent MobileNetV2: {}", name), result->paced);
+      PrintLatency(std::format("Urgent MobileNetV2: {}", name), result->paced);
       PrintFigure("  batches of ResNet-50 meanwhile", result->jobs_per_second[1], "a second");
     }
     PrintResult("p99: separate processes over npud", theirs.paced.p99() / ours.paced.p99(), "x",
@@ -107,11 +109,11 @@ class Benchmark {
     for (const bool merge : {false, true}) {
       const Result ours = Take({{ThroughNpud(model, 1, 0, merge), 8}}, true);
       PrintResult(
-          fmt::format("8 x {}{}: {:.0f} a second, separate {:.0f}", model, merge ? ", merged" : "",
+          std::format("8 x {}{}: {:.0f} a second, separate {:.0f}", model, merge ? ", merged" : "",
                       ours.jobs_per_second[0], theirs.jobs_per_second[0]),
           ours.jobs_per_second[0] / theirs.jobs_per_second[0], "x", "must: 2, aim: 4");
       PrintResult(
-          fmt::format("  GPU memory: {:.0f} MiB, separate {:.0f}", ours.gpu_mib, theirs.gpu_mib),
+          std::format("  GPU memory: {:.0f} MiB, separate {:.0f}", ours.gpu_mib, theirs.gpu_mib),
           theirs.gpu_mib / ours.gpu_mib, "x", "must: 3, aim: 6");
     }
   }

@@ -1,5 +1,7 @@
 #include "tests/bench/gpu_checks.h"
 
+#include <print>
+#include <format>
 #include <cmath>
 
 #include "tests/bench/measure.h"
@@ -38,7 +40,7 @@ void MatchesTheCpu(const Program& program, size_t items = 1) {
       for (const float value : expected) largest = std::max(largest, std::abs(value));
       for (size_t i = 0; i < ours.size(); ++i)
         Expect(std::abs(ours[i] - expected[i]) <= 5e-5F * largest,
-               fmt::format("{} for {}", ours[i], expected[i]));
+               std::format("{} for {}", ours[i], expected[i]));
     }
   }
 }
@@ -50,7 +52,7 @@ void MultipliesExactly() {
     Must(each.Multiply());
     const std::vector<int32_t> ours = Values<int32_t>(each.c.mem);
     Must(TY_NPU_MatMul(each.handle, E_TY_NPU_ID_1, &each.a, &each.b, &each.c, nullptr, 1));
-    Expect(ours == Values<int32_t>(each.c.mem), fmt::format("{}x{}x{} differs", m, n, k));
+    Expect(ours == Values<int32_t>(each.c.mem), std::format("{}x{}x{} differs", m, n, k));
   }
 }
 
@@ -79,7 +81,7 @@ bool CheckGpu(const std::string& config) {
                          Must(TY_NPU_SysInit());
                          body();
                        }).Wait() == 0;
-    fmt::print("  {:<58} {}\n", name, right ? "passed" : "FAILED");
+    std::println("  {:<58} {}", name, right ? "passed" : "FAILED");
     std::fflush(stdout);
     passed = passed && right;
   };

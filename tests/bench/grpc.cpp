@@ -1,8 +1,9 @@
 #include "tests/bench/grpc.h"
 
-#include <fmt/format.h>
 #include <grpcpp/grpcpp.h>
 #include <grpcpp/impl/client_unary_call.h>
+
+#include <format>
 
 #include "echo.grpc.pb.h"
 #include "inference/inference.pb.h"
@@ -133,15 +134,15 @@ std::function<void()> HttpInferCall(const std::string& address, const std::strin
   const inference::ModelInferRequest request = InferRequest(Caller(address, {}), model);
   std::string body = R"({"parameters":{"binary_data_output":true},"inputs":[)";
   for (int i = 0; const auto& input : request.inputs()) {
-    body += fmt::format(
+    body += std::format(
         R"({{"name":"{}","datatype":"{}","shape":[{}],"parameters":{{"binary_data_size":{}}}}},)",
-        input.name(), input.datatype(), fmt::join(input.shape(), ","),
+        input.name(), input.datatype(), Join(input.shape(), ","),
         request.raw_input_contents(i++).size());
   }
   body.back() = ']';
   const size_t json_length = (body += '}').size();
   for (const std::string& contents : request.raw_input_contents()) body += contents;
-  const std::string message = fmt::format(
+  const std::string message = std::format(
       "POST /v2/models/{}/infer HTTP/1.1\r\nInference-Header-Content-Length: {}\r\nContent-Length: "
       "{}\r\n\r\n{}",
       request.model_name(), json_length, body.size(), body);

@@ -2,6 +2,9 @@
 
 #include <opencv2/dnn.hpp>
 
+#include <print>
+#include <format>
+
 #include "fhhcp/cv.h"
 #include "tests/bench/measure.h"
 #include "tests/support/frames.h"
@@ -15,7 +18,7 @@ using namespace std::chrono_literals;
 
 // How many times faster npud is. Its model reads one element of the tensor.
 double Ratio(const Format& format, cv::Size from, cv::Size to, bool print) {
-  Call call = Packed("first_pixel", {"--shape", fmt::format("x=1x3x{}x{}", to.height, to.width),
+  Call call = Packed("first_pixel", {"--shape", std::format("x=1x3x{}x{}", to.height, to.width),
                                      "--image", "x=rgb", "--mean", "128", "--std", "64"})
                   .NewCall();
   const T_TY_Image frame = Noise({format.code, from.width, from.height});
@@ -28,8 +31,8 @@ double Ratio(const Format& format, cv::Size from, cv::Size to, bool print) {
   const auto samples =
       Compare({opencv, [&] { Must(call.Forward()); }}, print ? 6 : 2, print ? 250ms : 100ms);
   if (print) {
-    PrintLatency(fmt::format("1080p NV12 to {}x{}: OpenCV", to.width, to.height), samples[0]);
-    PrintLatency(fmt::format("1080p NV12 to {}x{}: TY_NPU_Forward", to.width, to.height),
+    PrintLatency(std::format("1080p NV12 to {}x{}: OpenCV", to.width, to.height), samples[0]);
+    PrintLatency(std::format("1080p NV12 to {}x{}: TY_NPU_Forward", to.width, to.height),
                  samples[1]);
   }
   FH_SYS_CloseFd();
@@ -49,19 +52,19 @@ void Run() {
                                                             {{640, 360}, {640, 360}},
                                                             {{322, 242}, {512, 512}},
                                                             {{128, 128}, {64, 64}}};
-  fmt::print("  {:<11}", "");
+  std::print("  {:<11}", "");
   for (const auto& [from, to] : sizes)
-    fmt::print("{:>20}", fmt::format("{}x{}>{}x{}", from.width, from.height, to.width, to.height));
+    std::print("{:>20}", std::format("{}x{}>{}x{}", from.width, from.height, to.width, to.height));
   double least = 1e9;
   for (const Format& format : kFormats) {
-    fmt::print("\n  {:<11}", format.name);
+    std::print("\n  {:<11}", format.name);
     for (const auto& [from, to] : sizes) {
       const double ratio = Ratio(format, from, to, false);
       least = std::min(least, ratio);
-      fmt::print("{:>19.1f}x", ratio);
+      std::print("{:>19.1f}x", ratio);
     }
   }
-  fmt::print("\n");
+  std::println("");
   PrintResult("The least of those", least, "x", "must: 1");
 
   T_TY_Image frame = Noise({kFormats[0].code, 1920, 1080});

@@ -1,6 +1,8 @@
 // Whether time and memory grow in proportion below the limits, and what a restart costs.
 // docs/performance.md has the method.
 
+#include <print>
+#include <format>
 #include <csignal>
 #include <list>
 
@@ -26,7 +28,7 @@ void Grow(std::string_view what, int usual, const Daemon& daemon,
     const double kib = (Footprint(daemon.pid()).heap_mib - heap_at_start) * 1024 / goal;
     const Samples job =
         Compare({[&] { Must(call.Forward()); }}, 2, std::chrono::milliseconds(200))[0];
-    fmt::print(
+    std::print(
         "  {:>5} {:<8} each {:>9.1f} us and {:>7.2f} KiB of the daemon's heap; a job {:>6.2f} us\n",
         goal, what, std::exchange(each, {}).p50(), kib, job.p50());
   }
@@ -57,7 +59,7 @@ void Run() {
     const PrivateFolder folder;
     Grow("models", 20, daemon, [&](int i) {
       // Field 6 is the model's description, which makes each a model of its own.
-      WriteFile(folder.path() / "m.onnx", fmt::format("{}\x32\x04{:04}", ModelBytes("mlp"), i));
+      WriteFile(folder.path() / "m.onnx", std::format("{}\x32\x04{:04}", ModelBytes("mlp"), i));
       const Program program(folder.path() / "m");
     });
   });

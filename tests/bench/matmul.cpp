@@ -2,6 +2,8 @@
 
 #include <dnnl.h>
 
+#include <format>
+
 #include "tests/bench/measure.h"
 #include "tests/support/matrices.h"
 #include "tests/support/process.h"
@@ -21,7 +23,7 @@ void Size(uint32_t m, uint32_t n, uint32_t k, std::string_view target) {
                            View<int8_t>(p.b.mem).data(), k, 0, 0, theirs.data(), n, &no_offset));
   };
   const auto samples = Compare({onednn, [&] { Must(p.Multiply()); }}, 12, 250ms);
-  const std::string name = fmt::format("{}x{}x{}", m, n, k);
+  const std::string name = std::format("{}x{}x{}", m, n, k);
   PrintLatency(
       name + (theirs == Values<int32_t>(p.c.mem) ? ": oneDNN" : ": oneDNN, whose result differs"),
       samples[0]);

@@ -1,8 +1,8 @@
 // Timing, and the rows of a benchmark's table.
 #pragma once
 
-#include <fmt/format.h>
 
+#include <print>
 #include <algorithm>
 #include <functional>
 #include <thread>
@@ -19,7 +19,7 @@ class Samples {
 
   double Percentile(double percent) const {
     std::vector<double> sorted = values_;
-    std::sort(sorted.begin(), sorted.end());
+    std::ranges::sort(sorted);
     return sorted.at(static_cast<size_t>(percent / 100 * static_cast<double>(sorted.size() - 1)));
   }
   double p50() const { return Percentile(50); }
@@ -61,21 +61,21 @@ inline int Main(const std::function<void()>& benchmark) try {
   benchmark();
   return 0;
 } catch (const std::exception& exception) {
-  std::fprintf(stderr, "%s\n", exception.what());
+  std::println(stderr, "{}", exception.what());
   return 1;
 }
 
 inline void PrintLatency(std::string_view name, const Samples& samples) {
-  fmt::print("  {:<58} p50 {:>9.2f} us   p99 {:>9.2f} us\n", name, samples.p50(), samples.p99());
+  std::println("  {:<58} p50 {:>9.2f} us   p99 {:>9.2f} us", name, samples.p50(), samples.p99());
 }
 
 inline void PrintFigure(std::string_view name, double value, std::string_view unit) {
-  fmt::print("  {:<58} {:>13.2f} {}\n", name, value, unit);
+  std::println("  {:<58} {:>13.2f} {}", name, value, unit);
 }
 
 inline void PrintResult(std::string_view name, double value, std::string_view unit,
                         std::string_view target) {
-  fmt::print("> {:<58} {:>13.2f}{:<4} ({})\n", name, value, unit, target);
+  std::println("> {:<58} {:>13.2f}{:<4} ({})", name, value, unit, target);
   std::fflush(stdout);
 }
 

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <format>
 #include <csignal>
 #include <thread>
 
@@ -32,7 +33,7 @@ void Idle(const Daemon& daemon) {
   }
   const auto all_ran = [&] {
     const auto status = daemon.Status();
-    return std::count_if(status.clients().begin(), status.clients().end(),
+    return std::ranges::count_if(status.clients(),
                          [](auto& c) { return c.usage().jobs() == 1; }) == kClients;
   };
   if (!Eventually(all_ran)) throw std::runtime_error("the idle clients did not start");
@@ -89,7 +90,7 @@ void SmallModel(const Daemon& daemon, const std::string& echo_address) {
   });
   for (const Call& each : in_flight) Must(each.Wait());
   PrintResult("MLP, 16 asynchronous jobs in flight, a second", kJobs / time * 1e3, "k",
-              fmt::format("must: {:.0f}k", std::min(200.0, 500 / samples[4].p50())));
+              std::format("must: {:.0f}k", std::min(200.0, 500 / samples[4].p50())));
 }
 
 void Network(const std::string& name) {
@@ -110,7 +111,7 @@ void TensorSizes(const std::string& type) {
   constexpr std::array kSizes = {"256B", "1MB", "32MB"};
   std::vector<std::function<void()>> actions;
   for (const char* size : kSizes) {
-    const std::string name = fmt::format("first_{}_{}", size, type);
+    const std::string name = std::format("first_{}_{}", size, type);
     actions.emplace_back([reference = std::make_shared<Reference>(name)] { reference->Run(); });
     actions.emplace_back([call = Program(name).NewCall()] { Must(call.Forward()); });
   }
@@ -119,7 +120,7 @@ void TensorSizes(const std::string& type) {
   for (size_t i = 0; i < kSizes.size(); ++i) {
     const Samples& ours = samples[2 * i + 1];
     added.push_back(ours.p50() - samples[2 * i].p50());
-    PrintLatency(fmt::format("{} input of {}, TY_NPU_Forward (adds {:.2f} us)", type, kSizes.at(i),
+    PrintLatency(std::format("{} input of {}, TY_NPU_Forward (adds {:.2f} us)", type, kSizes.at(i),
                              added.back()),
                  ours);
   }
@@ -136,7 +137,7 @@ void Blocks() {
                                                       PROT_READ | PROT_WRITE, MAP_POPULATE);
                                   }},
                                  2, 200ms);
-    PrintLatency(fmt::format("Allocate and free {} KiB", size >> 10U), samples[0]);
+    PrintLatency(std::format("Allocate and free {} KiB", size >> 10U), samples[0]);
     PrintLatency("The same shared memory within one process", samples[1]);
   }
 }

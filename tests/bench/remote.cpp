@@ -1,5 +1,7 @@
 // What a call over the network costs. docs/performance.md has the method.
 
+#include <format>
+
 #include "proto/base/text.h"
 #include "tests/bench/grpc.h"
 #include "tests/bench/measure.h"
@@ -16,21 +18,21 @@ namespace fs = std::filesystem;
 
 void Sizes(const fs::path& credentials) {
   const bool tls = !credentials.empty();
-  const Daemon daemon(tls ? Text("include = '", credentials.native(), "/npud.toml'") : "");
+  const Daemon daemon(tls ? std::format("include = '{}/npud.toml'", credentials.native()) : "");
   const std::string echo_address = FreeLoopbackAddress();
   const Child echo([&] { ServeEcho(echo_address, credentials); });
   setenv("NPUD_ADDRESS", daemon.network_address().c_str(), 1);
   if (tls) setenv("NPUD_CREDENTIALS", (credentials / "clients/bench").c_str(), 1);
   Must(TY_NPU_SysInit());
   for (const size_t size : {256, 65536, 602112, 3145728}) {
-    const std::string model = fmt::format("copy_{}", size);
+    const std::string model = std::format("copy_{}", size);
     const Call call = Program(model).NewCall();
     Reference reference(model, {1, false});
     const auto samples = Compare(
         {EchoCall(echo_address, size, credentials), [&] { reference.Run(); },
          [&] { Must(call.Forward()); }, ForwardCall(daemon.network_address(), model, credentials)},
         6, 150ms);
-    const std::string name = fmt::format("{} B each way, {}", size, tls ? "TLS" : "plain");
+    const std::string name = std::format("{} B each way, {}", size, tls ? "TLS" : "plain");
     const auto over_echo = [&](size_t i) {
       return (samples[i].p50() - samples[1].p50()) / samples[0].p50();
     };

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <print>
+#include <format>
 #include <condition_variable>
 #include <fstream>
 #include <mutex>
@@ -123,7 +125,7 @@ void Preemption(const Daemon& daemon) {
   setenv("NPUD_ADDRESS", daemon.address().c_str(), 1);
 
   if (!daemon.Status().full_preemption())
-    fmt::print("  Preemption is partial here: see npuctl status.\n");
+    std::println("  Preemption is partial here: see npuctl status.");
   std::ofstream table("urgent-latency.csv");
   for (const Case& each : cases) {
     if (!each.name.empty()) PrintLatency("Urgent MobileNetV2: " + each.name, each.tally.paced);
@@ -156,7 +158,7 @@ void Loading(const Daemon& daemon) {
   for (const uint32_t priority : {0, 1}) {
     const Tally tally =
         Measure({{ThroughNpud(kSmall, priority), 1, 1, kFrame}, loader}, 6s, &daemon);
-    PrintLatency(fmt::format("MobileNetV2 at priority {} while ResNet-50 keeps loading", priority),
+    PrintLatency(std::format("MobileNetV2 at priority {} while ResNet-50 keeps loading", priority),
                  tally.paced);
   }
 }
@@ -171,8 +173,8 @@ void EightClients() {
     };
     MeasureAll(cases, 3, 4s);
     for (const Case& each : cases) {
-      PrintFigure(fmt::format("8 x {}: {}", model, each.name), each.tally.jobs_per_second[0],
-                  fmt::format("a second, {:.0f} MiB", each.tally.memory_mib));
+      PrintFigure(std::format("8 x {}: {}", model, each.name), each.tally.jobs_per_second[0],
+                  std::format("a second, {:.0f} MiB", each.tally.memory_mib));
     }
     const Tally& ours = cases[0].tally;
     PrintResult("Throughput over default processes",
@@ -194,11 +196,11 @@ void Fairness(const Daemon& daemon) {
   for (const auto& [large, small] : {std::pair(1, 1), {4, 1}, {1, 4}, {4, 4}}) {
     const Tally tally =
         Measure({{ThroughNpud(kLarge), 1, large}, {ThroughNpud(kSmall), 1, small}}, 5s, &daemon);
-    PrintResult(fmt::format("Share of ResNet-50 x{} threads beside MobileNetV2 x{}", large, small),
+    PrintResult(std::format("Share of ResNet-50 x{} threads beside MobileNetV2 x{}", large, small),
                 100 * tally.device_seconds[0] / (tally.device_seconds[0] + tally.device_seconds[1]),
                 "%", "must: 40 to 60, aim: 48 to 52");
     PrintFigure("  their jobs", tally.jobs_per_second[0],
-                fmt::format("and {:.1f} a second", tally.jobs_per_second[1]));
+                std::format("and {:.1f} a second", tally.jobs_per_second[1]));
   }
 }
 

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <format>
+
 #include "tests/bench/measure.h"
 #include "tests/support/program.h"
 #include "tests/support/reference.h"
@@ -35,7 +37,7 @@ void Loading(const std::string& name, const Daemon& daemon) {
   const auto load = [&](std::string_view state) {
     T_TY_ModelDesc description{};
     TY_NPU_MODEL_HANDLE model = nullptr;
-    PrintFigure(fmt::format("{}, loading it {}", name, state),
+    PrintFigure(std::format("{}, loading it {}", name, state),
                 TimeOf([&] {
                   Must(TY_NPU_CreateModel(bytes.data(), static_cast<int32_t>(bytes.size()), nullptr,
                                           nullptr, &description, &model));
@@ -72,7 +74,7 @@ void SecondClient(const std::string& name) {
   PrintLatency("npuctl status", by_npuctl);
   PrintLatency(name + ", start to result with its own engine", alone);
   for (size_t i = 0; i < kWays.size(); ++i) {
-    PrintResult(fmt::format("That over a second client's {:.1f} ms, file: {}",
+    PrintResult(std::format("That over a second client's {:.1f} ms, file: {}",
                             ours.at(i).p50() / 1e3, kWays.at(i)),
                 alone.p50() / ours.at(i).p50(), "x", "must: 2");
   }

@@ -1,6 +1,8 @@
 // Models that nothing was tuned to, through every interface. The arguments are further models.
 // docs/performance.md has the method.
 
+#include <print>
+#include <format>
 #include <fstream>
 #include <map>
 #include <nlohmann/json.hpp>
@@ -68,7 +70,7 @@ void Model(const std::string& model, const Daemon& daemon, const std::string& ec
   for (const Samples& part : std::span(samples).subspan(names.size())) limit += part.p50();
   const auto add = [&](const std::string& name, double time) {
     std::ofstream(table, std::ios::app)
-        << fmt::format("{} {:<14} {:<7} {:<25} {:>10.1f} {:>10.1f} {:>+9.1f} {:>6.2f}\n",
+        << std::format("{} {:<14} {:<7} {:<25} {:>10.1f} {:>10.1f} {:>+9.1f} {:>6.2f}\n",
                        time / limit, fs::path(model).filename().native(),
                        remote ? "remote" : "local", name, time, limit, time - limit, time / limit);
   };
@@ -93,9 +95,9 @@ void Run(const Words& models) {
   std::multimap<double, std::string, std::greater<>> by_gap;
   for (const std::string& line : ReadLines(table))
     by_gap.emplace(std::stod(line), line.substr(line.find(' ')));
-  fmt::print("  {:<48} {:>10} {:>10} {:>9} {:>6}\n", "The widest gap first", "p50, us", "limit",
+  std::println("  {:<48} {:>10} {:>10} {:>9} {:>6}", "The widest gap first", "p50, us", "limit",
              "added", "ratio");
-  for (const auto& [gap, line] : by_gap) fmt::print(" {}\n", line);
+  for (const auto& [gap, line] : by_gap) std::println(" {}", line);
 }
 
 }  // namespace

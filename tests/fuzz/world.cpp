@@ -47,7 +47,7 @@ class Toucher : public Executable {
     if (outputs.empty() || outputs[0].type == DataType::kUndefined)
       return {{"y", DataType::kFloat32, {1, 4}, std::string(16, '\xff')}};
     if (ByteSize(outputs[0].type, outputs[0].shape) != outputs[0].bytes.size()) std::abort();
-    std::fill(outputs[0].bytes.begin(), outputs[0].bytes.end(), mix);
+    std::ranges::fill(outputs[0].bytes, mix);
     return {};
   }
 

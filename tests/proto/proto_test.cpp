@@ -3,6 +3,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <format>
+
 #include "proto/address.h"
 #include "proto/base/error.h"
 #include "proto/model_format/packing.h"
@@ -79,7 +81,7 @@ TEST_F(FrameTest, ReportsAClosedPeerWithoutASignal) {
 TEST(Packing, RefusesNumbersThatNoFieldCanHold) {
   for (const char* number : {"3e27", "-1e300", "18446744073709551615"}) {
     const std::string json =
-        Text(R"({"format":1,"images":{},"output_limits":{},"max_batch":)", number, "}");
+        std::format(R"({{"format":1,"images":{{}},"output_limits":{{}},"max_batch":{}}})", number);
     EXPECT_THROW(ParsePacking(json), Error) << number;
   }
 }

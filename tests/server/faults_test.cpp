@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <format>
 #include <csignal>
 #include <future>
 #include <list>
@@ -132,7 +133,7 @@ TEST(Faults, AFullDiskCostsOnlyTime) {
   Must(call.Forward());
   EXPECT_EQ(Values(call.out()), expected);
   const fs::path memory =
-      Text("/proc/", scene.daemon.pid(), "/root/dev/shm/npud-cache-", geteuid());
+      std::format("/proc/{}/root/dev/shm/npud-cache-{}", scene.daemon.pid(), geteuid());
   EXPECT_FALSE(fs::is_empty(memory));
   Must(TY_NPU_SysExit() + TY_NPU_SysInit());
   EXPECT_TRUE(Eventually([&] { return fs::is_empty(memory); }));

@@ -4,9 +4,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <print>
 #include <csignal>
 #include <fstream>
-#include <iostream>
 #include <thread>
 
 #include "proto/address.h"
@@ -25,7 +25,7 @@ Child::Child(const std::function<void()>& body) {
   try {
     body();
   } catch (const std::exception& exception) {
-    std::cerr << "child: " << exception.what() << '\n';
+    std::println(stderr, "child: {}", exception.what());
     _exit(1);
   }
   std::fflush(nullptr);

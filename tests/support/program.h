@@ -29,7 +29,7 @@ std::vector<T> Values(const T_TY_Mem& mem) {
 
 template <typename T = float>
 void Fill(const T_TY_Mem& mem, const std::vector<T>& values) {
-  std::copy(values.begin(), values.end(), View<T>(mem).begin());
+  std::ranges::copy(values, View<T>(mem).begin());
 }
 
 void FillRandomly(std::span<float> values, unsigned seed = 1);

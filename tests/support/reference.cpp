@@ -36,7 +36,7 @@ Reference::Reference(const std::string& name, Options options) : state_(std::mak
         allocator, shape.data(), shape.size(), static_cast<ONNXTensorElementDataType>(info.type)));
     state_->names.push_back(info.name);
     const std::span<std::byte> bytes = input(state_->inputs.size() - 1);
-    std::fill(bytes.begin(), bytes.end(), std::byte{0});
+    std::ranges::fill(bytes, std::byte{0});
   }
   for (const std::string& output : state_->session.GetOutputNames())
     state_->names.push_back(output);

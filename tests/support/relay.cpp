@@ -4,6 +4,7 @@
 #include <netinet/tcp.h>
 #include <poll.h>
 
+#include <format>
 #include <deque>
 
 #include "proto/address.h"
@@ -22,7 +23,7 @@ Descriptor Listen(std::string& address) {
   if (bind(listener.get(), generic, size) != 0 || listen(listener.get(), 16) != 0)
     throw SystemError("listen");
   getsockname(listener.get(), generic, &size);
-  address = Text("127.0.0.1:", ntohs(own.sin_port));
+  address = std::format("127.0.0.1:{}", ntohs(own.sin_port));
   return listener;
 }
 

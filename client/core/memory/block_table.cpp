@@ -40,12 +40,6 @@ bool IsMapped(const std::byte* pointer, size_t size) {
 
 }  // namespace
 
-std::string Hex(uint64_t address) {
-  std::array<char, 16> digits{};
-  return "0x" +
-         std::string(digits.data(), std::to_chars(digits.begin(), digits.end(), address, 16).ptr);
-}
-
 std::unique_ptr<MappedBlock> MappedBlock::Allocate(const std::shared_ptr<Connection>& connection,
                                        uint64_t size) {
   v1::session::Request request;
@@ -106,8 +100,7 @@ void BlockTable::Free(uint64_t physical) {
   const Lock lock(mutex_);
   Entry* entry = AtPhysical(physical);
   if (entry == nullptr || entry->block->physical() != physical || !entry->allocated) {
-    throw Error(Code::kUnknownHandle, "this process has allocated no block at physical address ",
-                Hex(physical));
+    throw Error(Code::kUnknownHandle, "this process has allocated no block at physical address {}", Hex(physical));
   }
   entry->allocated = false;
   unused = RemoveIfUnused(*entry);
@@ -127,9 +120,7 @@ std::byte* BlockTable::Map(const std::shared_ptr<Connection>& connection, uint64
     if (std::byte* pointer = MapKnown(physical, size)) return pointer;
   }
   if (connection->remote()) {
-    throw Error(Code::kUnknownHandle, "no block of this process holds the ", size,
-                " bytes at physical address ", Hex(physical),
-                "; over the network, processes share none");
+    throw Error(Code::kUnknownHandle, "no block of this process holds the {} bytes at physical address {}; over the network, processes share none", size, Hex(physical));
   }
   return WithReconnect(connection, [&](const auto& live) {
     v1::session::Request request;
@@ -141,8 +132,7 @@ std::byte* BlockTable::Map(const std::shared_ptr<Connection>& connection, uint64
     if (live->channel().given_up()) throw live->channel().GiveUp();
     if (Overlapping(block->physical(), block->bytes().size()) == nullptr) Insert(std::move(block));
     if (std::byte* pointer = MapKnown(physical, size)) return pointer;
-    throw Error(Code::kUnknownHandle, "physical address ", Hex(physical),
-                " is also that of a block from before the daemon restarted; free that first");
+    throw Error(Code::kUnknownHandle, "physical address {} is also that of a block from before the daemon restarted; free that first", Hex(physical));
   });
 }
 
@@ -187,7 +177,7 @@ void BlockTable::Unmap(const std::byte* pointer) {
   const Lock lock(mutex_);
   Entry* entry = AtPointer(pointer);
   if (entry == nullptr || entry->maps == 0) {
-    throw Error(Code::kUnknownHandle, Hex(pointer), " was not mapped from a physical address");
+    throw Error(Code::kUnknownHandle, "{} was not mapped from a physical address", Hex(pointer));
   }
   --entry->maps;
   unused = RemoveIfUnused(*entry);
@@ -196,7 +186,7 @@ void BlockTable::Unmap(const std::byte* pointer) {
 uint64_t BlockTable::PhysicalAddressOf(const std::byte* pointer) const {
   const Lock lock(mutex_);
   const Entry* entry = AtPointer(pointer);
-  if (entry == nullptr) throw Error(Code::kUnknownHandle, Hex(pointer), " lies in no pool block");
+  if (entry == nullptr) throw Error(Code::kUnknownHandle, "{} lies in no pool block", Hex(pointer));
   return entry->block->physical() + static_cast<uint64_t>(pointer - entry->block->bytes().data());
 }
 
@@ -227,9 +217,7 @@ BlockTable::Place BlockTable::Locate(Buffer& buffer, const Connection& connectio
     }
   }
   if (buffer.size > 0 && (buffer.pointer == nullptr || !IsMapped(buffer.pointer, buffer.size))) {
-    throw Error(Code::kInvalidArgument, "the ", buffer.size, " bytes at ", Hex(buffer.pointer),
-                " (physical address ", Hex(buffer.physical),
-                ") are not this process's memory: ", "never allocated, or freed");
+    throw Error(Code::kInvalidArgument, "the {} bytes at {} (physical address {}) are not this process's memory: never allocated, or freed", buffer.size, Hex(buffer.pointer), Hex(buffer.physical));
   }
   return {};
 }
@@ -278,8 +266,7 @@ uint64_t BlockTable::FreeAddress(const v1::session::Allocate& allocation) {
     return address;
   }
   if (!allocation.low()) return address;
-  throw Error(Code::kOutOfMemory, "no range of ", size,
-              " bytes is free below 4 GiB; free blocks or ask for a 64-bit address");
+  throw Error(Code::kOutOfMemory, "no range of {} bytes is free below 4 GiB; free blocks or ask for a 64-bit address", size);
 }
 
 // A block of ours that shares a physical address with the range.

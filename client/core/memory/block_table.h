@@ -16,7 +16,7 @@ struct Buffer {
   size_t size = 0;
 };
 
-std::string Hex(uint64_t address);
+inline std::string Hex(uint64_t address) { return Format("{:#x}", address); }
 inline std::string Hex(const void* pointer) { return Hex(reinterpret_cast<uintptr_t>(pointer)); }
 
 // Of a remote connection, it is ordinary memory with a physical address of our own making.

@@ -35,7 +35,7 @@ Journey::Journey(const JobOptions& options) {
 
 void Journey::Lose(JobAttempt* attempt, const Submission& submission) {
   const auto refuse = [](std::string_view why) {
-    throw Error(Code::kUnavailable, "the daemon has gone, and ", why);
+    throw Error(Code::kUnavailable, "the daemon has gone, and {}", why);
   };
   if (submission.options.bound != nullptr) throw DeviceMemoryLost();
   if (++daemons_ == kMaxDaemons) refuse("so have those after it; submit the job again");

@@ -84,7 +84,7 @@ class RepeatableJob : public JobFuture {
   bool Repeat(bool wait) NPUD_REQUIRES(mutex_) {
     const std::shared_ptr<Route> route = route_.lock();
     const std::vector<std::shared_ptr<const MappedBlock>> blocks = LockBlocks();
-    if (!route || std::count(blocks.begin(), blocks.end(), nullptr) > 0) {
+    if (!route || std::ranges::count(blocks, nullptr) > 0) {
       throw Error(Code::kUnavailable,
                   "the daemon has gone, and the job cannot be sent again, since its task or a "
                   "buffer has been released");
@@ -99,7 +99,7 @@ class RepeatableJob : public JobFuture {
 
   std::vector<std::shared_ptr<const MappedBlock>> LockBlocks() const {
     std::vector<std::shared_ptr<const MappedBlock>> blocks(blocks_.size());
-    std::transform(blocks_.begin(), blocks_.end(), blocks.begin(),
+    std::ranges::transform(blocks_, blocks.begin(),
                    [](auto& block) { return block.lock(); });
     return blocks;
   }

@@ -37,11 +37,10 @@ Channel::Channel(bool observer) {
       if (error.code() != Code::kUnavailable) throw;
       // Rather than go on to another daemon, which has none of the blocks that we share.
       if (given_up_ && !lost_) throw DaemonIsStopping(Code::kUnavailable, error.what());
-      tried += Text(tried.empty() ? "" : " or ", Printable(address), " (", error.what(), ")");
+      tried += Format("{}{} ({})", tried.empty() ? "" : " or ", Printable(address), error.what());
     }
   }
-  throw Error(Code::kUnavailable, "no daemon answers at ", tried,
-              "; start npud, or set NPUD_ADDRESS");
+  throw Error(Code::kUnavailable, "no daemon answers at {}; start npud, or set NPUD_ADDRESS", tried);
 }
 
 v1::session::Status Channel::GetStatus() {
@@ -119,7 +118,7 @@ bool Channel::usable() {
 
 Error Channel::GiveUp() {
   given_up_ = true;
-  return Error(Code::kUnavailable, "the daemon at ", Printable(address_), " has gone");
+  return Error(Code::kUnavailable, "the daemon at {} has gone", Printable(address_));
 }
 
 void Channel::Open(const std::string& address, bool observer) {
@@ -148,8 +147,7 @@ Reply Channel::CallBriefly(Request request) {
   const uint64_t id = Post(request);
   if (Await(id, Clock::now() + kBriefCallLimit)) return Take(id);
   Forget(id);
-  throw Error(Code::kUnavailable, "the daemon at ", Printable(address_), " has not answered for ",
-              kBriefCallLimit.count(), " s");
+  throw Error(Code::kUnavailable, "the daemon at {} has not answered for {} s", Printable(address_), kBriefCallLimit.count());
 }
 
 // For the thread that has set `reading_`. Says whether a message came.

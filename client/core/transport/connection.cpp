@@ -13,8 +13,7 @@ Priority PriorityFromEnvironment() {
   if (value == nullptr || *value == '\0' || strcasecmp(value, "normal") == 0)
     return Priority::kNormal;
   if (strcasecmp(value, "high") == 0) return Priority::kHigh;
-  throw Error(Code::kInvalidArgument, "NPUD_PRIORITY is \"", Printable(value),
-              "\"; set it to high or normal");
+  throw Error(Code::kInvalidArgument, "NPUD_PRIORITY is \"{}\"; set it to high or normal", Printable(value));
 }
 
 }  // namespace

@@ -82,7 +82,7 @@ void JobRing::Await(SlotRef ref, Phase phase, bool soon) {
   if (PhaseOf(ref) < phase) throw channel_.GiveUp();
 }
 
-JobRing::Result JobRing::Collect(SlotRef ref) {
+JobRing::Completion JobRing::Collect(SlotRef ref) {
   const ring::Slot& slot = ring().slots[ref.slot];
   const Lock lock(mutex_);
   free_.push_back(ref.slot);

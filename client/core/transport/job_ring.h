@@ -21,7 +21,7 @@ class JobRing {
     uint32_t stamp = 0;
   };
 
-  struct Result {
+  struct Completion {
     Timing timing;
     std::string shapes;  // a ForwardResponse, if the outputs have shapes to report
   };
@@ -42,7 +42,7 @@ class JobRing {
   void Await(SlotRef ref, ring::Phase phase, bool soon);
 
   // Gives back the slot of a job that has ended. Throws its error, if it failed.
-  Result Collect(SlotRef ref);
+  Completion Collect(SlotRef ref);
   // Gives back the slot whenever the job ends.
   void Abandon(SlotRef ref);
 

@@ -17,13 +17,13 @@ class KeptInputs {
  public:
   // Sets the tensor's number and, unless the daemon has them, its data.
   void Fill(std::string_view contents, v1::Tensor& tensor) {
-    auto* copy = std::find_if(copies_.begin(), copies_.end(),
+    auto* copy = std::ranges::find_if(copies_,
                               [&](const Copy& c) { return c.contents == contents; });
     if (copy == copies_.end()) {
       const auto rank = [&](const Copy& c) {
         return std::pair(c.source != contents.data(), c.used);
       };
-      copy = std::min_element(copies_.begin(), copies_.end(),
+      copy = std::ranges::min_element(copies_,
                               [&](auto& a, auto& b) { return rank(a) < rank(b); });
       copy->contents = contents;
       copy->source = contents.data();
@@ -142,14 +142,13 @@ class NetworkTransport : public JobTransport {
       const auto index = static_cast<int>(i - submission.input_count);
       for (const auto& other : job.copy_backs) {
         if (Overlap(output.to, other.second.to))
-          throw Error(Code::kOutputMismatch, "output ", index, " overlaps another output");
+          throw Error(Code::kOutputMismatch, "output {} overlaps another output", index);
       }
       job.copy_backs.emplace_back(index, output);
       job.pinned.push_back(memory.Pin(buffer.pointer));
     }
     if (input_bytes > kMaxResultBytes)
-      throw Error(Code::kLimit, "a remote job's inputs may have at most ", kMaxResultBytes,
-                  " bytes");
+      throw Error(Code::kLimit, "a remote job's inputs may have at most {} bytes", kMaxResultBytes);
   }
 
   void AddData(const Submission& submission) NPUD_REQUIRES(mutex_) {

@@ -66,8 +66,8 @@ class RingTransport : public JobTransport {
     return job;
   }
 
-  void Ended(const JobRing::Result& result, std::unique_ptr<MappedBlock> staging) {
-    short_.store(result.timing.run_seconds < Seconds(kShortJob), std::memory_order_relaxed);
+  void Ended(const JobRing::Completion& completion, std::unique_ptr<MappedBlock> staging) {
+    short_.store(completion.timing.run_seconds < Seconds(kShortJob), std::memory_order_relaxed);
     if (!staging) return;
     const Lock lock(mutex_);
     if (spare_staging_.size() < kMaxSpareStaging) spare_staging_.push_back(std::move(staging));
@@ -142,15 +142,15 @@ Timing RingAttempt::Collect() {
   Wait();
   holds_slot = false;
   refused = connection->ring().PhaseOf(ref) == ring::Phase::kRefused;
-  const JobRing::Result result = connection->ring().Collect(ref);
+  const JobRing::Completion completion = connection->ring().Collect(ref);
   for (const auto& [staged, copy] : copy_backs) copy.From(staged);
-  if (!result.shapes.empty()) {
-    if (v1::ForwardResponse payload; payload.ParseFromString(result.shapes)) shapes->Set(payload.outputs());
+  if (!completion.shapes.empty()) {
+    if (v1::ForwardResponse payload; payload.ParseFromString(completion.shapes)) shapes->Set(payload.outputs());
   }
   std::unique_ptr<MappedBlock> used = std::move(staging);
   if (const auto sender = transport.lock())
-    static_cast<RingTransport&>(*sender).Ended(result, std::move(used));
-  return result.timing;
+    static_cast<RingTransport&>(*sender).Ended(completion, std::move(used));
+  return completion.timing;
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 // A TY_NPU program that runs the model "negate" once for each line of its input, and says whether
 // the result was right. It knows nothing of daemons that come and go.
 
+#include <print>
 #include <iostream>
 
 #include "tests/support/program.h"
@@ -13,10 +14,11 @@ int main(int argc, char** argv) try {
   for (std::string line; std::getline(std::cin, line);) {
     const float value = ++View(call.in())[0];
     const bool right = call.Forward() == 0 && View(call.out())[0] == -value;
-    std::cout << (right ? "right" : "wrong") << std::endl;
+    std::println("{}", right ? "right" : "wrong");
+    std::fflush(stdout);
   }
   return 0;
 } catch (const std::exception& exception) {
-  std::cerr << exception.what() << '\n';
+  std::println(stderr, "{}", exception.what());
   return 1;
 }

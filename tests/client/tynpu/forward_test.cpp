@@ -13,7 +13,7 @@ using ForwardTest = DaemonTest;
 
 std::vector<float> Expected(const std::string& model, const T_TY_Mem& input) {
   Reference reference(model);
-  std::copy(View(input).begin(), View(input).end(), reference.floats().begin());
+  std::ranges::copy(View(input), reference.floats().begin());
   reference.Run();
   return reference.output();
 }
@@ -204,7 +204,7 @@ TEST_F(ForwardTest, ThePackedBatchCountsWhateverTheBuffersHold) {
     Call call = Packed("negate", {"--max-batch", "3"}, batch).NewCall(5);
     Fill(call.in(), std::vector(20, 1.F));
     ASSERT_EQ(call.Forward(), 0);
-    EXPECT_EQ(std::count(View(call.out()).begin(), View(call.out()).end(), -1), 4 * computed);
+    EXPECT_EQ(std::ranges::count(View(call.out()), -1), 4 * computed);
   }
 }
 

@@ -68,7 +68,7 @@ class Reference {
     Flow& flow = FlowOf(entry);
     const int64_t free = FreeCoresFor(entry);
     if (free <= 0) return {};
-    const auto queued = std::count_if(jobs.begin(), jobs.end(), [&](const Entry& other) {
+    const auto queued = std::ranges::count_if(jobs, [&](const Entry& other) {
       return other.state == kQueued && other.entry->priority == priority;
     });
     const int64_t limit = flow.busy || queued > 1 ? std::min(free, FairWidth(entry)) : free;
@@ -154,14 +154,14 @@ class Reference {
 
   // Of the jobs of the same client and priority.
   int64_t Count(const PolicyEntry& like, const std::set<State>& states) const {
-    return std::count_if(jobs.begin(), jobs.end(), [&](const Entry& job) {
+    return std::ranges::count_if(jobs, [&](const Entry& job) {
       return job.entry->client == like.client && job.entry->priority == like.priority &&
              states.contains(job.state);
     });
   }
 
   uint32_t Unfinished(Priority priority) const {
-    return std::count_if(jobs.begin(), jobs.end(), [&](const Entry& job) {
+    return std::ranges::count_if(jobs, [&](const Entry& job) {
       return job.entry->priority == priority && job.state != kBlocked;
     });
   }

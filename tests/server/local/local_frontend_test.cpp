@@ -99,7 +99,7 @@ TEST_F(LocalFrontendTest, GarbageInASlotFailsThatJob) {
   std::mt19937 random(1);
   for (int i = 0; i < 100; ++i) {
     std::string garbage(random() % 64, '\0');
-    std::generate(garbage.begin(), garbage.end(), std::ref(random));
+    std::ranges::generate(garbage, std::ref(random));
     ASSERT_NE(stranger.Outcome(garbage), Code::kOk);
   }
 }
