@@ -39,6 +39,7 @@ add_compile_definitions(_FILE_OFFSET_BITS=64 NPUD_VERSION="${PROJECT_VERSION}")
 include_directories(${PROJECT_SOURCE_DIR})
 
 find_package(Boost 1.81 CONFIG REQUIRED)
+find_path(FMT_HEADERS fmt/core.h REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(Protobuf REQUIRED)
 if(NPUD_DAEMON)

@@ -1,8 +1,9 @@
 add_library(npud_client STATIC
-  core/boundary.cpp core/transport/channel.cpp core/transport/connection.cpp core/core.cpp core/transport/job_transport.cpp
-  core/memory/device_memory.cpp core/transport/job_ring.cpp core/recovery/retained_fd.cpp core/library.cpp core/transport/link.cpp
-  core/memory/block_table.cpp core/model.cpp core/transport/network_transport.cpp core/recovery/retrying_job.cpp
-  core/transport/ring_transport.cpp core/recovery/retry.cpp core/stream.cpp core/task.cpp npud/npud.cpp)
+  core/api_state.cpp core/boundary.cpp core/core.cpp core/model.cpp core/stream.cpp core/task.cpp
+  core/memory/block_table.cpp core/memory/device_memory.cpp core/recovery/retained_fd.cpp
+  core/recovery/retry.cpp core/transport/channel.cpp core/transport/connection.cpp
+  core/transport/job_ring.cpp core/transport/job_transport.cpp core/transport/link.cpp
+  core/transport/network_transport.cpp core/transport/ring_transport.cpp npud/npud.cpp)
 set_target_properties(npud_client PROPERTIES CXX_VISIBILITY_PRESET default)
 target_link_libraries(npud_client PUBLIC npud_wire npud_messages ${CMAKE_DL_LIBS} PRIVATE tynpu_codes)
 
@@ -54,9 +55,9 @@ target_include_directories(stb SYSTEM INTERFACE ${STB_HEADERS})
 target_link_libraries(stb INTERFACE ${STB_LIBRARY})
 
 add_executable(npuctl
-  npuctl/activity.cpp npuctl/bench.cpp npuctl/credentials.cpp npuctl/data_files.cpp npuctl/edit.cpp
-  npuctl/inspect.cpp npuctl/main.cpp npuctl/models.cpp npuctl/pack.cpp npuctl/run.cpp
-  npuctl/model_runner.cpp npuctl/screen.cpp npuctl/status.cpp npuctl/top.cpp)
+  npuctl/activity.cpp npuctl/bench.cpp npuctl/credentials.cpp npuctl/data_files.cpp
+  npuctl/edit.cpp npuctl/inspect.cpp npuctl/main.cpp npuctl/model_runner.cpp npuctl/models.cpp
+  npuctl/pack.cpp npuctl/run.cpp npuctl/screen.cpp npuctl/status.cpp npuctl/top.cpp)
 target_link_libraries(npuctl PRIVATE
   npud_client npud_onnx_model ascendcl_describe tynpu_describe xmedia_describe
   CLI11::CLI11 nlohmann_json::nlohmann_json

@@ -31,7 +31,7 @@ need_packages() {
 }
 
 need_build_tools() {
-  need_packages ca-certificates ccache curl g++ libboost1.81-dev libcli11-dev libexif-dev \
+  need_packages ca-certificates ccache curl g++ libboost1.81-dev libcli11-dev libexif-dev libfmt-dev \
     libgmock-dev libgrpc++-dev libgtest-dev libhwy-dev libprotobuf-dev libsimdjson-dev libspdlog-dev \
     libssl-dev libstb-dev libsystemd-dev libtomlplusplus-dev libxxhash-dev ninja-build \
     nlohmann-json3-dev pkgconf prometheus-cpp-dev protobuf-compiler protobuf-compiler-grpc
@@ -170,7 +170,7 @@ need_triton() {
 }
 
 need_linters() {
-  need_packages clang-format-22 clang-tidy-22 git shellcheck
+  need_packages clang-22 clang-format-22 clang-tidy-22 git shellcheck
   need_python models tests lint
 }
 

@@ -1,10 +1,13 @@
-add_library(npud_core STATIC base/error.cpp base/files.cpp base/fingerprint.cpp tensor/image.cpp
-  base/posix.cpp tensor/tensor.cpp base/text.cpp)
+add_library(npud_core STATIC
+  base/error.cpp base/files.cpp base/fingerprint.cpp base/posix.cpp base/text.cpp tensor/image.cpp
+  tensor/model_checks.cpp tensor/tensor.cpp)
+target_include_directories(npud_core SYSTEM PUBLIC ${FMT_HEADERS})
 target_link_libraries(npud_core PRIVATE Boost::headers)
 
 npud_add_protos(npud_onnx_messages LITE ROOT ${PROJECT_SOURCE_DIR} PROTOS proto/model_format/onnx.proto)
 add_library(npud_onnx_model STATIC
-  model_format/external_weights.cpp model_format/onnx_model.cpp model_format/packed_file.cpp model_format/packing.cpp)
+  model_format/external_weights.cpp model_format/onnx_model.cpp model_format/packed_file.cpp
+  model_format/packing.cpp)
 target_link_libraries(npud_onnx_model
   PUBLIC npud_core npud_onnx_messages PRIVATE Boost::headers nlohmann_json::nlohmann_json)
 
@@ -24,8 +27,9 @@ if(NPUD_DAEMON)
   add_library(npud_sha256 STATIC base/sha256.cpp)
   target_link_libraries(npud_sha256 PRIVATE OpenSSL::Crypto Boost::headers)
 
-  npud_add_protos(npud_full_messages ROOT ${CMAKE_CURRENT_SOURCE_DIR}
-    PROTOS ${protos} health/health.proto inference/inference.proto)
+  list(APPEND protos health/health.proto inference/inference.proto)
+  npud_add_protos(npud_full_messages ROOT ${CMAKE_CURRENT_SOURCE_DIR} PROTOS ${protos})
+  npud_add_services(npud_grpc_services npud_full_messages ROOT ${CMAKE_CURRENT_SOURCE_DIR} PROTOS ${protos})
 endif()
 
 install(FILES npud/v1/npu.proto DESTINATION share/npud/proto/npud/v1)

@@ -26,7 +26,8 @@ std::optional<std::string> SocketPath(std::string_view address) {
   const std::string_view path = address.substr(kScheme.size());
   constexpr size_t kLongest = sizeof(sockaddr_un::sun_path) - 1;
   if (path.empty() || path.size() > kLongest) {
-    throw Error(Code::kInvalidArgument, "the path in {} must have 1 to {} bytes", address, kLongest);
+    throw Error(Code::kInvalidArgument, "the path in {} must have 1 to {} bytes", address,
+                kLongest);
   }
   return std::string(path);
 }
@@ -39,7 +40,8 @@ HostAndPort SplitAddress(std::string_view address) {
   const auto [end, error] = std::from_chars(digits.begin(), digits.end(), port);
   if (colon == std::string::npos || error != std::errc() || end != digits.end() ||
       host.find('/') != std::string::npos) {
-    throw Error(Code::kInvalidArgument, "\"{}\" is not an address: write unix:PATH or HOST:PORT", Printable(address));
+    throw Error(Code::kInvalidArgument, "\"{}\" is not an address: write unix:PATH or HOST:PORT",
+                Printable(address));
   }
   if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
   return {std::string(host), port};

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "npud/v1/npu.pb.h"
-#include "proto/tensor/image.h"
 #include "proto/base/text.h"
+#include "proto/tensor/image.h"
 
 namespace npud {
 

@@ -13,7 +13,8 @@
 #include <cstdint>
 
 #include "proto/base/error.h"
-#include "proto/base/types.h"
+#include "proto/base/job_types.h"
+#include "proto/base/limits.h"
 
 namespace npud::ring {
 
@@ -22,7 +23,9 @@ inline constexpr uint32_t kProtocolVersion = 2;
 
 inline void CheckVersions(uint32_t client, uint32_t daemon) {
   if (client == daemon) return;
-  throw Error(Code::kUnsupported, "the client library speaks protocol {} and the daemon {}; upgrade the {}", client, daemon, client < daemon ? "client library" : "daemon");
+  throw Error(Code::kUnsupported,
+              "the client library speaks protocol {} and the daemon {}; upgrade the {}", client,
+              daemon, client < daemon ? "client library" : "daemon");
 }
 
 inline constexpr size_t kCacheLine = 64;

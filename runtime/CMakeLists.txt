@@ -1,10 +1,11 @@
 add_library(npud_runtime STATIC
-  memory/allocation_journal.cpp client.cpp tasks/copy_task.cpp tasks/elementwise_task.cpp tasks/image_task.cpp scheduler/job_stats.cpp
-  host/machine.cpp tasks/matmul_task.cpp
-  tasks/merge.cpp models/model_cache.cpp models/model_source.cpp models/model_store.cpp tasks/model_task.cpp tasks/operands.cpp
-  scheduler/job_watchdog.cpp scheduler/policy.cpp memory/pool.cpp
-  scheduler/job_future.cpp runtime.cpp scheduler/scheduler.cpp scheduler/streams.cpp kernels/elementwise.cpp kernels/image.cpp
-  kernels/image_rows.cpp kernels/matmul.cpp kernels/parallel.cpp)
+  client.cpp runtime.cpp host/machine.cpp memory/allocation_journal.cpp memory/pool.cpp
+  models/model_cache.cpp models/model_source.cpp models/model_store.cpp scheduler/job_future.cpp
+  scheduler/job_stats.cpp scheduler/job_watchdog.cpp scheduler/policy.cpp scheduler/scheduler.cpp
+  scheduler/streams.cpp tasks/copy_task.cpp tasks/elementwise_task.cpp tasks/image_task.cpp
+  tasks/matmul_task.cpp tasks/merge.cpp tasks/model_task.cpp tasks/operands.cpp
+  kernels/elementwise.cpp kernels/image.cpp kernels/image_rows.cpp kernels/matmul.cpp
+  kernels/parallel.cpp)
 target_link_libraries(npud_runtime
   PUBLIC npud_core npud_sha256 PRIVATE Boost::headers PkgConfig::HIGHWAY spdlog::spdlog)
 
@@ -22,6 +23,10 @@ endif()
 
 add_library(npud_vendor STATIC vendor/device.cpp vendor/executable.cpp vendor/library.cpp)
 target_link_libraries(npud_vendor PUBLIC npud_runtime PRIVATE tynpu_describe ${CMAKE_DL_LIBS})
+
+add_library(npud_devices STATIC devices/factory.cpp)
+target_compile_definitions(npud_devices PRIVATE NPUD_ONNXRUNTIME=$<IF:$<BOOL:${NPUD_ONNXRUNTIME}>,true,false>)
+target_link_libraries(npud_devices PRIVATE npud_vendor $<TARGET_NAME_IF_EXISTS:npud_onnx>)
 
 if(NOT NPUD_ONNXRUNTIME)
   return()

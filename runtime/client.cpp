@@ -54,7 +54,8 @@ Handle Client::Hold(Resource resource) {
   if (closed()) throw Error(Code::kCancelled, "the client has gone");
   uint64_t& count = counts_.counts.at(resource.index());
   if (count == kind.limit(runtime_.limits())) {
-    throw Error(Code::kLimit, "a client may hold at most {} {}s ({}); release some", count, kind.name, kind.setting);
+    throw Error(Code::kLimit, "a client may hold at most {} {}s ({}); release some", count,
+                kind.name, kind.setting);
   }
   ++count;
   counts_.block_bytes += BlockBytes(resource);
@@ -69,7 +70,7 @@ std::shared_ptr<T> Client::Find(Handle handle) {
     if (auto* resource = std::get_if<std::shared_ptr<T>>(&found->second.resource)) return *resource;
   }
   const ResourceKind& kind = kKinds.at(Resource(std::shared_ptr<T>()).index());
-  throw Error(kind.unknown, "this client holds no {} with handle {}", kind.name, handle);
+  throw Error(kind.unknown, "this client holds no {} with handle {}", kind.name, Raw(handle));
 }
 
 template std::shared_ptr<Block> Client::Find(Handle);
@@ -82,7 +83,7 @@ void Client::Release(Handle handle) {
   const Lock lock(mutex_);
   const auto found = held_.find(handle);
   if (found == held_.end()) {
-    throw Error(Code::kUnknownHandle, "this client holds nothing with handle {}", handle);
+    throw Error(Code::kUnknownHandle, "this client holds nothing with handle {}", Raw(handle));
   }
   released = Remove(found);
 }
@@ -96,11 +97,23 @@ void Client::ReleaseUnused() {
   }
 }
 
-std::shared_ptr<Job> Client::NewJob(Priority requested) const {
+std::shared_ptr<Job> Client::MakeJob(Task& task, JobArguments& arguments,
+                                     const JobOptions& options) const {
   auto job = std::make_shared<Job>();
   job->account = account_;
-  job->priority = Allowed(requested);
   job->weight = identity_->rights().weight;
+  job->priority = Allowed(options.priority);
+  job->device = options.device;
+  job->may_wait = options.may_wait;
+  job->deadline = options.deadline;
+  job->place = options.place;
+  job->after = options.after;
+  uint64_t result_bytes = 0;
+  for (const Operand& output : arguments.outputs) {
+    if (!output.block) result_bytes += std::min(output.size, kMaxResultBytes);
+  }
+  if (result_bytes > 0) job->charge = runtime_.pool().Charge(result_bytes, identity_);
+  job->work = task.MakeWork(arguments);
   return job;
 }
 

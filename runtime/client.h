@@ -4,10 +4,20 @@
 #include <unordered_map>
 #include <variant>
 
-#include "runtime/scheduler/job_future.h"
 #include "runtime/runtime.h"
+#include "runtime/scheduler/job_future.h"
 
 namespace npud {
+
+// Says where and when a job may run.
+struct JobOptions {
+  Priority priority = Priority::kNormal;  // The client's rights may lower it.
+  size_t device = 0;
+  bool may_wait = true;    // If the queue is full, the job waits for admission and is not refused.
+  Time deadline = kNever;  // The job must start by then.
+  StreamPlace place;
+  StreamPlace after;
+};
 
 // Thread-safe.
 class Client {
@@ -44,8 +54,10 @@ class Client {
   // Releases what has not been used since the previous call.
   void ReleaseUnused();
 
-  // A job of this client's, at the priority that it is allowed in place of `wish`.
-  std::shared_ptr<Job> NewJob(Priority requested) const;
+  // Every front end makes its jobs here. The job is checked, has its operands pinned and its
+  // results charged, and lacks only its `done`. Throws if the arguments do not fit the task.
+  std::shared_ptr<Job> MakeJob(Task& task, JobArguments& arguments,
+                               const JobOptions& options) const;
   Priority Allowed(Priority requested) const {
     return identity_->rights().high_priority ? requested : Priority::kNormal;
   }

@@ -1,7 +1,7 @@
 // The bounds that a daemon keeps. docs/daemon.md states them.
 #pragma once
 
-#include "proto/base/types.h"
+#include "proto/base/limits.h"
 
 namespace npud {
 
@@ -27,8 +27,6 @@ struct Limits {
   uint64_t job_memory = uint64_t{4} << 30U;
   std::chrono::seconds load_time{120};
   std::chrono::seconds run_time{120};
-
-  uint32_t clients_of_a_process() const { return std::max(clients / 16, 4U); }
 };
 
 }  // namespace npud

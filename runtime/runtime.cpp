@@ -1,6 +1,7 @@
 #include "runtime/runtime.h"
 
 #include "runtime/client.h"
+#include "runtime/client_caps.h"
 
 namespace npud {
 namespace {
@@ -10,23 +11,6 @@ std::vector<DeviceInfo> InfosOf(const std::vector<std::unique_ptr<Device>>& devi
   infos.reserve(devices.size());
   for (const auto& device : devices) infos.push_back(device->info());
   return infos;
-}
-
-void CheckRoom(const std::vector<std::shared_ptr<Client>>& clients, const Limits& limits,
-               const Identity& identity, uint32_t pid) {
-  uint64_t of_identity = 0;
-  uint64_t of_process = 0;
-  for (const auto& client : clients) {
-    of_identity += client->identity()->name == identity.name ? 1 : 0;
-    of_process += pid != 0 && client->pid() == pid ? 1 : 0;
-  }
-  const auto check = [&](uint64_t count, uint64_t maximum, std::string_view holder) {
-    if (count < maximum) return;
-    throw Error(Code::kLimit, "{} has {} clients, which is all that a max-clients of {} allows it; close some", holder, maximum, limits.clients);
-  };
-  check(of_process, limits.clients_of_a_process(), "this process");
-  check(of_identity, ShareOf(limits.clients), identity.name);
-  check(clients.size(), limits.clients, "the daemon");
 }
 
 }  // namespace
@@ -45,7 +29,10 @@ std::shared_ptr<Client> Runtime::Connect(const std::shared_ptr<const Identity>& 
   own->quotas.push_back(
       std::make_shared<Quota>("one client", limits_.client_memory, "client-memory"));
   const Lock alone(connecting_);
-  CheckRoom(clients(), limits_, *identity, pid);
+  ClientCount count;
+  for (const auto& other : clients())
+    count.Add(other->identity()->name == identity->name, pid != 0 && other->pid() == pid);
+  ValueOrThrow(count.CheckRoom(limits_, identity->name));
   auto client = std::make_shared<Client>(*this, ClientId{++last_id_}, std::move(own),
                                          Printable(name, kMaxNameBytes), pid);
   const Lock lock(mutex_);

@@ -3,8 +3,8 @@
 
 #include <memory>
 
-#include "runtime/tasks/model_task.h"
 #include "runtime/scheduler/scheduler.h"
+#include "runtime/tasks/model_task.h"
 
 namespace npud {
 

@@ -5,8 +5,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <format>
 #include <csignal>
+#include <format>
 
 #include "proto/base/error.h"
 

@@ -1,9 +1,7 @@
 #include "server/daemon.h"
 
 #include <fcntl.h>
-#include <malloc.h>
 #include <spdlog/spdlog.h>
-#include <sys/resource.h>
 
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/post.hpp>
@@ -11,66 +9,29 @@
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/thread_pool.hpp>
 
+#include <functional>
+
 #include "proto/address.h"
 #include "proto/base/files.h"
 #include "runtime/client.h"
+#include "runtime/devices/factory.h"
 #include "runtime/host/machine.h"
-#include "runtime/onnx/devices.h"
-#include "runtime/vendor/device.h"
 #include "server/command.h"
 #include "server/net/listener_manager.h"
+#include "server/process_setup.h"
+#include "server/reload.h"
 
 namespace npud {
 namespace {
 
 namespace asio = boost::asio;
-namespace fs = std::filesystem;
 using boost::system::error_code;
 
 // They also back and free blocks, so one client's large block must not occupy them all.
 constexpr int kSocketThreads = 4;
 constexpr size_t kBlockingThreads = 16;  // a client library uses one at a time
 constexpr Duration kHandleExpiry = std::chrono::minutes(5);
-constexpr Duration kInspectionInterval = std::chrono::milliseconds(500);
-
-std::vector<std::unique_ptr<Device>> OpenDevices(const Config& config) {
-  const fs::path prefix = fs::canonical("/proc/self/exe").parent_path().parent_path();
-  const onnx::Loader loader{prefix / "libexec/npud/npud-loader",
-                            config.onnxruntime.empty()
-                                ? prefix / "lib/npud/engine/libonnxruntime.so.1"
-                                : config.onnxruntime};
-  std::vector<std::unique_ptr<Device>> devices;
-  const onnx::Setup setup{loader, fs::absolute(config.state_dir) / "model-cache", config.limits};
-  devices.reserve(config.devices.size());
-  const auto open = [&]<typename Spec>(const Spec& spec) -> std::unique_ptr<Device> {
-    if constexpr (std::is_same_v<Spec, VendorSpec>) {
-      return vendor::OpenDevice(spec);
-    } else if constexpr (NPUD_ONNXRUNTIME) {
-      return onnx::OpenDevice(spec, setup);
-    } else {
-      throw Error(Code::kUnknownDevice,
-                  "this npud is built without ONNX Runtime; give it --device vendor:LIBRARY");
-    }
-  };
-  for (const DeviceSpec& spec : config.devices) devices.push_back(std::visit(open, spec));
-  return devices;
-}
-
-// Every block and every client takes descriptors.
-void RaiseDescriptorLimit() {
-  rlimit limit{};
-  getrlimit(RLIMIT_NOFILE, &limit);
-  limit.rlim_cur = limit.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &limit);
-}
-
-// Left to itself, the allocator gives each request's tensors back to the system, and the next
-// request spends more time on page faults than on copying.
-void KeepFreedMemory() {
-  constexpr int kLargestKept = 16 << 20;
-  mallopt(M_MMAP_THRESHOLD, kLargestKept);
-  mallopt(M_TRIM_THRESHOLD, 2 * kLargestKept);
-}
+constexpr Duration kHealthInterval = std::chrono::milliseconds(500);
 
 // It lies beside the first Unix socket, whose lock keeps other daemons from it.
 AllocationJournal OpenJournal(const Config& config) {
@@ -88,12 +49,12 @@ class Daemon {
   Daemon(const Config& config, const std::vector<InheritedSocket>& inherited,
          std::function<Config()> reread)
       : config_(config),
-
         reread_(std::move(reread)),
         credentials_(config.credentials),
-        runtime_(OpenDevices(config), config.limits),
-        services_{config, runtime_, credentials_, [this](std::function<void()> post_blocking) {
-                    asio::post(blocking_pool_, std::move(post_blocking));
+        runtime_(OpenDevices(config.devices, config.onnxruntime, config.state_dir, config.limits),
+                 config.limits),
+        services_{config, runtime_, credentials_, [this](std::move_only_function<void()> call) {
+                    asio::post(blocking_pool_, std::move(call));
                   }} {
     signals_.add(SIGHUP);
     if (!config.models.empty()) services_.repository.Reload({});
@@ -106,7 +67,7 @@ class Daemon {
     StopAdmitting();
     for (const auto& client : runtime_.clients()) client->Close();
     listeners_->Close();
-    LeaveIfJobsGoOn();
+    ExitIfJobsHang();
     runtime_.scheduler().Stop();  // so that nothing answers through a door that is going
     blocking_pool_.stop();
     blocking_pool_.join();
@@ -124,13 +85,13 @@ class Daemon {
     listeners_->LogAddresses();
     if (!MayRaiseThreads())
       spdlog::info("preemption is partial; `npuctl status` says how to get it in full");
-    if (!config_.http.empty() || !std::ranges::all_of(config_.listen,
-                                              [](auto& a) { return SocketPath(a).has_value(); }))
+    if (!config_.http.empty() ||
+        !std::ranges::all_of(config_.listen, [](auto& a) { return SocketPath(a).has_value(); }))
       KeepFreedMemory();
     AwaitSignal();
     ExpireHandles();
-    Tell("READY=1");
-    Inspect();
+    ReportState("READY=1");
+    CheckHealth();
     {
       std::vector<std::jthread> threads(kSocketThreads - 1);
       for (std::jthread& thread : threads) thread = std::jthread([this] { io_.run(); });
@@ -150,7 +111,7 @@ class Daemon {
       } else if (number != SIGCHLD) {
         if (!services_.ready.exchange(false)) return Stop(0);
         spdlog::info("stopping on signal {}", number);
-        Tell("STOPPING=1");
+        ReportState("STOPPING=1");
         Drain();
       }
       AwaitSignal();
@@ -158,49 +119,21 @@ class Daemon {
   }
 
   // A private daemon is part of its command, which may itself be a service.
-  void Tell(const char* state) const {
+  void ReportState(const char* state) const {
     if (!command_) NotifySystemd(state);
   }
 
   void Reload() {
     const Lock alone(reloading_);
-    Tell("RELOADING=1");
-    try {
-      ReloadSettings();
-    } catch (const std::exception& exception) {
-      spdlog::error("the settings and the credentials stay as they were: {}", exception.what());
-    }
-    try {
-      if (!config_.models.empty()) {
-        services_.repository.Reload(stopping_.get_token());
-        spdlog::info("reloaded the models");
-      }
-    } catch (const std::exception& exception) {
-      spdlog::error("the models stay as they were: {}", exception.what());
-    }
-    if (services_.ready) Tell("READY=1");
-  }
-
-  // All that can throw comes before the first change.
-  void ReloadSettings() {
-    Config fresh = reread_();
-    credentials_.Reload();
-    services_.access.Replace(std::move(fresh.rules));
-    services_.callers.Regroup();
-    spdlog::set_level(spdlog::level::from_str(fresh.log_level));
-    spdlog::info("reloaded the credentials, the rules and the log level");
-    Config::Values running = config_.given;
-    for (const auto& [key, values] : fresh.given) running[key];
-    for (const auto& [key, values] : running) {
-      if (key != "log-level" && values != fresh.given[key])
-        spdlog::warn("the change to {} needs a restart", key);
-    }
+    ReportState("RELOADING=1");
+    npud::Reload(services_, reread_, stopping_.get_token());
+    if (services_.ready) ReportState("READY=1");
   }
 
   // Load balancers get notice first, so that they send nobody to a daemon that would refuse them.
   void Drain() {
-    drain_.expires_after(config_.drain_notice);
-    drain_.async_wait([this](error_code) {
+    drain_timer_.expires_after(config_.drain_notice);
+    drain_timer_.async_wait([this](error_code) {
       StopAdmitting();
       StopOnceIdle(Clock::now() + config_.drain_limit, /*was_idle=*/false);
     });
@@ -217,8 +150,8 @@ class Daemon {
     for (size_t id = 0; id < runtime_.devices().size(); ++id)
       idle = idle && runtime_.scheduler().load(id).unfinished == 0;
     if ((idle && was_idle) || Clock::now() >= end) return Stop(0);
-    drain_.expires_after(std::chrono::milliseconds(50));
-    drain_.async_wait([this, end, idle](error_code) { StopOnceIdle(end, idle); });
+    drain_timer_.expires_after(std::chrono::milliseconds(50));
+    drain_timer_.async_wait([this, end, idle](error_code) { StopOnceIdle(end, idle); });
   }
 
   void Stop(int status) {
@@ -228,22 +161,22 @@ class Daemon {
 
   // Nothing but a new process gets a hung device back. The watchdog is fed only if the socket
   // threads get here, the scheduler answers, and jobs that are due are taken.
-  void Inspect() {
+  void CheckHealth() {
     for (const auto& device : runtime_.devices()) device->TrimIdle();
     const bool hung = runtime_.scheduler().watchdog().Inspect(Clock::now());
     if (hung) {
       spdlog::critical("a job has run far past the run-time-limit, and cannot be stopped; exiting");
       services_.ready = false;
     }
-    if (!hung && !runtime_.scheduler().Stalled() && watchdog_ != Duration::max())
-      Tell("WATCHDOG=1");
-    inspection_.expires_after(std::min(kInspectionInterval, watchdog_) +
-                              config_.drain_notice * (hung ? 1 : 0));
-    inspection_.async_wait([this, hung](error_code) { return hung ? Stop(1) : Inspect(); });
+    if (!hung && !runtime_.scheduler().Stalled() && systemd_interval_ != Duration::max())
+      ReportState("WATCHDOG=1");
+    health_timer_.expires_after(std::min(kHealthInterval, systemd_interval_) +
+                                config_.drain_notice * (hung ? 1 : 0));
+    health_timer_.async_wait([this, hung](error_code) { return hung ? Stop(1) : CheckHealth(); });
   }
 
   // A thread that is inside the device can be neither joined nor left behind.
-  void LeaveIfJobsGoOn() {
+  void ExitIfJobsHang() {
     const Time end = Clock::now() + std::chrono::seconds(1);
     while (!runtime_.scheduler().watchdog().idle()) {
       if (Clock::now() > end) std::_Exit(status_);
@@ -252,8 +185,8 @@ class Daemon {
   }
 
   void ExpireHandles() {
-    expiry_.expires_after(kHandleExpiry);
-    expiry_.async_wait([this](error_code) {
+    expiry_timer_.expires_after(kHandleExpiry);
+    expiry_timer_.async_wait([this](error_code) {
       services_.callers.ReleaseUnused();
       ExpireHandles();
     });
@@ -261,7 +194,7 @@ class Daemon {
 
   const Config& config_;
   const std::function<Config()> reread_;
-  const Duration watchdog_ = WatchdogInterval();
+  const Duration systemd_interval_ = WatchdogInterval();
   Mutex reloading_;
   Credentials credentials_;
   Runtime runtime_;
@@ -271,9 +204,9 @@ class Daemon {
   LocalFrontend local_{services_};
   asio::io_context io_;
   asio::signal_set signals_{io_, SIGTERM, SIGINT, SIGCHLD};
-  asio::steady_timer expiry_{io_};
-  asio::steady_timer drain_{io_};
-  asio::steady_timer inspection_{io_};
+  asio::steady_timer expiry_timer_{io_};
+  asio::steady_timer drain_timer_{io_};
+  asio::steady_timer health_timer_{io_};
   std::optional<ListenerManager> listeners_;  // opened once the models have loaded
   std::optional<Command> command_;
   std::atomic<int> status_ = 0;

@@ -11,12 +11,11 @@
 namespace {
 
 // It opens no device and no socket, so it can run beside the daemon.
-void Check(const npud::Config& config) {
+void PrintChecked(const npud::Config& config) {
   const npud::Credentials credentials(config.credentials);
   if (!config.models.empty()) npud::ListModelFiles(config.models);
   for (const auto& [key, values] : config.given) {
-    for (const std::string& value : values)
-      std::println("{}: {}", key, npud::Printable(value));
+    for (const std::string& value : values) std::println("{}: {}", key, npud::Printable(value));
   }
   std::println("rules: {}\nThe configuration is good.", config.rules.size());
 }
@@ -28,7 +27,7 @@ int main(int argc, char** argv) try {
   const std::vector<npud::InheritedSocket> inherited = npud::InheritSockets();
   const auto read = [&] { return npud::ReadConfig(arguments, inherited); };
   const std::optional<npud::Config> config = read();
-  if (config && config->only_check) Check(*config);
+  if (config && config->only_check) PrintChecked(*config);
   if (!config || config->only_check) return 0;
   spdlog::set_default_logger(spdlog::stderr_color_mt("npud"));
   spdlog::set_level(spdlog::level::from_str(config->log_level));

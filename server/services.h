@@ -1,18 +1,22 @@
 // What stands behind every front door.
 #pragma once
 
-#include "server/repository/model_repository.h"
-#include "server/config/config.h"
+#include <functional>
+
 #include "server/auth/caller_registry.h"
+#include "server/config/config.h"
+#include "server/repository/model_repository.h"
 
 namespace npud {
+
+// Has a pool of threads do something slow, such as loading a model.
+using PostBlocking = std::function<void(std::move_only_function<void()>)>;
 
 struct Services {
   const Config& config;
   Runtime& runtime;
   Credentials& credentials;
-  // Does something slow, such as loading a model, on another thread.
-  std::function<void(std::function<void()>)> post_blocking;
+  PostBlocking post_blocking;
 
   ModelRepository repository{runtime.models(), config.models};
   Access access{config.rules};

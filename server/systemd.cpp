@@ -26,7 +26,8 @@ std::vector<InheritedSocket> InheritSockets() {
                   "an inherited socket is no listening stream; use ListenStream= and Accept=no");
     socket.address = BoundAddress(socket.descriptor);
     if (socket.purpose != Purpose::kClients && socket.address.starts_with("unix:"))
-      throw Error(Code::kInvalidArgument, "a socket named http or health must be HOST:PORT, not {}", socket.address);
+      throw Error(Code::kInvalidArgument, "a socket named http or health must be HOST:PORT, not {}",
+                  socket.address);
   }
   return sockets;
 }

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "proto/base/types.h"
+#include "proto/base/time.h"
 
 namespace npud {
 

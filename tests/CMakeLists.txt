@@ -35,9 +35,10 @@ function(npud_test_program name group)
   add_dependencies(${group} ${name})
 endfunction()
 
-npud_add_protos(bench_echo ROOT ${CMAKE_CURRENT_SOURCE_DIR}/bench PROTOS echo.proto SERVICES echo.proto)
+npud_add_protos(bench_echo ROOT ${CMAKE_CURRENT_SOURCE_DIR}/bench PROTOS echo.proto)
+npud_add_services(bench_echo_service bench_echo ROOT ${CMAKE_CURRENT_SOURCE_DIR}/bench PROTOS echo.proto)
 add_library(bench_grpc STATIC bench/grpc.cpp)
-target_link_libraries(bench_grpc PUBLIC bench_echo test_support)
+target_link_libraries(bench_grpc PUBLIC bench_echo_service npud_grpc_services test_support)
 npud_test_program(bench_overhead benchmarks bench/overhead.cpp)
 add_library(bench_crowd STATIC bench/crowd.cpp)
 target_link_libraries(bench_crowd PUBLIC test_support)
@@ -68,13 +69,15 @@ endif()
 
 npud_test_program(patient_program tests client/core/patient_program.cpp)
 npud_test_program(npud_tests tests
-  client/tynpu/bad_input_test.cpp client/tynpu/diagnostics_test.cpp client/tynpu/forward_test.cpp
-  client/tynpu/image_test.cpp client/tynpu/lifecycle_test.cpp client/tynpu/matmul_test.cpp runtime/scheduler/sharing_test.cpp
-  runtime/tasks/merge_test.cpp client/remote/remote_test.cpp client/core/restart_test.cpp
-  runtime/vendor/vendor_device_test.cpp client/xmedia/xmedia_test.cpp
-  proto/proto_test.cpp runtime/kernels/kernels_test.cpp runtime/models/models_test.cpp
-  runtime/scheduler/policy_model_test.cpp runtime/scheduler/policy_test.cpp runtime/memory/pool_test.cpp
-  runtime/scheduler/scheduler_test.cpp server/config/config_test.cpp server/faults_test.cpp server/local/local_frontend_test.cpp)
+  client/core/restart_test.cpp client/remote/remote_test.cpp client/tynpu/bad_input_test.cpp
+  client/tynpu/diagnostics_test.cpp client/tynpu/forward_test.cpp client/tynpu/image_test.cpp
+  client/tynpu/lifecycle_test.cpp client/tynpu/matmul_test.cpp client/xmedia/xmedia_test.cpp
+  proto/proto_test.cpp runtime/kernels/kernels_test.cpp runtime/memory/pool_test.cpp
+  runtime/models/models_test.cpp runtime/scheduler/policy_model_test.cpp
+  runtime/scheduler/policy_test.cpp runtime/scheduler/scheduler_test.cpp
+  runtime/scheduler/sharing_test.cpp runtime/tasks/merge_test.cpp
+  runtime/vendor/vendor_device_test.cpp server/faults_test.cpp server/config/config_test.cpp
+  server/local/local_frontend_test.cpp)
 # Made from our archives as docs/devices.md makes one from the vendor's.
 add_library(stand_in_vendor MODULE $<TARGET_OBJECTS:mpi_code>)
 target_link_libraries(stand_in_vendor PRIVATE
@@ -89,6 +92,14 @@ gtest_discover_tests(npud_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST PROPERT
 gtest_discover_tests(npud_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST TEST_PREFIX remote.
   TEST_FILTER "BadInput*:Cv*:Diagnostics*:Forward*:Image*Test*:Lifecycle*:ManyCores*:MatMulTest*:RestartTest*:Xmedia*"
   PROPERTIES TIMEOUT 120 ENVIRONMENT NPUD_TEST_REMOTE=1)
+
+# The client core has its own build of the messages, so its unit tests are a program of their own.
+add_executable(client_core_tests client/core/task_test.cpp)
+target_compile_options(client_core_tests PRIVATE -O1)
+target_link_libraries(client_core_tests PRIVATE npud_client GTest::gmock GTest::gtest_main)
+npud_program(client_core_tests bin)
+add_dependencies(tests client_core_tests)
+gtest_discover_tests(client_core_tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 120)
 
 npud_test_program(chaos tests chaos.cpp)
 add_test(NAME chaos COMMAND chaos 20 1)

@@ -3,10 +3,10 @@
 
 #include <sys/mman.h>
 
-#include <print>
-#include <format>
 #include <csignal>
+#include <format>
 #include <numeric>
+#include <print>
 #include <random>
 #include <thread>
 
@@ -168,13 +168,13 @@ class Chaos {
              (Sanitized() || after.heap_mib < before.heap_mib + 16);
     });
     std::println("{} client kills, {} stops, {} daemon kills, {} graceful restarts", kills_, stops_,
-               daemon_kills_, upgrades_);
+                 daemon_kills_, upgrades_);
     std::println("{} rounds right, {} ended by a restart with an error, {} faults",
-               std::accumulate(board_.rounds.begin(), board_.rounds.end(), uint64_t{0}),
-               board_.interrupted.load(), board_.faults.load());
+                 std::accumulate(board_.rounds.begin(), board_.rounds.end(), uint64_t{0}),
+                 board_.interrupted.load(), board_.faults.load());
     for (const auto& [when, is] : {std::pair("before", before), {"after", after}})
       std::println("{}: {} descriptors, {} threads, {} mappings, {:.1f} MiB", when, is.descriptors,
-                 is.threads, is.mappings, is.heap_mib);
+                   is.threads, is.mappings, is.heap_mib);
     return level && board_.faults == 0;
   }
 

@@ -7,7 +7,7 @@ namespace npud::ascendcl {
 
 int32_t AclCode(Code code) {
   switch (code) {
-    // clang-format off
+      // clang-format off
     case Code::kNullPointer:
     case Code::kUnknownFormat:
     case Code::kInvalidArgument: return ACL_ERROR_INVALID_PARAM;

@@ -8,10 +8,10 @@ namespace npud::ascendcl {
 
 using client::Core;
 using client::GuardedValue;
-using client::VendorError;
 using client::Required;
 using client::ToHandle;
 using client::ToPointer;
+using client::VendorError;
 
 // The codes of acl/acl_base.h and of aclnn/aclnn_base.h.
 int32_t AclCode(Code code);

@@ -1,7 +1,7 @@
 #include "client/ascendcl/describe.h"
 
 #include "acl/acl_mdl.h"
-#include "proto/base/checks.h"
+#include "proto/tensor/model_checks.h"
 
 namespace npud::ascendcl {
 namespace {
@@ -28,10 +28,12 @@ constexpr std::array<std::pair<DataType, aclDataType>, 16> kTypes = {{
 void CheckTensor(const TensorInfo& info, std::string_view kind) {
   CheckFixed(info, kind, /*below_4_gib=*/false);
   if (FromType(info.type) == ACL_DT_UNDEFINED) {
-    throw Error(Code::kUnsupportedType, "{} \"{}\" is {}, which AscendCL has no type for", kind, info.name, TraitsOf(info.type).name);
+    throw Error(Code::kUnsupportedType, "{} \"{}\" is {}, which AscendCL has no type for", kind,
+                info.name, TraitsOf(info.type).name);
   }
   if (info.item_shape->size() > ACL_MAX_DIM_CNT) {
-    throw Error(Code::kUnsupported, "{} \"{}\" has more than {} dimensions", kind, info.name, ACL_MAX_DIM_CNT);
+    throw Error(Code::kUnsupported, "{} \"{}\" has more than {} dimensions", kind, info.name,
+                ACL_MAX_DIM_CNT);
   }
 }
 

@@ -19,7 +19,8 @@ bool IsDeviceRange(const void* pointer, size_t size, std::string_view name) {
   if (!device.buffer) Core::Get().memory().Locate(host, *Acl().Connect());
   const size_t room = device.buffer ? device.room() : host.size;
   if (room < size)
-    throw Error(Code::kInvalidArgument, "{} has {} bytes left in its allocation, and {} are asked for", name, room, size);
+    throw Error(Code::kInvalidArgument,
+                "{} has {} bytes left in its allocation, and {} are asked for", name, room, size);
   return device.buffer != nullptr;
 }
 
@@ -56,12 +57,13 @@ void Memcpy(void* to, size_t capacity, const void* from, size_t size, aclrtMemcp
             Stream* stream) {
   CheckCapacity(size, capacity);
   if (static_cast<uint32_t>(kind) > ACL_MEMCPY_DEVICE_TO_DEVICE)
-    throw Error(Code::kInvalidArgument, "there is no kind of copy {}", kind);
+    throw Error(Code::kInvalidArgument, "there is no kind of copy {}", std::to_underlying(kind));
   if (size == 0) return;
   const auto check = [size](const void* pointer, bool device, std::string_view name) {
     if (pointer != nullptr &&
         device != (Core::Get().device_memory().Find(pointer).buffer != nullptr)) {
-      throw Error(Code::kInvalidArgument, "{} at {}{}", name, Hex(pointer), device ? " is no device memory: never allocated, or freed"
+      throw Error(Code::kInvalidArgument, "{} at {}{}", name, Hex(pointer),
+                  device ? " is no device memory: never allocated, or freed"
                          : " is device memory, and the kind of copy says host");
     }
     IsDeviceRange(pointer, size, name);
@@ -124,7 +126,8 @@ aclError aclrtFreeHost(void* pointer) {
     if (pointer == nullptr) return;
     const auto block = Core::Get().memory().Pin(static_cast<std::byte*>(pointer));
     if (!block || block->bytes().data() != pointer)
-      throw Error(Code::kInvalidArgument, "{} is not from aclrtMallocHost, or is freed", Hex(pointer));
+      throw Error(Code::kInvalidArgument, "{} is not from aclrtMallocHost, or is freed",
+                  Hex(pointer));
     Core::Get().memory().Free(block->physical());
   });
 }

@@ -5,6 +5,8 @@
 #include "client/ascendcl/boundary.h"
 #include "client/ascendcl/describe.h"
 #include "proto/base/files.h"
+#include "proto/base/job_checks.h"
+#include "proto/tensor/model_checks.h"
 
 using namespace npud;
 using namespace npud::ascendcl;
@@ -46,7 +48,7 @@ constexpr Side kOutputs = &ModelInfo::outputs;
 constexpr size_t kTokenSize = 64;
 
 // Ids have 32 bits, which handles outgrow.
-struct ModelTable {
+struct ModelTable : client::ApiObject {
   static constexpr client::HandleKind kKind{"models"};
 
   Mutex mutex;
@@ -89,7 +91,8 @@ std::shared_ptr<LoadedModel> FindModel(uint32_t id) {
   const Lock lock(ids->mutex);
   const auto found = ids->models.find(id);
   if (found == ids->models.end())
-    throw Error(Code::kUnknownModel, "no model has the id {}: it was never loaded, or is unloaded", id);
+    throw Error(Code::kUnknownModel, "no model has the id {}: it was never loaded, or is unloaded",
+                id);
   return found->second;
 }
 
@@ -110,7 +113,8 @@ Arguments ArgumentsOf(const ModelInfo& model, const aclmdlDataset* inputs,
 const TensorInfo& At(const aclmdlDesc* desc, Side side, size_t index) {
   const std::vector<TensorInfo>& infos = Required(desc, "desc")->info.*side;
   if (index >= infos.size())
-    throw Error(Code::kInvalidArgument, "the index is {}, and the model has {} of those", index, infos.size());
+    throw Error(Code::kInvalidArgument, "the index is {}, and the model has {} of those", index,
+                infos.size());
   return infos[index];
 }
 
@@ -129,10 +133,11 @@ void GiveDims(const TensorInfo& info, const Shape& shape, aclmdlIODims* dims) {
 
 void GiveIndex(const aclmdlDesc* desc, Side side, const char* name, size_t* index) {
   const std::vector<TensorInfo>& infos = Required(desc, "desc")->info.*side;
-  const auto found = std::ranges::find_if(infos,
-                                  [&](auto& info) { return info.name == Required(name, "name"); });
+  const auto found =
+      std::ranges::find_if(infos, [&](auto& info) { return info.name == Required(name, "name"); });
   if (found == infos.end())
-    throw Error(Code::kInvalidArgument, "the model has no such tensor \"{}\"", Printable(Required(name, "name")));
+    throw Error(Code::kInvalidArgument, "the model has no such tensor \"{}\"",
+                Printable(Required(name, "name")));
   *Required(index, "index") = static_cast<size_t>(found - infos.begin());
 }
 
@@ -201,7 +206,9 @@ aclError aclmdlExecuteAsync(uint32_t id, const aclmdlDataset* inputs, aclmdlData
       const bool input = i < info.inputs.size();
       const TensorInfo& tensor = input ? info.inputs[i] : info.outputs[i - info.inputs.size()];
       if (all[i].buffer.size >= SizeOf(tensor)) continue;
-      throw Error(input ? Code::kInputMismatch : Code::kOutputMismatch, "\"{}\" needs {} bytes, but has {}", tensor.name, SizeOf(tensor), all[i].buffer.size);
+      throw Error(input ? Code::kInputMismatch : Code::kOutputMismatch,
+                  "\"{}\" needs {} bytes, but has {}", tensor.name, SizeOf(tensor),
+                  all[i].buffer.size);
     }
     FindStream(stream)->Launch(
         options, all, info.inputs.size(),

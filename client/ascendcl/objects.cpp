@@ -61,7 +61,7 @@ elementwise::Scalar Of(T real, double imaginary = 0) {
 
 elementwise::Scalar ReadScalar(const void* value, DataType type) {
   switch (type) {
-    // clang-format off
+      // clang-format off
     case DataType::kBool:       return Of(Read<uint8_t>(value) != 0);
     case DataType::kInt8:       return Of(Read<int8_t>(value));
     case DataType::kInt16:      return Of(Read<int16_t>(value));

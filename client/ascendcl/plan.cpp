@@ -14,7 +14,7 @@ enum class Category { kBool, kInteger, kFloat, kComplex };
 
 Category CategoryOf(DataType type) {
   switch (type) {
-    // clang-format off
+      // clang-format off
     case DataType::kBool:       return Category::kBool;
     case DataType::kFloat16:
     case DataType::kBfloat16:
@@ -36,7 +36,8 @@ const aclTensor& Checked(const aclTensor& tensor, std::string_view name, bool an
   const bool wide_unsigned = tensor.type == DataType::kUint16 || tensor.type == DataType::kUint32 ||
                              tensor.type == DataType::kUint64;
   if (TraitsOf(tensor.type).bits < 8 || (wide_unsigned && !any_integer)) {
-    throw Error(Code::kUnsupportedType, "{} is {}, a type that this operator does not take", name, TraitsOf(tensor.type).name);
+    throw Error(Code::kUnsupportedType, "{} is {}, a type that this operator does not take", name,
+                TraitsOf(tensor.type).name);
   }
   if (tensor.shape.size() > kMaxViewRank)
     throw Invalid("{} has {} dimensions, and may have {}", name, tensor.shape.size(), kMaxViewRank);
@@ -62,11 +63,10 @@ DataType ArithmeticFor(Operator op, Category category, std::initializer_list<Dat
   if (!Has(op, kIntegers)) category = std::max(category, Category::kFloat);
   if (CategoryOf(out.type) < category) {
     constexpr std::array kNames = {"boolean", "an integer", "a float", "complex"};
-    throw Error(Code::kUnsupportedType, "the result is {}, which its tensor of {} cannot hold", kNames.at(static_cast<size_t>(category)), TraitsOf(out.type).name);
+    throw Error(Code::kUnsupportedType, "the result is {}, which its tensor of {} cannot hold",
+                kNames.at(static_cast<size_t>(category)), TraitsOf(out.type).name);
   }
-  const auto any = [&](DataType type) {
-    return std::ranges::find(inputs, type) != inputs.end();
-  };
+  const auto any = [&](DataType type) { return std::ranges::find(inputs, type) != inputs.end(); };
   if (category == Category::kComplex) return DataType::kComplex128;
   if (category == Category::kFloat)
     return any(DataType::kFloat64) ? DataType::kFloat64 : DataType::kFloat32;
@@ -162,7 +162,9 @@ Plan Plan::Foreach(Operator op, const aclTensorList* x, const aclTensorList* out
     for (const aclTensor* tensor : *list) {
       const DataType type = Required(tensor, "a member of the list")->type;
       if (type != DataType::kFloat32 && type != DataType::kFloat16 && type != DataType::kBfloat16) {
-        throw Error(Code::kUnsupportedType, "a list must be of float32, float16 or bfloat16, and not {}", TraitsOf(type).name);
+        throw Error(Code::kUnsupportedType,
+                    "a list must be of float32, float16 or bfloat16, and not {}",
+                    TraitsOf(type).name);
       }
     }
   }
@@ -170,9 +172,11 @@ Plan Plan::Foreach(Operator op, const aclTensorList* x, const aclTensorList* out
   for (size_t i = 0; i < inputs.size(); ++i) {
     for (const aclTensor* tensor : {inputs[i], outputs[i]}) {
       if (tensor->type != inputs[0]->type)
-        throw VendorError(ACLNN_ERR_INNER_TILING_ERROR, "tensor {} of the list is of another type than the first", i);
+        throw VendorError(ACLNN_ERR_INNER_TILING_ERROR,
+                          "tensor {} of the list is of another type than the first", i);
       if (tensor->shape.size() > kMaxViewRank)
-        throw VendorError(ACLNN_ERR_INNER_TILING_ERROR, "tensor {} of the list has more than {} dimensions", i, kMaxViewRank);
+        throw VendorError(ACLNN_ERR_INNER_TILING_ERROR,
+                          "tensor {} of the list has more than {} dimensions", i, kMaxViewRank);
       Checked(*tensor, "a member of the list");
     }
     CheckShape(*outputs[i], inputs[i]->shape);
@@ -230,9 +234,8 @@ void Plan::Launch(client::Stream& stream) const {
   options.bound = options_.bound;
   options.elementwise = &job_;
   const auto task = Acl().TaskOf(v1::CreateTaskRequest::kApplyElementwise);
-  stream.Launch(options, {}, 0, [&](const client::JobOptions& placed) {
-    return task->Start({{}, 0, placed});
-  });
+  stream.Launch(options, {}, 0,
+                [&](const client::JobOptions& placed) { return task->Start({{}, 0, placed}); });
 }
 
 void Plan::Add(const aclTensor& out, std::initializer_list<const aclTensor*> inputs) {
@@ -258,7 +261,8 @@ void Plan::Add(const aclTensor& out, std::initializer_list<const aclTensor*> inp
 void Plan::AddView(const aclTensor& tensor, const Shape& shape, std::string_view name) {
   const client::DevicePointer place = Core::Get().device_memory().Find(tensor.data);
   if (!place.buffer)
-    throw Invalid("the address {} of {} is no device memory: never allocated, or freed", client::Hex(tensor.data), name);
+    throw Invalid("the address {} of {} is no device memory: never allocated, or freed",
+                  client::Hex(tensor.data), name);
   int64_t offset = 0;
   const bool overflows =
       __builtin_mul_overflow(tensor.offset, TraitsOf(tensor.type).bits / 8, &offset) ||

@@ -8,7 +8,7 @@
 namespace npud::ascendcl {
 
 // What an aclOpExecutor stands for.
-class Plan {
+class Plan : public client::ApiObject {
  public:
   static constexpr client::HandleKind kKind{"executor", Code::kUnknownHandle, "used up"};
 

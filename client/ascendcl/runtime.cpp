@@ -7,23 +7,23 @@ namespace {
 
 using namespace npud;
 using namespace npud::ascendcl;
-using client::StreamEvent;
 using client::Stream;
+using client::StreamEvent;
 
-struct Context {
+struct Context : client::ApiObject {
   static constexpr client::HandleKind kKind{"context", Code::kUnknownHandle, "destroyed"};
 
   std::shared_ptr<Stream> stream;
   bool is_default = false;
 };
 
-struct NamedStream {
+struct NamedStream : client::ApiObject {
   static constexpr client::HandleKind kKind{"stream", Code::kUnknownHandle, "destroyed"};
 
   std::shared_ptr<Stream> stream;
 };
 
-class Event {
+class Event : public client::ApiObject {
  public:
   static constexpr client::HandleKind kKind{"event", Code::kUnknownHandle, "destroyed"};
 
@@ -43,7 +43,7 @@ class Event {
   std::shared_ptr<const StreamEvent> mark_ NPUD_GUARDED_BY(mutex_);
 };
 
-struct Contexts {
+struct Contexts : client::ApiObject {
   static constexpr client::HandleKind kKind{"contexts"};
 
   Mutex mutex;
@@ -81,7 +81,7 @@ uint32_t ToDeviceId(int32_t device) {
 
 Handle NewContext(int32_t device, bool is_default) {
   return Acl().Keep(std::make_shared<Context>(
-      Context{Core::Get().streams().Create(ToDeviceId(device)), is_default}));
+      Context{{}, Core::Get().streams().Create(ToDeviceId(device)), is_default}));
 }
 
 // All of them finish before the first error is thrown.
@@ -104,8 +104,8 @@ bool Reached(const StreamEvent& mark) {
 int32_t CreateStream(const char* function, aclrtStream* stream) {
   return Guarded(function, [&] {
     *Required(stream, "stream") = nullptr;
-    *stream = ToPointer(Acl().Keep(
-        std::make_shared<NamedStream>(NamedStream{Core::Get().streams().Create(CurrentDevice())})));
+    *stream = ToPointer(Acl().Keep(std::make_shared<NamedStream>(
+        NamedStream{{}, Core::Get().streams().Create(CurrentDevice())})));
   });
 }
 

@@ -42,8 +42,7 @@ int32_t Guarded(const char* function, Translate translate, const Body& body) try
 // For one that returns a value, and `otherwise` if it fails.
 template <typename T, typename Body>
 T GuardedValue(const char* function, T otherwise, const Body& body) {
-  Guarded(
-      function, [](Code) { return -1; }, [&] { otherwise = body(); });
+  Guarded(function, [](Code) { return -1; }, [&] { otherwise = body(); });
   return otherwise;
 }
 

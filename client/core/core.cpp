@@ -20,7 +20,9 @@ Duration ReconnectTimeout() {
   uint32_t seconds = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), seconds);
   if (error != std::errc() || end != text.end()) {
-    throw Error(Code::kInvalidArgument, "NPUD_RECONNECT_TIMEOUT is \"{}\"; set it to a whole number of seconds", Printable(value));
+    throw Error(Code::kInvalidArgument,
+                "NPUD_RECONNECT_TIMEOUT is \"{}\"; set it to a whole number of seconds",
+                Printable(value));
   }
   return std::chrono::seconds(seconds);
 }
@@ -93,7 +95,7 @@ Load LoadOf(const std::shared_ptr<Connection>& connection, uint32_t device) {
 
 void WaitForLoad(uint32_t device, float below_rate, Time end) {
   WithReconnect(Core::Get().Connect(end),
-         [=](const auto& live) { live->WaitForLoad(device, below_rate, end); });
+                [=](const auto& live) { live->WaitForLoad(device, below_rate, end); });
 }
 
 v1::session::Status::Pool PoolOf(const std::shared_ptr<Connection>& connection) {

@@ -1,8 +1,9 @@
 // The client core: all that this process holds of npud. The vendor APIs only translate onto it.
 #pragma once
 
+#include "client/core/api_state.h"
 #include "client/core/memory/device_memory.h"
-#include "client/core/library.h"
+#include "client/core/recovery/retry.h"
 #include "client/core/stream.h"
 
 namespace npud::client {
@@ -33,7 +34,8 @@ class Core {
   BlockTable memory_;
   DeviceMemory device_memory_;
   Streams streams_;
-  std::array<ApiState, 4> libraries_{ApiState(*this), ApiState(*this), ApiState(*this), ApiState(*this)};
+  std::array<ApiState, 4> libraries_{ApiState(*this), ApiState(*this), ApiState(*this),
+                                     ApiState(*this)};
 
   Mutex mutex_;
   std::weak_ptr<Connection> connection_ NPUD_GUARDED_BY(mutex_);
@@ -41,29 +43,7 @@ class Core {
   bool waited_in_vain_ NPUD_GUARDED_BY(mutex_) = false;  // so calls fail at once until it is back
 };
 
-// How many daemons in a row one call may lose.
-inline constexpr int kMaxDaemons = 4;
-
-// Whether a call on `connection` failed only because its daemon has gone or is stopping.
-inline bool DaemonHasGone(const Error& error, Connection& connection) {
-  return error.code() == Code::kUnavailable && connection.channel().given_up();
-}
-
-// Returns `call(connection)`, by way of the next daemon if that one goes. It must be safe to
-// repeat.
-template <typename Call>
-auto WithReconnect(std::shared_ptr<Connection> connection, const Call& call) {
-  for (int daemons = 1;; ++daemons) {
-    try {
-      return call(connection);
-    } catch (const Error& error) {
-      if (!DaemonHasGone(error, *connection) || daemons == kMaxDaemons) throw;
-    }
-    connection = Core::Get().Connect();
-  }
-}
-
-// These three insist.
+// These three calls are repeated on the next daemon if theirs goes.
 Load LoadOf(const std::shared_ptr<Connection>& connection, uint32_t device);
 void WaitForLoad(uint32_t device, float below_rate, Time end);
 v1::session::Status::Pool PoolOf(const std::shared_ptr<Connection>& connection);

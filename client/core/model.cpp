@@ -4,6 +4,7 @@
 
 #include "client/core/core.h"
 #include "proto/base/fingerprint.h"
+#include "proto/tensor/model_checks.h"
 
 namespace npud::client {
 
@@ -13,12 +14,9 @@ Reply Load(Connection& connection, Buffer& bytes) {
   const BlockTable::Place place = Core::Get().memory().Locate(bytes, connection);
   Channel::Request request;
   if (!connection.remote()) {
-    try {
-      request.mutable_load_model()->set_fingerprint(Fingerprint({bytes.pointer, bytes.size}));
-      return connection.channel().Call(request);
-    } catch (const Error& error) {
-      if (error.code() != Code::kUnknownModel) throw;
-    }
+    request.mutable_load_model()->set_fingerprint(Fingerprint({bytes.pointer, bytes.size}));
+    Result<Reply> known = connection.channel().TryCall(request);
+    if (known || known.error().code() != Code::kUnknownModel) return ValueOrThrow(std::move(known));
   }
   if (place.block == 0) return connection.Upload({bytes.pointer, bytes.size}, "");
   request.Clear();
@@ -30,8 +28,8 @@ Reply Load(Connection& connection, Buffer& bytes) {
 
 Model::Model(const std::shared_ptr<Connection>& connection, Buffer bytes) {
   CheckModelSize(static_cast<int64_t>(bytes.size));
-  auto [live, reply] =
-      WithReconnect(connection, [&](const auto& each) { return std::pair(each, Load(*each, bytes)); });
+  auto [live, reply] = WithReconnect(
+      connection, [&](const auto& each) { return std::pair(each, Load(*each, bytes)); });
   info_ = FromMessage(reply.response.model().info());
   sha256_ = reply.response.model().sha256();
   const Lock lock(mutex_);
@@ -94,7 +92,7 @@ Task::RequestBuilder ModelTaskRequest(std::shared_ptr<Model> model, int64_t batc
 ModelTask::ModelTask(std::shared_ptr<Model> model, int64_t batch)
     : model_(std::move(model)),
       batch_(batch),
-      task_(Core::Get().Connect(), ModelTaskRequest(model_, batch)) {
+      task_(Task::Create(Core::Get().Connect(), ModelTaskRequest(model_, batch))) {
   for (const auto* infos : {&model_->info().inputs, &model_->info().outputs}) {
     for (const TensorInfo& info : *infos) {
       Shape shape = info.item_shape.value();
@@ -119,8 +117,9 @@ Submission ModelTask::Prepare(std::span<Argument> arguments, JobOptions options)
   return {arguments, model_->info().inputs.size(), options};
 }
 
-std::unique_ptr<JobFuture> ModelTask::Start(std::span<Argument> arguments, const JobOptions& options) {
-  return task_.Start(Prepare(arguments, options));
+std::unique_ptr<JobFuture> ModelTask::Start(std::span<Argument> arguments,
+                                            const JobOptions& options) {
+  return task_->Start(Prepare(arguments, options));
 }
 
 void ModelTask::Run(std::span<Argument> arguments, JobOptions options) {
@@ -130,10 +129,10 @@ void ModelTask::Run(std::span<Argument> arguments, JobOptions options) {
     dump = dump_;
   }
   if (dump) options.dump = dump->selections;
-  task_.Run(Prepare(arguments, options));
+  task_->Run(Prepare(arguments, options));
   if (!dump) return;
   v1::session::Request request;
-  const std::shared_ptr<JobTransport> transport = task_.transport();
+  const std::shared_ptr<JobTransport> transport = task_->transport();
   request.mutable_dump()->set_task(transport->task().handle());
   dump->deliver(transport->task().connection()->channel().Call(std::move(request)).response.dump());
 }
@@ -146,8 +145,9 @@ void ModelTask::SetDump(std::shared_ptr<const DumpPlan> plan) {
 Shape ModelTask::OutputShape(size_t index) const {
   const std::vector<TensorInfo>& outputs = model_->info().outputs;
   if (index >= outputs.size())
-    throw Error(Code::kInvalidArgument, "there is no output {}; the model has {}", index, outputs.size());
-  return task_.OutputShape(index).value_or(*outputs[index].item_shape);
+    throw Error(Code::kInvalidArgument, "there is no output {}; the model has {}", index,
+                outputs.size());
+  return task_->OutputShape(index).value_or(*outputs[index].item_shape);
 }
 
 }  // namespace npud::client

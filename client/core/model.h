@@ -3,20 +3,13 @@
 
 #include <functional>
 
+#include "client/core/api_object.h"
 #include "client/core/task.h"
-#include "proto/base/checks.h"
 
 namespace npud::client {
 
-// What a vendor API's handle stands for, for its errors.
-struct HandleKind {
-  std::string_view name;
-  Code unknown = Code::kUnknownHandle;
-  std::string_view ended = "released";
-};
-
 // Thread-safe.
-class Model {
+class Model : public ApiObject {
  public:
   static constexpr HandleKind kKind{"model", Code::kUnknownModel};
 
@@ -57,7 +50,7 @@ struct DumpPlan {
 };
 
 // Thread-safe.
-class ModelTask {
+class ModelTask : public ApiObject {
  public:
   static constexpr HandleKind kKind{"task", Code::kUnknownTask};
 
@@ -72,7 +65,7 @@ class ModelTask {
 
   // Null for none.
   void SetDump(std::shared_ptr<const DumpPlan> plan);
-  v1::ProfileResponse Profile() const { return task_.Profile(); }
+  v1::ProfileResponse Profile() const { return task_->Profile(); }
   // As the latest job collected left it.
   Shape OutputShape(size_t index) const;
 
@@ -86,7 +79,7 @@ class ModelTask {
 
   const std::shared_ptr<Model> model_;
   const int64_t batch_;
-  Task task_;
+  const std::shared_ptr<Task> task_;
   std::vector<Port> ports_;  // the inputs, then the outputs
 
   Mutex mutex_;

@@ -1,34 +1,59 @@
-// The daemon's tasks of every kind.
+// The client's end of a task, and the way of its jobs to whichever daemon is running.
 #pragma once
 
-#include "client/core/recovery/retry.h"
+#include <functional>
+
+#include "client/core/transport/job_transport.h"
 
 namespace npud::client {
 
-// Thread-safe. If the daemon goes, the task and those of its jobs that are safe to repeat go to the
-// next.
-class Task {
+// Says how long a job may wait for the next daemon.
+struct ReconnectWait {
+  Time deadline = kNever;
+  // If this is set, the caller is polling and must not block. It has missed the daemon since then.
+  std::optional<Time> polling_since;
+};
+
+// If the daemon goes, the task is created again on the next one, and those of its jobs that are
+// safe to repeat are sent again. This class is thread-safe.
+class Task : public std::enable_shared_from_this<Task> {
  public:
-  using RequestBuilder = Route::RequestBuilder;
+  // Builds the request that creates the task. It is called for each connection, because a model's
+  // handle is valid on only one.
+  using RequestBuilder = std::function<v1::CreateTaskRequest(const std::shared_ptr<Connection>&)>;
+  // Creates the task on the next daemon. It returns null only to a polling caller, while no daemon
+  // has come.
+  using Recreate = std::function<std::shared_ptr<JobTransport>(const ReconnectWait&)>;
 
-  Task(const std::shared_ptr<Connection>& connection, RequestBuilder recipe);
-  Task(const std::shared_ptr<Connection>& connection, const v1::CreateTaskRequest& request);
+  static std::shared_ptr<Task> Create(const std::shared_ptr<Connection>& connection,
+                                      const RequestBuilder& build_request);
+  static std::shared_ptr<Task> Create(const std::shared_ptr<Connection>& connection,
+                                      const v1::CreateTaskRequest& request);
+  Task(std::shared_ptr<JobTransport> transport, Recreate recreate)
+      : recreate_(std::move(recreate)), transport_(std::move(transport)) {}
 
-  // The task on the daemon that its latest job went to.
-  std::shared_ptr<JobTransport> transport() const { return route_->transport(); }
-
-  // For an asynchronous job, as JobTransport::Start(). One that would be refused is refused here.
+  // Submits a job, and returns once the daemon has admitted it. Throws if it is refused. Nothing
+  // that `submission` points to need outlive the call, except its buffers.
   std::unique_ptr<JobFuture> Start(const Submission& submission);
-  // To its end.
+  // Runs a job to its end. Throws its error.
   Timing Run(const Submission& submission);
 
-  // Of the latest job collected, if the daemon reported any.
-  std::optional<Shape> OutputShape(size_t index) const { return route_->shapes().Get(index); }
-  // Of the latest run; empty unless it was profiled.
+  // Returns the transport to the daemon that the latest job went to.
+  std::shared_ptr<JobTransport> transport() const;
+  // Returns the shape of an output of the latest collected job, if the daemon reported it.
+  std::optional<Shape> OutputShape(size_t index) const { return transport()->shapes()->Get(index); }
+  // Returns the profile of the latest run, which is empty unless that run was profiled.
   v1::ProfileResponse Profile() const;
 
  private:
-  const std::shared_ptr<Route> route_;
+  class AsyncJob;
+
+  std::shared_ptr<JobTransport> LiveTransport(const ReconnectWait& wait);
+
+  const Recreate recreate_;
+
+  mutable Mutex mutex_;
+  std::shared_ptr<JobTransport> transport_ NPUD_GUARDED_BY(mutex_);
 };
 
 }  // namespace npud::client

@@ -82,8 +82,8 @@ Activity::Activity(const Report& before, const Report& now)
     clients.push_back({&client, change.Over(seconds, all_offered)});
     others_share = std::max(0.0, others_share - clients.back().work.share);
   }
-  std::ranges::stable_sort(clients,
-                   [](const Client& a, const Client& b) { return a.work.share > b.work.share; });
+  std::ranges::stable_sort(
+      clients, [](const Client& a, const Client& b) { return a.work.share > b.work.share; });
 }
 
 }  // namespace npud::npuctl

@@ -1,7 +1,7 @@
 // npuctl bench.
 
-#include <nlohmann/json.hpp>
 #include <format>
+#include <nlohmann/json.hpp>
 #include <random>
 #include <thread>
 
@@ -121,7 +121,8 @@ std::string Bench(const RunOptions& run, const BenchOptions& options) {
     text += std::format("{:8}", kParts.at(part));
     for (const int percent : kPercentiles) {
       const double time = samples.Percentile(part, percent);
-      json[std::format("{}_seconds", kParts.at(part))][percent == 100 ? "max" : std::format("p{}", percent)] = time;
+      json[std::format("{}_seconds", kParts.at(part))]
+          [percent == 100 ? "max" : std::format("p{}", percent)] = time;
       text += std::format("{:>11}", TimeText(time));
     }
     text += '\n';

@@ -91,7 +91,8 @@ void CheckWord(const std::string& word, std::string_view marks, std::string_view
   };
   if (word.empty() || word[0] == '.' || (what == "client" && word.size() > kLongest) ||
       !std::ranges::all_of(word, allowed)) {
-    throw Error(Code::kInvalidArgument, "\"{}\" is no {} name; use letters, digits and {}", Printable(word), what, marks);
+    throw Error(Code::kInvalidArgument, "\"{}\" is no {} name; use letters, digits and {}",
+                Printable(word), what, marks);
   }
 }
 
@@ -141,8 +142,9 @@ void AddClient(const fs::path& folder, const std::string& name, const Signed& au
     WriteFile(own / "token", token + "\n");
   }
   if (!is_new) return;
-  WriteFile(folder / "npud.toml",
-            std::format("{}\n[[rule]]\nidentity = \"{}\"\nupload = {}\n", ReadFile(folder / "npud.toml"), name, options.no_upload ? "false" : "true"));
+  WriteFile(folder / "npud.toml", std::format("{}\n[[rule]]\nidentity = \"{}\"\nupload = {}\n",
+                                              ReadFile(folder / "npud.toml"), name,
+                                              options.no_upload ? "false" : "true"));
 }
 
 }  // namespace
@@ -170,10 +172,12 @@ std::string MakeCredentials(const CredentialsOptions& options) {
               "tls-cert = \"server.pem\"\ntls-key = \"server.key\"\ntokens = \"tokens\"\nclient-ca "
               "= \"ca.pem\"\n");
   }
-  std::string text = std::format("Start the daemon with: npud --config {} --listen 0.0.0.0:8001\n", (folder / "npud.toml").native());
+  std::string text = std::format("Start the daemon with: npud --config {} --listen 0.0.0.0:8001\n",
+                                 (folder / "npud.toml").native());
   for (const std::string& name : options.clients) {
     AddClient(folder, name, authority, options);
-    text += std::format("Give {} the folder {}, for NPUD_CREDENTIALS\n", name, (folder / "clients" / name).native());
+    text += std::format("Give {} the folder {}, for NPUD_CREDENTIALS\n", name,
+                        (folder / "clients" / name).native());
   }
   return text;
 }

@@ -3,10 +3,10 @@
 #include <libexif/exif-data.h>
 #include <stb_image.h>
 
-#include <format>
 #include <algorithm>
 #include <charconv>
 #include <cstring>
+#include <format>
 #include <sstream>
 
 #include "proto/base/error.h"
@@ -71,18 +71,20 @@ Data ReadNpy(std::string_view file) {
   const std::string_view header = file.substr(header_at, length);
 
   const std::string code = Field(header, "'descr': '", '\'');
-  const auto* type = std::ranges::find_if(kNpyTypes, [&](auto& t) {
-    return !code.empty() && t.first == code.substr(1);
-  });
+  const auto* type = std::ranges::find_if(
+      kNpyTypes, [&](auto& t) { return !code.empty() && t.first == code.substr(1); });
   if (type == kNpyTypes.end() || code[0] == '>') {
-    throw Error(Code::kInvalidArgument, "its type, {}, is no little-endian number; convert it with astype()", Printable(code));
+    throw Error(Code::kInvalidArgument,
+                "its type, {}, is no little-endian number; convert it with astype()",
+                Printable(code));
   }
   Data data{type->second};
   std::istringstream extents(Field(header, "'shape': (", ')'));
   for (int64_t extent = 0; extents >> extent; extents.ignore()) data.shape.push_back(extent);
   data.bytes = file.substr(header_at + length);
   if (ByteSize(data.type, data.shape) != data.bytes.size()) {
-    throw Error(Code::kInvalidArgument, "its {} bytes of data do not make {}", data.bytes.size(), ShapeText(data.shape));
+    throw Error(Code::kInvalidArgument, "its {} bytes of data do not make {}", data.bytes.size(),
+                ShapeText(data.shape));
   }
   if (Field(header, "'fortran_order': ", ',') == "True") {
     const size_t element_bytes = TraitsOf(data.type).bits / 8;
@@ -115,7 +117,8 @@ Data ReadPicture(std::span<const unsigned char> file) {
   const ImageLayout stored({PixelFormat::kRgb, width, height});
   const std::unique_ptr<void, void (*)(void*)> pixels(
       stbi_load_from_memory(file.data(), size, &width, &height, nullptr, kRgb), stbi_image_free);
-  if (!pixels) throw Error(Code::kInvalidArgument, "it cannot be decoded: {}", stbi_failure_reason());
+  if (!pixels)
+    throw Error(Code::kInvalidArgument, "it cannot be decoded: {}", stbi_failure_reason());
 
   const int orientation = OrientationOf(file);
   const auto among = [&](std::string_view digits) {
@@ -154,10 +157,11 @@ Data ReadData(const std::filesystem::path& path) {
 }
 
 void WriteNpy(const std::filesystem::path& path, const Data& tensor) {
-  const auto* type = std::ranges::find_if(kNpyTypes,
-                                  [&](auto& t) { return t.second == tensor.type; });
+  const auto* type =
+      std::ranges::find_if(kNpyTypes, [&](auto& t) { return t.second == tensor.type; });
   if (type == kNpyTypes.end())
-    throw Error(Code::kUnsupportedType, "{} cannot hold {}", path.native(), TraitsOf(tensor.type).name);
+    throw Error(Code::kUnsupportedType, "{} cannot hold {}", path.native(),
+                TraitsOf(tensor.type).name);
   const std::string header =
       std::format("{{'descr': '<{}', 'fortran_order': False, 'shape': ({}{})}}", type->first,
                   Join(tensor.shape, ", "), tensor.shape.size() == 1 ? "," : "");

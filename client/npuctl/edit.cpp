@@ -1,10 +1,10 @@
 #include "client/npuctl/edit.h"
 
-#include <format>
 #include <algorithm>
+#include <format>
 #include <set>
 
-#include "proto/base/checks.h"
+#include "proto/base/error.h"
 
 namespace npud::npuctl {
 namespace {
@@ -20,8 +20,7 @@ void RemoveIf(Parts& parts, const Unwanted& unwanted) {
 }
 
 Value* Find(Values& values, const std::string& name) {
-  const auto found =
-      std::ranges::find_if(values, [&](const Value& v) { return v.name() == name; });
+  const auto found = std::ranges::find_if(values, [&](const Value& v) { return v.name() == name; });
   return found == values.end() ? nullptr : &*found;
 }
 
@@ -44,7 +43,8 @@ std::string RenameInside(onnx::Model& model, const std::string& name) {
   Graph& main = *model.mutable_graph();
   if (Find(*main.mutable_input(), name) != nullptr &&
       Find(*main.mutable_output(), name) != nullptr) {
-    throw Error(Code::kModelUnusable, "\"{}\" is both an input and an output, so its type cannot change", name);
+    throw Error(Code::kModelUnusable,
+                "\"{}\" is both an input and an output, so its type cannot change", name);
   }
   std::string inner = std::format("{} inside {}", name, main.node_size());
   const auto rename = [&](std::string& text) { text = text == name ? inner : text; };
@@ -85,7 +85,8 @@ const TensorInfo& Named(const std::vector<TensorInfo>& infos, const std::string&
     if (info.name == name) return info;
     known += std::format("{}{}\"", known.empty() ? "\"" : ", \"", info.name);
   }
-  throw Error(Code::kInvalidArgument, "the model has no {} \"{}\"; it has {}", kind, Printable(name), known.empty() ? "none" : known);
+  throw Error(Code::kInvalidArgument, "the model has no {} \"{}\"; it has {}", kind,
+              Printable(name), known.empty() ? "none" : known);
 }
 
 ModelInfo Declared(const onnx::Model& model) {
@@ -140,7 +141,8 @@ void FixShape(onnx::Model& model, const std::string& input, const Shape& shape) 
   Graph& graph = *model.mutable_graph();
   const std::optional<Shape> declared = Named(Declared(model).inputs, input, "input").shape;
   if (declared && !Fits(shape, *declared)) {
-    throw Error(Code::kModelUnusable, "input \"{}\" has shape {}, which {} contradicts", input, ShapeText(*declared), ShapeText(shape));
+    throw Error(Code::kModelUnusable, "input \"{}\" has shape {}, which {} contradicts", input,
+                ShapeText(*declared), ShapeText(shape));
   }
   Value::Shape& own = ShapeOf(*Find(*graph.mutable_input(), input));
   std::map<std::string, int64_t> named;

@@ -5,11 +5,11 @@
 #include "client/ascendcl/describe.h"
 #include "client/npuctl/commands.h"
 #include "client/npuctl/edit.h"
-#include "proto/tynpu/describe.h"
 #include "client/xmedia/describe.h"
-#include "proto/base/checks.h"
 #include "proto/base/files.h"
 #include "proto/model_format/packed_file.h"
+#include "proto/tensor/model_checks.h"
+#include "proto/tynpu/describe.h"
 
 namespace npud::npuctl {
 namespace {
@@ -37,8 +37,8 @@ std::set<std::string> SizedByData(const onnx::Graph& graph) {
   const std::set<std::string> kTypes = {"Compress", "NonMaxSuppression", "NonZero", "Unique"};
   std::set<std::string> names;
   for (const onnx::Node& node : graph.node()) {
-    const bool fed = std::ranges::any_of(node.input(),
-                                 [&](auto& name) { return names.contains(name); });
+    const bool fed =
+        std::ranges::any_of(node.input(), [&](auto& name) { return names.contains(name); });
     if (fed || kTypes.contains(node.op_type()))
       names.insert(node.output().begin(), node.output().end());
     names.erase("");
@@ -74,8 +74,11 @@ std::string Verdict(const Api& api, const onnx::Model& model, ModelInfo info) {
   } catch (const Error& error) {
     return std::format("no: {}", error.what());
   }
-  return unsure.empty() ? "yes"
-                        : std::format("yes, if the inputs' shapes settle that of \"{}\"; if not, give it a --shape", unsure);
+  return unsure.empty()
+             ? "yes"
+             : std::format(
+                   "yes, if the inputs' shapes settle that of \"{}\"; if not, give it a --shape",
+                   unsure);
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 #include <CLI/CLI.hpp>
-#include <print>
 #include <climits>
+#include <print>
 
 #include "client/npuctl/commands.h"
 
@@ -49,7 +49,8 @@ void AddModels(CLI::App& app, ModelsOptions& options) {
   models.require_subcommand(0, 1)->fallthrough()->add_flag("--json", options.json, "Print JSON");
   models.callback([&] {
     bool ignored = false;
-    if (models.get_subcommands().empty()) std::print("{}", ListModels(false, options.json, ignored));
+    if (models.get_subcommands().empty())
+      std::print("{}", ListModels(false, options.json, ignored));
   });
   models
       .add_subcommand("reload", "Read the daemon's models folder again; fails if a file is broken")

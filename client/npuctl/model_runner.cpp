@@ -10,7 +10,8 @@ Data Zeros(const TensorInfo& info) {
   const std::optional<size_t> size =
       info.item_shape ? ByteSize(info.type, *info.item_shape) : std::nullopt;
   if (!size)
-    throw Error(Code::kInvalidArgument, "input \"{}\" has a free shape; give a file for each input", info.name);
+    throw Error(Code::kInvalidArgument, "input \"{}\" has a free shape; give a file for each input",
+                info.name);
   return {info.type, *info.item_shape, {}, std::string(*size, '\0')};
 }
 
@@ -18,12 +19,11 @@ Data Zeros(const TensorInfo& info) {
 
 ModelRunner::ModelRunner(const RunOptions& options, bool zeros_will_do)
     : connection_(client::Core::Get().Connect()), device_(options.device) {
-  std::ranges::transform(options.inputs, std::back_inserter(inputs_),
-                 ReadData);
+  std::ranges::transform(options.inputs, std::back_inserter(inputs_), ReadData);
   const Mapping file = MapFile(options.model);
   model_ = std::make_shared<client::Model>(
       connection_, client::Buffer{0, file.bytes().data(), file.bytes().size()});
-  task_.emplace(connection_, client::ModelTaskRequest(model_, 1));
+  task_ = client::Task::Create(connection_, client::ModelTaskRequest(model_, 1));
   if (inputs_.empty() && zeros_will_do)
     std::ranges::transform(info().inputs, std::back_inserter(inputs_), Zeros);
   for (Data& input : inputs_) {
@@ -42,7 +42,8 @@ v1::session::Finished ModelRunner::Run(bool profile) {
   for (size_t i = 0; i < inputs_.size(); ++i) {
     v1::Tensor& tensor = *job.add_inputs();
     client::Buffer buffer = buffers_[i];
-    const client::BlockTable::Place place = client::Core::Get().memory().Locate(buffer, *connection_);
+    const client::BlockTable::Place place =
+        client::Core::Get().memory().Locate(buffer, *connection_);
     if (place.block != 0) {
       place.CopyTo(tensor);
     } else {

@@ -27,7 +27,7 @@ class ModelRunner {
 
   std::shared_ptr<client::Connection> connection_;
   std::shared_ptr<client::Model> model_;
-  std::optional<client::Task> task_;
+  std::shared_ptr<client::Task> task_;
   std::vector<Data> inputs_;  // without their bytes, which are in `buffers_`
   std::vector<client::Buffer> buffers_;
   uint32_t device_;

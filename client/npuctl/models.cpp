@@ -1,14 +1,13 @@
 // npuctl models.
 
-
 #include <nlohmann/json.hpp>
 
 #include <format>
 
 #include "client/core/transport/connection.h"
 #include "client/npuctl/commands.h"
-#include "proto/base/checks.h"
 #include "proto/base/files.h"
+#include "proto/tensor/model_checks.h"
 
 namespace npud::npuctl {
 
@@ -28,9 +27,9 @@ std::string ListModels(bool reload, bool json, bool& broken) {
     text +=
         std::format(kRow, entry.ready() ? "ready" : "unavailable", entry.version(), entry.name());
     if (!entry.problem().empty())
-      text += std::format(
-          kRow, "", "",
-          std::format("{} did not load: {}", entry.ready() ? "its new file" : "it", entry.problem()));
+      text += std::format(kRow, "", "",
+                          std::format("{} did not load: {}", entry.ready() ? "its new file" : "it",
+                                      entry.problem()));
   }
   return json ? list.dump(2) + "\n" : text;
 }
@@ -41,7 +40,8 @@ std::string AddModel(const std::string& name, const std::string& path) {
   const Mapping file = MapFile(path);
   CheckModelSize(std::ssize(file.bytes()));
   client::Connection().Upload(file.bytes(), name);
-  return std::format("serving \"{}\" to this identity, until it is removed or the daemon stops\n", name);
+  return std::format("serving \"{}\" to this identity, until it is removed or the daemon stops\n",
+                     name);
 }
 
 std::string RemoveModel(const std::string& name) {

@@ -2,9 +2,9 @@
 
 #include "client/npuctl/commands.h"
 #include "client/npuctl/edit.h"
-#include "proto/base/checks.h"
-#include "proto/model_format/external_weights.h"
+#include "proto/base/error.h"
 #include "proto/base/files.h"
+#include "proto/model_format/external_weights.h"
 #include "proto/model_format/packed_file.h"
 
 namespace npud::npuctl {
@@ -15,7 +15,8 @@ namespace fs = std::filesystem;
 std::pair<std::string, std::string> Split(const std::string& setting) {
   const size_t equals = setting.rfind('=');
   if (equals == std::string::npos) {
-    throw Error(Code::kInvalidArgument, "\"{}\" names no tensor; write NAME={}", Printable(setting), Printable(setting));
+    throw Error(Code::kInvalidArgument, "\"{}\" names no tensor; write NAME={}", Printable(setting),
+                Printable(setting));
   }
   return {setting.substr(0, equals), setting.substr(equals + 1)};
 }
@@ -26,7 +27,8 @@ Shape ParseShape(const std::string& text) {
     const size_t end = std::min(text.find_first_of("xX,", start), text.size());
     const auto [stop, error] = std::from_chars(&text[start], &text[end], shape.emplace_back());
     if (error != std::errc() || stop != &text[end] || shape.back() < 1) {
-      throw Error(Code::kInvalidArgument, "\"{}\" is no shape; write it like 1x3x224x224", Printable(text));
+      throw Error(Code::kInvalidArgument, "\"{}\" is no shape; write it like 1x3x224x224",
+                  Printable(text));
     }
     start = end + 1;
   }
@@ -40,8 +42,7 @@ DataType ParseType(const std::string& text) {
                                  DataType::kUint16,  DataType::kInt32,   DataType::kUint32,
                                  DataType::kInt64,   DataType::kUint64,  DataType::kBool};
   std::array<std::string_view, kTypes.size()> names;
-  std::ranges::transform(kTypes, names.begin(),
-                 [](DataType type) { return TraitsOf(type).name; });
+  std::ranges::transform(kTypes, names.begin(), [](DataType type) { return TraitsOf(type).name; });
   return kTypes.at(IndexOfName(names, text == "float" ? "float32" : text));
 }
 
@@ -65,7 +66,9 @@ void SetShapes(const PackOptions& options, onnx::Model& model, Packing& packing)
 void SetPerChannel(const std::vector<float>& given, const std::string& input, Preprocessing& image,
                    std::array<float, 3>& values) {
   if (given.size() > 1 && std::ssize(given) != image.channels()) {
-    throw Error(Code::kInvalidArgument, "input \"{}\" has {} channels, so --mean and --std take one value or that many", input, image.channels());
+    throw Error(Code::kInvalidArgument,
+                "input \"{}\" has {} channels, so --mean and --std take one value or that many",
+                input, image.channels());
   }
   for (size_t c = 0; !given.empty() && c < values.size(); ++c)
     values.at(c) = given[c % given.size()];
@@ -128,7 +131,8 @@ std::string Pack(const PackOptions& options) {
   if (options.private_data) {
     if (fs::is_regular_file(*options.private_data) &&
         fs::file_size(*options.private_data) > onnx::kMaxPrivateBytes) {
-      throw Error(Code::kLimit, "the private data may have at most {} bytes", onnx::kMaxPrivateBytes);
+      throw Error(Code::kLimit, "the private data may have at most {} bytes",
+                  onnx::kMaxPrivateBytes);
     }
     onnx::SetMetadata(model, onnx::kPrivateKey,
                       onnx::EncodePrivateData(ReadFile(*options.private_data)));

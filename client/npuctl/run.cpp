@@ -1,8 +1,7 @@
 // npuctl run and npuctl profile.
 
-
-#include <format>
 #include <cmath>
+#include <format>
 #include <nlohmann/json.hpp>
 #include <numeric>
 
@@ -35,7 +34,7 @@ std::string Summary(const std::string& bytes) {
 
 std::string Summary(const Data& tensor) {
   switch (tensor.type) {
-    // clang-format off
+      // clang-format off
     case DataType::kFloat32: return Summary<float>(tensor.bytes);
     case DataType::kFloat64: return Summary<double>(tensor.bytes);
     case DataType::kInt8:    return Summary<int8_t>(tensor.bytes);

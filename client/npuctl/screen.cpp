@@ -5,9 +5,9 @@
 #include <termios.h>
 #include <unistd.h>
 
-#include <print>
-#include <format>
 #include <csignal>
+#include <format>
+#include <print>
 #include <sstream>
 #include <thread>
 

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "proto/base/types.h"
+#include "proto/base/time.h"
 
 namespace npud::npuctl {
 

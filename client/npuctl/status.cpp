@@ -1,6 +1,5 @@
 #include "client/npuctl/commands.h"
 
-
 #include <nlohmann/json.hpp>
 
 #include <format>

@@ -21,26 +21,27 @@ std::vector<std::string> Findings(const Report& status, const Activity& activity
   std::vector<std::string> findings;
   if (!status.ready()) findings.emplace_back("The daemon is stopping.");
   for (size_t id = 0; const Activity::Device& device : activity.devices) {
-    const auto say = [&](const auto&... parts) {
-      findings.push_back(Text("Device ", id, ": ", parts...));
+    const auto say = [&]<typename... Values>(FormatString<Values...> format,
+                                             const Values&... values) {
+      findings.push_back(std::format("Device {}: {}", id, Format(format, values...)));
     };
     for (const auto& [name, work] :
          {std::pair("urgent", device.high), std::pair("normal", device.normal)}) {
       if (work.queued > work.running && device.all.share > 0.8)
-        say("it is saturated; ", name, " jobs queue for ", TimeText(work.queued), " and run for ",
-            TimeText(work.running), ".");
+        say("it is saturated; {} jobs queue for {} and run for {}.", name, TimeText(work.queued),
+            TimeText(work.running));
     }
     if (device.normal.preempted > device.normal.running / 4)
-      say("normal jobs lose ", PercentText(device.normal.preempted / device.normal.running),
-          " of their run to urgent ones.");
+      say("normal jobs lose {} of their run to urgent ones.",
+          PercentText(device.normal.preempted / device.normal.running));
     if (device.taken > 0.25)
-      say("other processes take ", PercentText(std::min(device.taken, 1.0)),
-          " of its cores from running jobs.");
+      say("other processes take {} of its cores from running jobs.",
+          PercentText(std::min(device.taken, 1.0)));
     if (!status.full_preemption() && device.high.share > 0 && device.normal.share > 0)
       say("preemption is partial; `npuctl status` says how to get it in full.");
-    if (device.refused > 0) say(device.refused, " jobs were refused, since the queue was full.");
-    if (device.expired > 0) say(device.expired, " jobs missed their deadlines.");
-    if (device.failed > 0) say(device.failed, " jobs failed as they ran.");
+    if (device.refused > 0) say("{} jobs were refused, since the queue was full.", device.refused);
+    if (device.expired > 0) say("{} jobs missed their deadlines.", device.expired);
+    if (device.failed > 0) say("{} jobs failed as they ran.", device.failed);
     ++id;
   }
   for (const auto& [facts, work] : activity.clients) {
@@ -117,16 +118,18 @@ std::string AsText(const Report& status, const Activity& activity, const std::st
   add_heading("DEVICE", "BUSY", "KIND");
   for (int id = 0; const Activity::Device& device : activity.devices) {
     const v1::Device& facts = status.devices(id);
-    add_row(std::to_string(id++), device.all, std::format("{}/{}", facts.load().waiting(), facts.load().depth()),
+    add_row(std::to_string(id++), device.all,
+            std::format("{}/{}", facts.load().waiting(), facts.load().depth()),
             std::format("{} x{}", facts.name(), facts.cores()));
     add_row("high", device.high, "", "");
     add_row("normal", device.normal, "", "");
   }
   add_heading("PID", "SHARE", "CLIENT");
   for (const auto& [facts, work] : activity.clients) {
-    add_row(
-        facts->pid() != 0 ? std::to_string(facts->pid()) : "-", work, std::to_string(facts->waiting()),
-        std::format("{} ({}, {})", facts->name(), facts->identity(), SizeText(facts->block_bytes())));
+    add_row(facts->pid() != 0 ? std::to_string(facts->pid()) : "-", work,
+            std::to_string(facts->waiting()),
+            std::format("{} ({}, {})", facts->name(), facts->identity(),
+                        SizeText(facts->block_bytes())));
   }
   if (activity.others_share >= 0.005) {
     text += std::format(kRow, "-", PercentText(activity.others_share), "", "", "", "", "", "",

@@ -1,11 +1,10 @@
 // Figures as people type and read them.
 #pragma once
 
-
-#include <format>
 #include <cmath>
+#include <format>
 
-#include "proto/base/types.h"
+#include "proto/base/time.h"
 
 namespace npud::npuctl {
 

@@ -1,7 +1,7 @@
 // npud.h on the client core.
 
-#include "client/tynpu/boundary.h"
 #include "npud.h"
+#include "client/tynpu/boundary.h"
 
 using npud::client::Core;
 using namespace npud::tynpu;
@@ -39,7 +39,8 @@ int32_t npud_alloc(uint64_t size, uint64_t alignment, uint32_t flags, uint64_t* 
     allocation.set_size(size);
     allocation.set_alignment(alignment);
     allocation.set_low((flags & NPUD_ALLOC_LOW) != 0);
-    const npud::client::Buffer block = Core::Get().memory().Allocate(Core::Get().Connect(), allocation);
+    const npud::client::Buffer block =
+        Core::Get().memory().Allocate(Core::Get().Connect(), allocation);
     Store(physical, block.physical);
     Store<void*>(pointer, block.pointer);
   });

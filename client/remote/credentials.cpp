@@ -20,7 +20,8 @@ std::string ReadToken(const fs::path& path) {
   std::erase(lines, "");
   if (lines.size() != 1 ||
       !std::ranges::all_of(lines[0], [](char c) { return c > ' ' && c <= '~'; })) {
-    throw Error(Code::kInvalidArgument, "{} must hold the token alone, without its name", path.native());
+    throw Error(Code::kInvalidArgument, "{} must hold the token alone, without its name",
+                path.native());
   }
   return lines[0];
 }
@@ -49,7 +50,8 @@ Credentials ReadCredentials() {
     credentials.certificate = ReadCertificates(folder / "cert.pem");
     credentials.key = ReadFile(folder / "key.pem");
     if (!tls::ParseKey(credentials.key)) {
-      throw Error(Code::kInvalidArgument, "{} holds no key in PEM form and without a password", (folder / "key.pem").native());
+      throw Error(Code::kInvalidArgument, "{} holds no key in PEM form and without a password",
+                  (folder / "key.pem").native());
     }
   }
   if ((credentials.authority + credentials.token + credentials.certificate).empty()) {

@@ -164,17 +164,22 @@ class GrpcLink : public client::Link {
       return Error(Code::kUnavailable, "the connection was closed");
     const std::string_view details = View(details_);
     if (status_ == GRPC_STATUS_UNAUTHENTICATED) {
-      return Error(Code::kUnauthenticated, "the daemon at {} says: {}; see NPUD_CREDENTIALS", address_, Printable(details));
+      return Error(Code::kUnauthenticated, "the daemon at {} says: {}; see NPUD_CREDENTIALS",
+                   address_, Printable(details));
     }
     if (status_ == GRPC_STATUS_RESOURCE_EXHAUSTED) return Error(Code::kLimit, Printable(details));
     const bool unverified = details.find("certificate verify failed") != std::string::npos ||
                             details.find("Peer name") != std::string::npos;
     if (unverified) {
-      return Error(Code::kUnauthenticated, "the certificate of the daemon at {} is not trusted: {}; see ca.pem in NPUD_CREDENTIALS", address_, DistrustOf(address_, credentials_));
+      return Error(
+          Code::kUnauthenticated,
+          "the certificate of the daemon at {} is not trusted: {}; see ca.pem in NPUD_CREDENTIALS",
+          address_, DistrustOf(address_, credentials_));
     }
     const bool mismatched = details.find("wrong version number") != std::string::npos ||
                             details.find("Socket closed") != std::string::npos;
-    return Error(Code::kUnavailable, "{}{}", Printable(details), mismatched ? "; do both sides use TLS? See NPUD_CREDENTIALS" : "");
+    return Error(Code::kUnavailable, "{}{}", Printable(details),
+                 mismatched ? "; do both sides use TLS? See NPUD_CREDENTIALS" : "");
   }
 
   const std::string address_;

@@ -1,11 +1,13 @@
 #include "client/tynpu/boundary.h"
 
+#include "proto/base/job_checks.h"
+
 namespace npud::tynpu {
 
 client::JobOptions OptionsFor(E_TY_NpuID device, std::optional<uint32_t> priority,
                               bool asynchronous) {
-  return client::OptionsFor(
-      device, priority ? std::optional(ToPriority(*priority)) : std::nullopt, asynchronous);
+  return client::OptionsFor(device, priority ? std::optional(ToPriority(*priority)) : std::nullopt,
+                            asynchronous);
 }
 
 void RunOrKeep(client::ApiState& library, client::Task& task, std::span<client::Argument> arguments,

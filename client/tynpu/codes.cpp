@@ -7,7 +7,7 @@ namespace npud::tynpu {
 
 int32_t NpuCode(Code code) {
   switch (code) {
-    // clang-format off
+      // clang-format off
     case Code::kUnknownFormat:   return TY_ERR_NPU_FORMAT_NOT_MATCH;
     case Code::kNullPointer:
     case Code::kInvalidArgument: return TY_ERR_NPU_INVALID_PARAM;
@@ -44,7 +44,7 @@ int32_t NpuCode(Code code) {
 int32_t CvCode(Code code) {
   const auto as_int = [](E_TY_CV_Error error) { return static_cast<int32_t>(error); };
   switch (code) {
-    // clang-format off
+      // clang-format off
     case Code::kNotInitialised:  return as_int(TY_ERR_CV_UNINITIALIZE);
     case Code::kNullPointer:     return as_int(TY_ERR_CV_NULL_PTR);
     case Code::kUnknownFormat:   return as_int(TY_ERR_CV_NOT_SUPPORT);

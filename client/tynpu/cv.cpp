@@ -33,7 +33,8 @@ ImageLayout LayoutOf(const T_TY_Image& image) {
   const ImageLayout layout(ToImage(image.desc));
   if (layout.width < TY_CV_MIN_IMG_WIDTH || layout.width > TY_CV_MAX_IMG_WIDTH ||
       layout.height < TY_CV_MIN_IMG_HEIGHT || layout.height > TY_CV_MAX_IMG_HEIGHT) {
-    throw Error(Code::kInvalidArgument, "an image is {}x{}; its sides must be from {} to {}", layout.width, layout.height, TY_CV_MIN_IMG_WIDTH, TY_CV_MAX_IMG_WIDTH);
+    throw Error(Code::kInvalidArgument, "an image is {}x{}; its sides must be from {} to {}",
+                layout.width, layout.height, TY_CV_MIN_IMG_WIDTH, TY_CV_MAX_IMG_WIDTH);
   }
   return layout;
 }
@@ -50,7 +51,8 @@ int32_t Convert(const char* function, Keeps keeps, const Conversion& call) {
     npud::client::ApiState& library = Core::Get().cv();
     const auto task = library.TaskOf(npud::v1::CreateTaskRequest::kConvertImages);
     if (call.count < 1 || call.count > TY_CV_MAX_IMG_NUM) {
-      throw Error(Code::kInvalidArgument, "the count is {}; it must be from 1 to {}", call.count, TY_CV_MAX_IMG_NUM);
+      throw Error(Code::kInvalidArgument, "the count is {}; it must be from 1 to {}", call.count,
+                  TY_CV_MAX_IMG_NUM);
     }
     const auto count = static_cast<size_t>(call.count);
     std::vector<Argument> arguments(2 * count);

@@ -62,7 +62,8 @@ struct Target {
     place.size = std::min(place.size, needed);
     Core::Get().memory().Locate(place, connection);
     if (place.size < needed) {
-      throw Error(Code::kInvalidArgument, "{} needs at least {} bytes, but has {}", label, needed, place.size);
+      throw Error(Code::kInvalidArgument, "{} needs at least {} bytes, but has {}", label, needed,
+                  place.size);
     }
     return place.pointer;
   }
@@ -85,8 +86,8 @@ void AddTargets(const T_TY_OpDumpInfo& selection, const OperatorInfo& info,
                 std::vector<Target>& targets) {
   constexpr std::array<std::string_view, OperatorInfo::kParts> kFields = {"inputs", "outputs",
                                                                           "weight", "quanti"};
-  const std::array<const T_TY_Mem*, OperatorInfo::kParts> mems = {selection.inputs, selection.outputs,
-                                                                  &selection.weight, &selection.quanti};
+  const std::array<const T_TY_Mem*, OperatorInfo::kParts> mems = {
+      selection.inputs, selection.outputs, &selection.weight, &selection.quanti};
   for (size_t part = 0; part < OperatorInfo::kParts; ++part) {
     if ((static_cast<uint32_t>(selection.typeMask) >> part & 1U) == 0) continue;
     size_t offset = 0;
@@ -104,16 +105,19 @@ void AddTargets(const T_TY_OpDumpInfo& selection, const OperatorInfo& info,
   }
 }
 
-std::shared_ptr<npud::client::DumpPlan> PlanDump(Model& model, std::span<T_TY_OpDumpInfo> selections) {
+std::shared_ptr<npud::client::DumpPlan> PlanDump(Model& model,
+                                                 std::span<T_TY_OpDumpInfo> selections) {
   const std::vector<OperatorInfo>& operators = model.operators();
   auto plan = std::make_shared<npud::client::DumpPlan>();
   std::vector<Target> targets;
   for (T_TY_OpDumpInfo& selection : selections) {
     const std::string_view name(selection.name, strnlen(selection.name, sizeof selection.name));
-    const auto found = std::ranges::find_if(operators,
-                                    [&](auto& each) { return each.name == name; });
+    const auto found =
+        std::ranges::find_if(operators, [&](auto& each) { return each.name == name; });
     if (found == operators.end()) {
-      throw Error(Code::kInvalidArgument, "the model has no operator \"{}\"; take the names from TY_NPU_GetOpListInfo", npud::Printable(name));
+      throw Error(Code::kInvalidArgument,
+                  "the model has no operator \"{}\"; take the names from TY_NPU_GetOpListInfo",
+                  npud::Printable(name));
     }
     selection.numInput =
         static_cast<int32_t>(std::min(found->parts[OperatorInfo::kInputs].size(), kSlots));
@@ -121,7 +125,8 @@ std::shared_ptr<npud::client::DumpPlan> PlanDump(Model& model, std::span<T_TY_Op
         static_cast<int32_t>(std::min(found->parts[OperatorInfo::kOutputs].size(), kSlots));
     const auto index = static_cast<uint32_t>(found - operators.begin());
     plan->selections.push_back(index << OperatorInfo::kParts |
-                           static_cast<uint32_t>(selection.typeMask) % (1U << OperatorInfo::kParts));
+                               static_cast<uint32_t>(selection.typeMask) %
+                                   (1U << OperatorInfo::kParts));
     AddTargets(selection, *found, targets);
   }
   const auto connection = Core::Get().Connect();
@@ -184,8 +189,7 @@ int32_t TY_NPU_GetProfileInfo(TY_NPU_TASK_HANDLE taskHandle, int32_t opProfileNu
                               int32_t* outputProfileNum, T_TY_OpProfileInfo opProfiles[]) {
   return Guarded(__func__, [&] {
     *Required(outputProfileNum, "outputProfileNum") = 0;
-    const std::span room(Required(opProfiles, "opProfiles"),
-                         ToCount(opProfileNum, "opProfileNum"));
+    const std::span room(Required(opProfiles, "opProfiles"), ToCount(opProfileNum, "opProfileNum"));
     const npud::v1::ProfileResponse profile =
         Core::Get().npu().Find<ModelTask>(ToHandle(taskHandle))->Profile();
     for (const auto& step : profile.steps()) {

@@ -1,6 +1,7 @@
 // The matrix products of fhhcp/npu.h on the client core.
 
 #include "client/tynpu/boundary.h"
+#include "proto/base/job_checks.h"
 #include "proto/tynpu/describe.h"
 
 namespace {
@@ -11,7 +12,7 @@ using npud::client::Argument;
 using npud::client::Core;
 using namespace npud::tynpu;
 
-struct MatMul {
+struct MatMul : npud::client::ApiObject {
   static constexpr npud::client::HandleKind kKind{"MatMul"};
 
   std::shared_ptr<npud::client::Task> task;
@@ -33,7 +34,9 @@ Argument ToArgument(const T_TY_Mat* matrix, std::string_view name, std::array<in
   const bool typical =
       argument.type == npud::DataType::kInt8 || argument.type == npud::DataType::kInt32;
   if (typical && matrix->rowStride != 0 && matrix->rowStride != row_bytes) {
-    throw Error(Code::kInvalidArgument, "the rowStride of {} is {}; rows must follow each other, at {} bytes", name, matrix->rowStride, row_bytes);
+    throw Error(Code::kInvalidArgument,
+                "the rowStride of {} is {}; rows must follow each other, at {} bytes", name,
+                matrix->rowStride, row_bytes);
   }
   argument.buffer.size =
       std::min(argument.buffer.size, npud::ByteSize(argument.type, shape).value_or(SIZE_MAX));
@@ -62,8 +65,9 @@ int32_t TY_NPU_CreateMatMul(const T_TY_MatMulCfg* matMulCfg,
     request.mutable_mat_mul()->set_max_n(matMulCfg->maxN);
     request.mutable_mat_mul()->set_max_k(matMulCfg->maxK);
     npud::client::ApiState& library = Core::Get().npu();
-    auto task = std::make_shared<npud::client::Task>(library.Connect(), request);
-    *handle = ToPointer(library.Keep(std::make_shared<MatMul>(MatMul{std::move(task), priority})));
+    auto task = npud::client::Task::Create(library.Connect(), request);
+    *handle =
+        ToPointer(library.Keep(std::make_shared<MatMul>(MatMul{{}, std::move(task), priority})));
   });
 }
 

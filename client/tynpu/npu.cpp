@@ -5,6 +5,8 @@
 #include <boost/container/small_vector.hpp>
 
 #include "client/tynpu/boundary.h"
+#include "proto/base/job_checks.h"
+#include "proto/tensor/model_checks.h"
 #include "proto/tynpu/describe.h"
 
 namespace {
@@ -56,7 +58,10 @@ Arguments ArgumentsOf(const ForwardCall& call, const npud::ModelInfo& model) {
     if (!model.inputs[i].takes_image) continue;
     if (input.descIn.type != E_TY_BLOB_IMAGE &&
         input.descIn.type != E_TY_BLOB_IMAGE_WITH_PRE_PROC) {
-      throw Error(Code::kInputMismatch, "input \"{}\" takes an image; set descIn.type to E_TY_BLOB_IMAGE, and fill in descIn.img", model.inputs[i].name);
+      throw Error(
+          Code::kInputMismatch,
+          "input \"{}\" takes an image; set descIn.type to E_TY_BLOB_IMAGE, and fill in descIn.img",
+          model.inputs[i].name);
     }
     arguments.back().image = ToImage(input.descIn.img);
   }

@@ -6,7 +6,7 @@ namespace npud::xmedia {
 
 int32_t ClCode(Code code) {
   switch (code) {
-    // clang-format off
+      // clang-format off
     case Code::kNullPointer:
     case Code::kUnknownFormat:
     case Code::kUnknownHandle:

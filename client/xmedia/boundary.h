@@ -6,10 +6,10 @@
 
 namespace npud::xmedia {
 
-using client::VendorError;
 using client::Required;
 using client::ToHandle;
 using client::ToPointer;
+using client::VendorError;
 
 int32_t ClCode(Code code);
 
@@ -20,7 +20,7 @@ int32_t Guarded(const char* function, const Body& body) {
 
 inline client::ApiState& Cl() { return client::Core::Get().xmedia(); }
 
-struct Context {
+struct Context : client::ApiObject {
   static constexpr client::HandleKind kKind{"context"};
 
   uint32_t device = 0;

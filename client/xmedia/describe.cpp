@@ -1,8 +1,9 @@
 #include "client/xmedia/describe.h"
 
+#include <algorithm>
 #include <cstddef>
 
-#include "proto/base/checks.h"
+#include "proto/tensor/model_checks.h"
 
 namespace npud::xmedia {
 namespace {
@@ -16,7 +17,7 @@ static_assert(sizeof(xmedia_cl_tensor_info_inout) == (kWide ? 32 : 16));
 
 xmedia_cl_data_type TypeOf(DataType type) {
   switch (type) {
-    // clang-format off
+      // clang-format off
     case DataType::kInt8:    return XMEDIA_CL_INT8;
     case DataType::kUint8:   return XMEDIA_CL_UINT8;
     case DataType::kInt16:   return XMEDIA_CL_INT16;
@@ -32,10 +33,14 @@ xmedia_cl_data_type TypeOf(DataType type) {
 void CheckTensor(const TensorInfo& info, std::string_view kind) {
   CheckFixed(info, kind, /*below_4_gib=*/true);
   if (TypeOf(info.type) == XMEDIA_CL_DATA_TYPE_END) {
-    throw Error(Code::kUnsupportedType, "{} \"{}\" is {}, which xmedia_cl has no type for; change it with `npuctl pack --{}-type`", kind, info.name, TraitsOf(info.type).name, kind);
+    throw Error(
+        Code::kUnsupportedType,
+        "{} \"{}\" is {}, which xmedia_cl has no type for; change it with `npuctl pack --{}-type`",
+        kind, info.name, TraitsOf(info.type).name, kind);
   }
   if (info.item_shape->size() > XMEDIA_CL_MAX_DIMS_NUM) {
-    throw Error(Code::kUnsupported, "{} \"{}\" has {} dimensions, and xmedia_cl allows {}", kind, info.name, info.item_shape->size(), XMEDIA_CL_MAX_DIMS_NUM);
+    throw Error(Code::kUnsupported, "{} \"{}\" has {} dimensions, and xmedia_cl allows {}", kind,
+                info.name, info.item_shape->size(), XMEDIA_CL_MAX_DIMS_NUM);
   }
 }
 
@@ -64,8 +69,7 @@ xmedia_cl_tensor Describe(const TensorInfo& info, uint32_t id) {
 
 uint32_t MaxBatch(const ModelInfo& model) {
   if (model.max_batch > 1) return static_cast<uint32_t>(model.max_batch);
-  const bool free = std::ranges::any_of(model.inputs,
-                                [](auto& input) { return input.batched(); });
+  const bool free = std::ranges::any_of(model.inputs, [](auto& input) { return input.batched(); });
   return free ? XMEDIA_CL_BATCH_NUM : 1;
 }
 

@@ -8,7 +8,7 @@ namespace npud::xmedia {
 
 inline int32_t ErrCode(Code code) {
   switch (code) {
-    // clang-format off
+      // clang-format off
     case Code::kNullPointer:     return XMEDIA_ERRCODE_NULL_PTR;
     case Code::kInvalidArgument: return XMEDIA_ERRCODE_INVALID_PARAM;
     case Code::kUnknownHandle:   return XMEDIA_ERRCODE_BAD_ADDRESS;

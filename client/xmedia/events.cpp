@@ -73,7 +73,8 @@ xmedia_cl_s32 xmedia_cl_wait_for_events(xmedia_cl_u32 count, xmedia_cl_event* ev
     for (const auto& event : awaited) event->Wait();
     for (size_t i = 0; i < count; ++i) {
       if (awaited[i]->Wait() == XMEDIA_CL_FAILED)
-        throw VendorError(XMEDIA_CL_WAIT_EVENT_FAILED, "the run of event {} failed: {}", i, awaited[i]->failure());
+        throw VendorError(XMEDIA_CL_WAIT_EVENT_FAILED, "the run of event {} failed: {}", i,
+                          awaited[i]->failure());
     }
   });
 }

@@ -21,7 +21,8 @@ void WriteProfile(const v1::ProfileResponse& profile, bool in_detail) {
   for (const auto& step : profile.steps()) {
     total += step.duration_us();
     if (in_detail)
-      text += Format("{}\t{}\t{}\t{}\n", step.name(), step.type(), std::llround(step.start_us()), std::llround(step.duration_us()));
+      text += Format("{}\t{}\t{}\t{}\n", step.name(), step.type(), std::llround(step.start_us()),
+                     std::llround(step.duration_us()));
   }
   const char* folder = std::getenv("NPUD_PROFILE_DIR");
   WriteFile(std::filesystem::path(folder != nullptr ? folder : "") /
@@ -38,7 +39,9 @@ class Graph::Run {
     for (const Port& port : ports) {
       const bool input = arguments_.size() < input_count;
       if (port.address == nullptr && port.size > 0) {
-        throw VendorError(XMEDIA_CL_INVALID_OPERATION, "\"{}\" has no buffer; call xmedia_cl_graph_set_inout first", port.info->name);
+        throw VendorError(XMEDIA_CL_INVALID_OPERATION,
+                          "\"{}\" has no buffer; call xmedia_cl_graph_set_inout first",
+                          port.info->name);
       }
       const size_t items = port.info->batched() ? batch : 1;
       arguments_.push_back({{0, port.address, items * port.size}});
@@ -75,7 +78,8 @@ class Graph::Run {
     client::Buffer buffer{0, port.address, needed};
     memory.Locate(buffer, *Cl().Connect());
     if (buffer.size < needed)
-      throw Error(Code::kInputMismatch, "\"{}\" needs {} bytes for this batch, but has {}", port.info->name, needed, buffer.size);
+      throw Error(Code::kInputMismatch, "\"{}\" needs {} bytes for this batch, but has {}",
+                  port.info->name, needed, buffer.size);
     dense.bytes.resize(batch_ * port.size);
     for (size_t i = 0; input && i < batch_; ++i)
       std::copy_n(dense.Item(i), port.size, &dense.bytes[i * port.size]);
@@ -125,7 +129,8 @@ void Graph::Bind(const xmedia_cl_tensor_info_inout* inputs,
                         std::string_view kind) {
     if (side == nullptr) return;
     if (side->num != count)
-      throw Error(Code::kInvalidArgument, "the number of {}s is {}, but must be {}", kind, side->num, count);
+      throw Error(Code::kInvalidArgument, "the number of {}s is {}, but must be {}", kind,
+                  side->num, count);
     for (size_t i = 0; i < count; ++i) {
       if (Required(side->tensor, "tensor")[i].addr == nullptr)
         throw Error(Code::kNullPointer, "the addr of {} {} is null", kind, i);
@@ -146,7 +151,8 @@ void Graph::Bind(const xmedia_cl_tensor_info_inout* inputs,
 
 void Graph::SetBatch(uint32_t input, uint32_t batch) {
   if (input >= info().inputs.size())
-    throw Error(Code::kInvalidArgument, "there is no input {}; the model has {}", input, info().inputs.size());
+    throw Error(Code::kInvalidArgument, "there is no input {}; the model has {}", input,
+                info().inputs.size());
   const Lock lock(mutex_);
   CheckBatch(ports_[input], batch);
   ports_[input].batch = batch;
@@ -202,7 +208,10 @@ std::shared_ptr<Event> Graph::Submit() {
 void Graph::CheckBatch(const Port& port, uint32_t batch) const {
   const uint32_t maximum = port.info->batched() ? MaxBatch(info()) : 1;
   if (batch >= 1 && batch <= maximum) return;
-  throw VendorError(batch == 0 ? XMEDIA_CL_INVALID_VALUE : XMEDIA_CL_OUT_OF_MAX_BATCH, "the batch of input \"{}\" is {}, but must be from 1 to {}; see `npuctl pack --max-batch`", port.info->name, batch, maximum);
+  throw VendorError(
+      batch == 0 ? XMEDIA_CL_INVALID_VALUE : XMEDIA_CL_OUT_OF_MAX_BATCH,
+      "the batch of input \"{}\" is {}, but must be from 1 to {}; see `npuctl pack --max-batch`",
+      port.info->name, batch, maximum);
 }
 
 uint32_t Graph::Batch() const {
@@ -210,7 +219,8 @@ uint32_t Graph::Batch() const {
   for (const Port& port : std::span(ports_).first(info().inputs.size())) {
     if (!port.info->batched()) continue;
     if (batch != 0 && batch != port.batch)
-      throw Error(Code::kInvalidArgument, "the inputs have batches of {} and {}; set the same for each", batch, port.batch);
+      throw Error(Code::kInvalidArgument,
+                  "the inputs have batches of {} and {}; set the same for each", batch, port.batch);
     batch = port.batch;
   }
   return std::max(batch, 1U);

@@ -6,7 +6,7 @@
 namespace npud::xmedia {
 
 // A run that has been submitted. Thread-safe.
-class Event {
+class Event : public client::ApiObject {
  public:
   static constexpr client::HandleKind kKind{"event"};
 
@@ -36,7 +36,7 @@ class Event {
 };
 
 // Thread-safe.
-class Graph {
+class Graph : public client::ApiObject {
  public:
   static constexpr client::HandleKind kKind{"graph"};
 

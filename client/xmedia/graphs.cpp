@@ -4,6 +4,7 @@
 #include "client/xmedia/graph.h"
 #include "proto/base/files.h"
 #include "proto/model_format/packed_file.h"
+#include "proto/tensor/model_checks.h"
 #include "xmedia_errcode.h"
 
 namespace {
@@ -36,7 +37,9 @@ struct Source {
       bytes.size = static_cast<size_t>(*length);
       client::Core::Get().memory().Locate(bytes, *Cl().Connect());
       if (bytes.size < *length)
-        throw Error(Code::kModelMalformed, "the packed model is truncated: it has {} of its {} bytes", bytes.size, *length);
+        throw Error(Code::kModelMalformed,
+                    "the packed model is truncated: it has {} of its {} bytes", bytes.size,
+                    *length);
     }
     CheckModelSize(static_cast<int64_t>(bytes.size));
     return {bytes.pointer, bytes.size};
@@ -84,7 +87,7 @@ int32_t QueryInfo(const char* function, Source source, void* info, xmedia_cl_mod
     auto& result = *static_cast<xmedia_cl_mem_info*>(Required(info, "info"));
     if (type != XMEDIA_CL_MEM_INFO)
       throw VendorError(XMEDIA_CL_UNSUPPORT_INFO_TYPE,
-                    "the only type of information is XMEDIA_CL_MEM_INFO");
+                        "the only type of information is XMEDIA_CL_MEM_INFO");
     Mapping keeper;
     Graph graph(source.Read(keeper),
                 0);  // only the daemon's engine can work out the outputs' sizes
@@ -101,7 +104,7 @@ int32_t QueryInfo(const char* function, Source source, void* info, xmedia_cl_mod
 void CheckPresent(const std::string& private_data) {
   if (private_data.empty())
     throw VendorError(XMEDIA_CL_PRIVATE_DATA_NULL,
-                  "the model has no private data; see `npuctl pack --private-data`");
+                      "the model has no private data; see `npuctl pack --private-data`");
 }
 
 int32_t CopyPrivateData(const char* function, Source source, void* data, uint32_t size) {
@@ -110,7 +113,9 @@ int32_t CopyPrivateData(const char* function, Source source, void* data, uint32_
     const std::string bytes = onnx::PrivateData(source.Read(keeper));
     CheckPresent(bytes);
     if (size < bytes.size())
-      throw VendorError(XMEDIA_CL_PRIVATE_DATA_SIZE_ERROR, "the private data have {} bytes, and there is room for {}", bytes.size(), size);
+      throw VendorError(XMEDIA_CL_PRIVATE_DATA_SIZE_ERROR,
+                        "the private data have {} bytes, and there is room for {}", bytes.size(),
+                        size);
     bytes.copy(static_cast<char*>(Required(data, "data")), bytes.size());
   });
 }
@@ -121,7 +126,8 @@ int32_t GetTensors(const char* function, xmedia_cl_graph handle, bool inputs, ui
     const auto graph = FindGraph(handle);
     const size_t own = (inputs ? graph->info().inputs : graph->info().outputs).size();
     if (count != 0 && count < own)
-      throw Error(Code::kInvalidArgument, "the count is {}, but must be 0, or the model's {}", count, own);
+      throw Error(Code::kInvalidArgument, "the count is {}, but must be 0, or the model's {}",
+                  count, own);
     Required(description, "the description")->num = static_cast<uint32_t>(own);
     if (count == 0) return;
     Required(description->tensor, "tensor");
@@ -229,7 +235,8 @@ xmedia_cl_s32 xmedia_cl_graph_set_dynamic_batch_size(xmedia_cl_graph graph,
   return Guarded(__func__, [&] {
     Required(Required(inputs, "inputs")->current_batch, "current_batch");
     if (index >= inputs->num)
-      throw Error(Code::kInvalidArgument, "the index is {}, and there are {} inputs", index, inputs->num);
+      throw Error(Code::kInvalidArgument, "the index is {}, and there are {} inputs", index,
+                  inputs->num);
     FindGraph(graph)->SetBatch(index, batch);
     inputs->current_batch[index] = batch;
   });

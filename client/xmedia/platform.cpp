@@ -8,7 +8,7 @@ using namespace npud;
 using namespace npud::xmedia;
 
 // Programs register it on one context and read it back from others.
-struct Workspace {
+struct Workspace : client::ApiObject {
   static constexpr client::HandleKind kKind{"workspace"};
 
   Mutex mutex;
@@ -46,7 +46,7 @@ xmedia_cl_s32 xmedia_cl_get_device_ids(xmedia_cl_device_type_e type, xmedia_cl_d
     Required(count, "count");
     if (type != XMEDIA_CL_DEVICE_NPU && type != XMEDIA_CL_DEVICE_ALL) {
       throw VendorError(XMEDIA_CL_INVALID_DEVICE_TYPE,
-                    "each of the daemon's devices counts as an NPU; ask for those, or for all");
+                        "each of the daemon's devices counts as an NPU; ask for those, or for all");
     }
     const uint32_t all = Cl().Connect()->device_count();
     // The array has room for the count that the first call gave, or for fewer if the caller says
@@ -70,7 +70,7 @@ xmedia_cl_context xmedia_cl_create_context(xmedia_cl_u32 count, xmedia_cl_device
   const int32_t code = Guarded(__func__, [&] {
     if (count == 0) throw Error(Code::kInvalidArgument, "a context needs a device");
     context = ToPointer<xmedia_cl_context>(
-        Cl().Keep(std::make_shared<Context>(Context{NumberOf(*Required(devices, "devices"))})));
+        Cl().Keep(std::make_shared<Context>(Context{{}, NumberOf(*Required(devices, "devices"))})));
   });
   if (error != nullptr) *error = code;
   return context;

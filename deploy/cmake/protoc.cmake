@@ -1,7 +1,7 @@
-# npud_add_protos(TARGET [LITE] ROOT dir PROTOS file... [SERVICES file...])
+# npud_add_protos(TARGET [LITE] ROOT dir PROTOS file...)
 # A static library of the code for .proto files, which are named relative to ROOT.
 function(npud_add_protos target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg LITE ROOT "PROTOS;SERVICES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg LITE ROOT PROTOS)
   set(out ${CMAKE_CURRENT_BINARY_DIR}/${target})
   file(MAKE_DIRECTORY ${out})
   list(TRANSFORM arg_PROTOS PREPEND ${arg_ROOT}/ OUTPUT_VARIABLE inputs)
@@ -17,14 +17,23 @@ function(npud_add_protos target)
   else()
     target_link_libraries(${target} PUBLIC protobuf::libprotobuf)
   endif()
+endfunction()
 
-  foreach(service IN LISTS arg_SERVICES)
-    find_program(GRPC_CPP_PLUGIN grpc_cpp_plugin REQUIRED)
-    string(REGEX REPLACE "(.+)\\.proto" "${out}/\\1.grpc.pb" stem ${service})
-    add_custom_command(OUTPUT ${stem}.cc ${stem}.h DEPENDS ${inputs} VERBATIM
-      COMMAND protobuf::protoc -I${arg_ROOT} --plugin=protoc-gen-grpc=${GRPC_CPP_PLUGIN}
-        --grpc_out=${out} ${arg_ROOT}/${service})
-    target_sources(${target} PRIVATE ${stem}.cc)
-    target_link_libraries(${target} PUBLIC PkgConfig::GRPC)
-  endforeach()
+# npud_add_services(TARGET MESSAGES ROOT dir PROTOS file...)
+# A static library of the gRPC classes for .proto files whose messages are in the target MESSAGES.
+function(npud_add_services target messages)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" ROOT PROTOS)
+  find_program(GRPC_CPP_PLUGIN grpc_cpp_plugin REQUIRED)
+  set(out ${CMAKE_CURRENT_BINARY_DIR}/${target})
+  file(MAKE_DIRECTORY ${out})
+  list(TRANSFORM arg_PROTOS PREPEND ${arg_ROOT}/ OUTPUT_VARIABLE inputs)
+  list(TRANSFORM arg_PROTOS REPLACE "(.+)\\.proto" "${out}/\\1.grpc.pb.cc" OUTPUT_VARIABLE sources)
+  list(TRANSFORM sources REPLACE "cc$" h OUTPUT_VARIABLE headers)
+  add_custom_command(OUTPUT ${sources} ${headers} DEPENDS ${inputs} VERBATIM
+    COMMAND protobuf::protoc -I${arg_ROOT} --plugin=protoc-gen-grpc=${GRPC_CPP_PLUGIN} --grpc_out=${out} ${inputs})
+  add_library(${target} STATIC ${sources})
+  target_include_directories(${target} SYSTEM PUBLIC ${out})
+  # Most of this code is stubs that nobody calls, and they are slow to optimise.
+  target_compile_options(${target} PRIVATE -w -O1)
+  target_link_libraries(${target} PUBLIC ${messages} PkgConfig::GRPC)
 endfunction()

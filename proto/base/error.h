@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <expected>
 #include <stdexcept>
+#include <utility>
 
 #include "proto/base/text.h"
 
@@ -65,7 +66,7 @@ using Result = std::expected<T, Error>;
 template <typename T>
 T ValueOrThrow(Result<T> result) {
   if (!result) throw Error(result.error());
-  return std::move(*result);
+  if constexpr (!std::is_void_v<T>) return std::move(*result);
 }
 
 // For the boundaries that no exception may cross.

@@ -32,7 +32,8 @@ std::string ReadFile(const fs::path& path) {
 std::string ReadTextFile(const fs::path& path) {
   std::string text = ReadFile(path);
   if (text.find('\0') != std::string::npos) {
-    throw Error(Code::kInvalidArgument, "{} is UTF-16, or no text; save it as UTF-8", path.native());
+    throw Error(Code::kInvalidArgument, "{} is UTF-16, or no text; save it as UTF-8",
+                path.native());
   }
   if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
   return text;

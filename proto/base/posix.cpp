@@ -2,11 +2,15 @@
 
 #include <fcntl.h>
 #include <linux/futex.h>
+#include <linux/magic.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <climits>
 
@@ -54,6 +58,18 @@ void Seal(const Descriptor& memory_file, int more_seals) {
   if (fcntl(memory_file.get(), F_ADD_SEALS, F_SEAL_SEAL | more_seals) != 0) {
     throw SystemError("seal shared memory");
   }
+}
+
+std::optional<uint64_t> SealedFileSize(const Descriptor& file) {
+  constexpr int kSizeSeals = F_SEAL_SHRINK | F_SEAL_GROW;
+  const int seals = fcntl(file.get(), F_GET_SEALS);
+  struct stat facts{};
+  struct statfs system{};
+  if (seals < 0 || (seals & kSizeSeals) != kSizeSeals || fstatfs(file.get(), &system) != 0 ||
+      system.f_type != TMPFS_MAGIC || fstat(file.get(), &facts) != 0) {
+    return {};
+  }
+  return facts.st_size;
 }
 
 void WriteAll(int fd, std::span<const std::byte> bytes, std::string_view action) {

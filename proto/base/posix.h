@@ -1,14 +1,16 @@
 // Owners of descriptors and mappings, and the means to wait for another process.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <utility>
 
-#include "proto/base/types.h"
+#include "proto/base/time.h"
 
 namespace npud {
 
@@ -61,6 +63,10 @@ class Mapping {
 // A memory file of zeros whose size nobody can change. It takes further seals until Seal().
 Descriptor CreateMemoryFile(const char* name, uint64_t size);
 void Seal(const Descriptor& memory_file, int more_seals = 0);
+
+// Returns the size of a file that a peer has sent, if it is a memory file whose size is sealed. Any
+// other kind of file could stall a reader, or shrink under a mapping and so crash it.
+std::optional<uint64_t> SealedFileSize(const Descriptor& file);
 
 void WriteAll(int fd, std::span<const std::byte> bytes, std::string_view action);
 size_t PageSize();

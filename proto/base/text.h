@@ -3,14 +3,13 @@
 
 #include <fmt/core.h>
 
-#include <format>
 #include <string>
 #include <string_view>
 
 namespace npud {
 
 template <typename... Values>
-using FormatString = std::format_string<const Values&...>;
+using FormatString = fmt::format_string<const Values&...>;
 
 std::string VFormat(fmt::string_view format, fmt::format_args values);
 

@@ -2,8 +2,8 @@
 
 #include <charconv>
 
-#include "proto/base/checks.h"
 #include "proto/base/files.h"
+#include "proto/tensor/model_checks.h"
 
 namespace npud::onnx {
 namespace {
@@ -15,7 +15,9 @@ std::span<const std::byte> PartOfFile(const Tensor& tensor, const fs::path& fold
   for (const Entry& entry : tensor.external_data()) entries[entry.key()] = entry.value();
   const fs::path location = fs::path(entries["location"]).lexically_normal();
   if (location.empty() || location.is_absolute() || *location.begin() == "..") {
-    throw Error(Code::kModelUnusable, R"(tensor "{}" lies in "{}", which is not within the model's folder)", Printable(tensor.name()), Printable(entries["location"]));
+    throw Error(Code::kModelUnusable,
+                R"(tensor "{}" lies in "{}", which is not within the model's folder)",
+                Printable(tensor.name()), Printable(entries["location"]));
   }
   file = MapFile(folder / location);
   const auto number = [&](const char* key, uint64_t otherwise) {
@@ -29,7 +31,8 @@ std::span<const std::byte> PartOfFile(const Tensor& tensor, const fs::path& fold
   const uint64_t offset = number("offset", 0);
   const uint64_t length = number("length", size - offset);
   if (offset > size || length > size - offset) {
-    throw Error(Code::kModelMalformed, "tensor \"{}\" reaches past the end of {}", Printable(tensor.name()), Printable(location.native()));
+    throw Error(Code::kModelMalformed, "tensor \"{}\" reaches past the end of {}",
+                Printable(tensor.name()), Printable(location.native()));
   }
   return file.bytes().subspan(offset, length);
 }

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "proto/base/checks.h"
 #include "proto/model_format/packed_file.h"
+#include "proto/tensor/model_checks.h"
 
 namespace npud::onnx {
 namespace {
@@ -17,7 +17,8 @@ std::string_view Trimmed(std::string_view file) {
   const uint64_t length =
       PackedLength(reinterpret_cast<const std::byte*>(file.data())).value_or(file.size());
   if (length > file.size()) {
-    throw Error(Code::kModelMalformed, "the packed model is truncated: it has {} of its {} bytes", file.size(), length);
+    throw Error(Code::kModelMalformed, "the packed model is truncated: it has {} of its {} bytes",
+                file.size(), length);
   }
   return file.substr(0, length);
 }
@@ -36,7 +37,10 @@ void RefuseOtherFormats(std::string_view file) {
   }};
   for (const Mark& mark : kVendorMarks) {
     if (file.substr(std::min(mark.offset, file.size())).starts_with(mark.text)) {
-      throw Error(Code::kModelUnusable, "the model is compiled for {} and runs only there; give npud the ONNX file that it was compiled from, under any name", mark.format);
+      throw Error(Code::kModelUnusable,
+                  "the model is compiled for {} and runs only there; give npud the ONNX file that "
+                  "it was compiled from, under any name",
+                  mark.format);
     }
   }
   if (file.starts_with("version https://git-lfs")) {
@@ -104,7 +108,8 @@ Model ParseModel(std::span<const std::byte> bytes) {
   Model model;
   if (!model.ParseFromArray(file.data(), static_cast<int>(file.size())) || !model.has_graph()) {
     RefuseOtherFormats(file);
-    throw Error(Code::kModelMalformed, "the model's {} bytes are truncated, or are not an ONNX file", file.size());
+    throw Error(Code::kModelMalformed,
+                "the model's {} bytes are truncated, or are not an ONNX file", file.size());
   }
   return model;
 }
@@ -178,11 +183,16 @@ void RefuseFiles(Model& model) {
   model.clear_training_info();
   ForEachTensor(model, [](const Tensor& tensor) {
     if (!IsExternal(tensor)) return;
-    throw Error(Code::kModelUnusable, "tensor \"{}\" keeps its data in another file, which npud will not read; make it one file with `npuctl pack`", Printable(tensor.name()));
+    throw Error(Code::kModelUnusable,
+                "tensor \"{}\" keeps its data in another file, which npud will not read; make it "
+                "one file with `npuctl pack`",
+                Printable(tensor.name()));
   });
   ForEachNode(model, [](const Node& node) {
     if (node.op_type() != "EPContext") return;
-    throw Error(Code::kModelUnusable, "the model is precompiled for one execution provider (EPContext); load the ONNX model that it was made from");
+    throw Error(Code::kModelUnusable,
+                "the model is precompiled for one execution provider (EPContext); load the ONNX "
+                "model that it was made from");
   });
 }
 

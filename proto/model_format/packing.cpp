@@ -16,7 +16,9 @@ constexpr size_t kMaxJsonBytes = 1U << 20U;
 // The library would cast one to an integer or a float without a look.
 bool RefuseHugeNumber(int /*depth*/, Json::parse_event_t /*event*/, const Json& value) {
   if (value.is_number() && std::abs(value.get<double>()) > 0x1p62)
-    throw Error(Code::kModelMalformed, "the model's packing has the number {}, which is too large; pack it again", value.dump());
+    throw Error(Code::kModelMalformed,
+                "the model's packing has the number {}, which is too large; pack it again",
+                value.dump());
   return true;
 }
 
@@ -33,10 +35,11 @@ Preprocessing ParseImage(const Json& json) {
 }
 
 TensorInfo& Named(std::vector<TensorInfo>& infos, const std::string& name) {
-  const auto found =
-      std::ranges::find_if(infos, [&](auto& info) { return info.name == name; });
+  const auto found = std::ranges::find_if(infos, [&](auto& info) { return info.name == name; });
   if (found == infos.end()) {
-    throw Error(Code::kModelUnusable, "the model is packed for \"{}\", which it no longer has; pack it again", Printable(name));
+    throw Error(Code::kModelUnusable,
+                "the model is packed for \"{}\", which it no longer has; pack it again",
+                Printable(name));
   }
   return *found;
 }
@@ -49,7 +52,10 @@ void CheckMergeable(const Packing& packing, const ModelInfo& model) {
                 "--merge cannot part an output whose size depends on the data");
   for (const TensorInfo& input : model.inputs) {
     if (input.batched() && WithOneItem(input)) continue;
-    throw Error(Code::kModelUnusable, "--merge needs the first dimension of each input free, and the others fixed, but \"{}\" has shape {}", input.name, ShapeText(input.shape.value_or(Shape{})));
+    throw Error(Code::kModelUnusable,
+                "--merge needs the first dimension of each input free, and the others fixed, but "
+                "\"{}\" has shape {}",
+                input.name, ShapeText(input.shape.value_or(Shape{})));
   }
 }
 
@@ -58,7 +64,8 @@ void CheckMergeable(const Packing& packing, const ModelInfo& model) {
 size_t IndexOfName(std::span<const std::string_view> names, std::string_view word) {
   const auto found = std::ranges::find(names, word);
   if (found != names.end()) return static_cast<size_t>(found - names.begin());
-  throw Error(Code::kInvalidArgument, R"("{}" is not one of {})", Printable(word), Join(names, ", "));
+  throw Error(Code::kInvalidArgument, R"("{}" is not one of {})", Printable(word),
+              Join(names, ", "));
 }
 
 std::string ToJson(const Packing& packing) {
@@ -82,7 +89,9 @@ std::string ToJson(const Packing& packing) {
 Packing ParsePacking(std::string_view json) try {
   const Json parsed = Json::parse(json.substr(0, kMaxJsonBytes), RefuseHugeNumber);
   if (const int64_t format = parsed.at("format"); format != kFormat) {
-    throw Error(Code::kUnsupported, "the model is packed in format {}, and this npud reads {}; upgrade npud", format, kFormat);
+    throw Error(Code::kUnsupported,
+                "the model is packed in format {}, and this npud reads {}; upgrade npud", format,
+                kFormat);
   }
   Packing packing{
       parsed.at("max_batch"), {}, parsed.at("output_limits"), parsed.value("merge", false)};
@@ -90,7 +99,8 @@ Packing ParsePacking(std::string_view json) try {
     packing.images[image.key()] = ParseImage(image.value());
   return packing;
 } catch (const Json::exception& exception) {
-  throw Error(Code::kModelMalformed, "the model's packing is damaged; pack it again: {}", Printable(exception.what()));
+  throw Error(Code::kModelMalformed, "the model's packing is damaged; pack it again: {}",
+              Printable(exception.what()));
 }
 
 void Apply(const Packing& packing, ModelInfo& model) {
@@ -99,9 +109,10 @@ void Apply(const Packing& packing, ModelInfo& model) {
     throw Error(Code::kModelUnusable, "--max-batch must be from 1 to {}", kMaxBatch);
   }
   if (packing.max_batch > 1 && !model.inputs.empty() &&
-      std::ranges::none_of(model.inputs,
-                   [](auto& input) { return input.batched(); })) {
-    throw Error(Code::kModelUnusable, "--max-batch needs a free first dimension, but input \"{}\" has shape {}", model.inputs[0].name, ShapeText(model.inputs[0].shape.value_or(Shape{})));
+      std::ranges::none_of(model.inputs, [](auto& input) { return input.batched(); })) {
+    throw Error(Code::kModelUnusable,
+                "--max-batch needs a free first dimension, but input \"{}\" has shape {}",
+                model.inputs[0].name, ShapeText(model.inputs[0].shape.value_or(Shape{})));
   }
   model.merge = packing.merge;
   if (packing.merge) CheckMergeable(packing, model);
@@ -114,7 +125,8 @@ void Apply(const Packing& packing, ModelInfo& model) {
     TensorInfo& output = Named(model.outputs, name);
     if (!ByteSize(output.type, limit) || limit.size() > kMaxRank ||
         (output.shape && !Fits(limit, *output.shape))) {
-      throw Error(Code::kModelUnusable, "output \"{}\" has shape {}, which {} contradicts", name, ShapeText(output.shape.value_or(Shape{})), ShapeText(limit));
+      throw Error(Code::kModelUnusable, "output \"{}\" has shape {}, which {} contradicts", name,
+                  ShapeText(output.shape.value_or(Shape{})), ShapeText(limit));
     }
     output.bounded = output.item_shape != limit;
     output.item_shape = limit;

@@ -13,15 +13,21 @@ void CheckGeometry(const Image& image) {
   if (std::min(image.width, image.height) < 1 ||
       std::max({image.width, image.height, image.width_stride, image.height_stride}) >
           kMaxImageSide) {
-    throw Error(Code::kInvalidArgument, "an image's sides and strides must be from 1 to {}; this one is {}x{}", kMaxImageSide, image.width, image.height);
+    throw Error(Code::kInvalidArgument,
+                "an image's sides and strides must be from 1 to {}; this one is {}x{}",
+                kMaxImageSide, image.width, image.height);
   }
   if (image.width_stride < image.width || image.height_stride < image.height) {
-    throw Error(Code::kInvalidArgument, "the strides {} and {} are less than the image's size, {}; they count pixels", image.width_stride, image.height_stride, size(image.width, image.height));
+    throw Error(Code::kInvalidArgument,
+                "the strides {} and {} are less than the image's size, {}; they count pixels",
+                image.width_stride, image.height_stride, size(image.width, image.height));
   }
   const Rect& roi = image.roi;
   if (std::min(roi.x, roi.y) < 0 || std::min(roi.width, roi.height) < 1 ||
       roi.width > image.width - roi.x || roi.height > image.height - roi.y) {
-    throw Error(Code::kInvalidArgument, "the ROI of {}x{} at ({}, {}) is empty, or reaches outside the image of {}", roi.width, roi.height, roi.x, roi.y, size(image.width, image.height));
+    throw Error(Code::kInvalidArgument,
+                "the ROI of {}x{} at ({}, {}) is empty, or reaches outside the image of {}",
+                roi.width, roi.height, roi.x, roi.y, size(image.width, image.height));
   }
 }
 
@@ -29,13 +35,17 @@ std::array<ChannelLayout, 3> ChannelsOf(const Image& image) {
   const auto pitch = static_cast<size_t>(image.width_stride);
   const size_t even_pitch = pitch + pitch % 2;
   const size_t plane = pitch * static_cast<size_t>(image.height_stride);
-  const auto chroma420 = [&](size_t first) { return ChannelLayout{plane, even_pitch, first, 2, 1, 1}; };
+  const auto chroma420 = [&](size_t first) {
+    return ChannelLayout{plane, even_pitch, first, 2, 1, 1};
+  };
   const auto luma422 = [&](size_t first) { return ChannelLayout{0, 2 * even_pitch, first, 2}; };
-  const auto chroma422 = [&](size_t first) { return ChannelLayout{0, 2 * even_pitch, first, 4, 1}; };
+  const auto chroma422 = [&](size_t first) {
+    return ChannelLayout{0, 2 * even_pitch, first, 4, 1};
+  };
   const auto packed = [&](size_t first) { return ChannelLayout{0, 3 * pitch, first, 3}; };
   const auto planar = [&](size_t index) { return ChannelLayout{index * plane, pitch}; };
   switch (image.format) {
-    // clang-format off
+      // clang-format off
     case PixelFormat::kGray:      return {planar(0), planar(0), planar(0)};
     case PixelFormat::kNv12:      return {planar(0), chroma420(0), chroma420(1)};
     case PixelFormat::kNv21:      return {planar(0), chroma420(1), chroma420(0)};
@@ -48,24 +58,32 @@ std::array<ChannelLayout, 3> ChannelsOf(const Image& image) {
     case PixelFormat::kNone:      break;
       // clang-format on
   }
-  throw Error(Code::kUnknownFormat, "the pixel format {} is unknown", image.format);
+  throw Error(Code::kUnknownFormat, "the pixel format {} is unknown",
+              std::to_underlying(image.format));
 }
 
 // Throws unless the normalised values fit the input's type.
 void CheckRange(const Preprocessing& settings, const TensorInfo& input) {
   const bool integer = input.type == DataType::kUint8 || input.type == DataType::kInt8;
   if (!integer && input.type != DataType::kFloat32 && input.type != DataType::kFloat16) {
-    throw Error(Code::kModelUnusable, "input \"{}\" is {}, but an image must be float32, float16, uint8 or int8; add --input-type", input.name, TraitsOf(input.type).name);
+    throw Error(Code::kModelUnusable,
+                "input \"{}\" is {}, but an image must be float32, float16, uint8 or int8; add "
+                "--input-type",
+                input.name, TraitsOf(input.type).name);
   }
   const float lowest = input.type == DataType::kInt8 ? -128 : 0;
   for (int32_t c = 0; c < settings.channels(); ++c) {
     const float black = -settings.mean.at(c) / settings.deviation.at(c);
     const float white = black + 255 / settings.deviation.at(c);
     if (!(settings.deviation.at(c) > 0) || !std::isfinite(black) || !std::isfinite(white)) {
-      throw Error(Code::kModelUnusable, "input \"{}\" needs a finite --mean, and a --std above 0", input.name);
+      throw Error(Code::kModelUnusable, "input \"{}\" needs a finite --mean, and a --std above 0",
+                  input.name);
     }
     if (integer && (black < lowest - 1 || white > lowest + 256 || white - black < 16)) {
-      throw Error(Code::kModelUnusable, "input \"{}\" is {}, which cannot hold pixels with this --mean and --std; they are on the scale of 0 to 255", input.name, TraitsOf(input.type).name);
+      throw Error(Code::kModelUnusable,
+                  "input \"{}\" is {}, which cannot hold pixels with this --mean and --std; they "
+                  "are on the scale of 0 to 255",
+                  input.name, TraitsOf(input.type).name);
     }
   }
 }
@@ -96,7 +114,10 @@ ImageInput::ImageInput(const Preprocessing& preprocessing, const TensorInfo& inp
   if (shape.size() != 4 || (shape[0] != 1 && !input.batched()) ||
       shape[channels_last ? 3 : 1] != channels() || std::min(side(2), side(3)) < 1 ||
       std::max(side(2), side(3)) > kMaxImageSide) {
-    throw Error(Code::kModelUnusable, "input \"{}\" has shape {}, but such an image needs 1x{}xHxW or 1xHxWx{}; fix a free dimension with --shape", input.name, ShapeText(shape), channels(), channels());
+    throw Error(Code::kModelUnusable,
+                "input \"{}\" has shape {}, but such an image needs 1x{}xHxW or 1xHxWx{}; fix a "
+                "free dimension with --shape",
+                input.name, ShapeText(shape), channels(), channels());
   }
   height = static_cast<int32_t>(side(2));
   width = static_cast<int32_t>(side(3));

@@ -8,7 +8,7 @@ namespace npud {
 
 TypeTraits TraitsOf(DataType type) {
   switch (type) {
-    // clang-format off
+      // clang-format off
     case DataType::kFloat16:    return {"float16", 16};
     case DataType::kBfloat16:   return {"bfloat16", 16};
     case DataType::kFloat32:    return {"float32", 32};
@@ -35,7 +35,8 @@ TypeTraits TraitsOf(DataType type) {
 std::string ShapeText(std::span<const int64_t> shape) {
   std::string text;
   for (const int64_t extent : shape) {
-    text += Format("{}{}", text.empty() ? "" : "x", extent == kFreeDimension ? "?" : std::to_string(extent));
+    text += Format("{}{}", text.empty() ? "" : "x",
+                   extent == kFreeDimension ? "?" : std::to_string(extent));
   }
   return text.empty() ? "scalar" : text;
 }
@@ -54,8 +55,9 @@ std::optional<size_t> ByteSize(DataType type, std::span<const int64_t> shape) {
 }
 
 bool Fits(std::span<const int64_t> shape, std::span<const int64_t> declared) {
-  return std::ranges::equal(shape, declared,
-      [](int64_t given, int64_t own) { return own == kFreeDimension || own == given; });
+  return std::ranges::equal(shape, declared, [](int64_t given, int64_t own) {
+    return own == kFreeDimension || own == given;
+  });
 }
 
 bool IsFixed(const std::optional<Shape>& shape) {

@@ -1,10 +1,11 @@
 #include "proto/tynpu/describe.h"
 
-#include <ranges>
 #include <algorithm>
 #include <cstring>
+#include <ranges>
 
-#include "proto/base/checks.h"
+#include "proto/base/limits.h"
+#include "proto/tensor/model_checks.h"
 
 namespace npud::tynpu {
 namespace {
@@ -49,10 +50,16 @@ T_TY_BlobDesc ToBlob(const TensorInfo& info, std::string_view kind) {
   blob.tensor = DescribeInner({info.name, info.type, info.item_shape});
   blob.tensor.format = LayoutOf(*info.item_shape);
   if (blob.tensor.dataType == E_TY_DT_UNDEFINED) {
-    throw Error(Code::kUnsupportedType, "{} \"{}\" is {}, which TY_NPU has no type for; change it with `npuctl pack --{}-type`", kind, info.name, TraitsOf(info.type).name, kind);
+    throw Error(
+        Code::kUnsupportedType,
+        "{} \"{}\" is {}, which TY_NPU has no type for; change it with `npuctl pack --{}-type`",
+        kind, info.name, TraitsOf(info.type).name, kind);
   }
   if (info.item_shape->size() > TY_NPU_MAX_TENSOR_DIM_CNT) {
-    throw Error(Code::kUnsupported, "{} \"{}\" has {} dimensions, and TY_NPU allows {}; reshape it in the model, or run it through gRPC", kind, info.name, info.item_shape->size(), TY_NPU_MAX_TENSOR_DIM_CNT);
+    throw Error(Code::kUnsupported,
+                "{} \"{}\" has {} dimensions, and TY_NPU allows {}; reshape it in the model, or "
+                "run it through gRPC",
+                kind, info.name, info.item_shape->size(), TY_NPU_MAX_TENSOR_DIM_CNT);
   }
   return blob;
 }
@@ -82,7 +89,7 @@ DataType ToType(E_TY_DataType type) {
   for (const auto& [ours, vendors] : kTypes) {
     if (vendors == type) return ours;
   }
-  throw Error(Code::kUnsupportedType, "the data type {} is unknown", type);
+  throw Error(Code::kUnsupportedType, "the data type {} is unknown", std::to_underlying(type));
 }
 
 Image ToImage(const T_TY_ImgDesc& description) {
@@ -96,7 +103,9 @@ Image ToImage(const T_TY_ImgDesc& description) {
             description.picHeightStride,
             {roi.x, roi.y, roi.width, roi.height}};
   }
-  throw Error(Code::kUnknownFormat, "the pixel format {} is none of grey, NV12, NV21, YUYV, UYVY, RGB and BGR", description.picFormat);
+  throw Error(Code::kUnknownFormat,
+              "the pixel format {} is none of grey, NV12, NV21, YUYV, UYVY, RGB and BGR",
+              std::to_underlying(description.picFormat));
 }
 
 T_TY_ImgDesc FromImage(const Image& image) {

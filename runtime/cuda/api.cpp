@@ -38,10 +38,11 @@ void Check(const char* name, int result) {
   take_error();  // or the engine would find it after its next kernel on this thread
   if (std::string_view(name).starts_with("cublas"))
     throw Error(Code::kRunFailed, "{} failed with status {}", name, result);
-  throw Error(result == kNoMemory ? Code::kOutOfMemory : Code::kRunFailed, "{} failed: {}", name, error_text(result));
+  throw Error(result == kNoMemory ? Code::kOutOfMemory : Code::kRunFailed, "{} failed: {}", name,
+              error_text(result));
 }
 
-Owned NewStream(Priority priority) {
+CudaObject NewStream(Priority priority) {
   constexpr unsigned kNonBlocking = 1;
   int least = 0;
   int greatest = 0;

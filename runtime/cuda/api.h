@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <memory>
 
-#include "proto/base/types.h"
+#include "proto/base/job_types.h"
 
 namespace npud::cuda {
 
@@ -72,17 +72,28 @@ struct Api {
 void OpenApi(const std::filesystem::path& provider);
 const Api& Cuda();
 
+// Owns one of CUDA's opaque objects, such as a stream or a graph.
+class CudaObject {
+ public:
+  CudaObject() = default;
+  CudaObject(Opaque object, const Function<Opaque>& destroy) : object_(object, destroy.address) {}
+
+  Opaque get() const { return object_.get(); }
+
+ private:
+  std::unique_ptr<void, int (*)(Opaque)> object_{nullptr, nullptr};
+};
+
 // Makes an object with `create`, which takes the place for it and then `arguments`.
-using Owned = std::shared_ptr<void>;
 template <typename Create, typename... Arguments>
-Owned Make(const Create& create, const Function<Opaque>& destroy, Arguments... arguments) {
+CudaObject Make(const Create& create, const Function<Opaque>& destroy, Arguments... arguments) {
   Opaque object = nullptr;
   create(&object, arguments...);
-  return {object, destroy.address};
+  return {object, destroy};
 }
 
 // On the calling thread's GPU. The kernels of an urgent one overtake those of the others.
-Owned NewStream(Priority priority);
+CudaObject NewStream(Priority priority);
 
 // Waits for a stream as it goes out of scope, so that no copy outlives a failed job's memory.
 inline std::unique_ptr<void, int (*)(Opaque)> DrainOnExit(Opaque stream) {

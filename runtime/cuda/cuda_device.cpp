@@ -19,7 +19,10 @@ uint64_t Connect(const CudaSpec& spec, const std::filesystem::path& engine) {
   constexpr unsigned kYieldWhileWaiting = 2;
   const std::vector<std::string> providers = Ort::GetAvailableProviders();
   if (!std::ranges::contains(providers, "CUDAExecutionProvider")) {
-    throw Error(Code::kUnknownDevice, "{} has no CUDA provider; give --onnxruntime the library of the onnxruntime-gpu build", engine.native());
+    throw Error(
+        Code::kUnknownDevice,
+        "{} has no CUDA provider; give --onnxruntime the library of the onnxruntime-gpu build",
+        engine.native());
   }
   Ort::SessionOptions().AppendExecutionProvider_CUDA_V2(*Ort::CUDAProviderOptions());
   cuda::OpenApi(
@@ -50,14 +53,14 @@ class CudaDevice : public OnnxDevice {
   }
 
   DeviceInfo info() const override {
-    return {
-        .name = std::format("cuda:{}", spec_.index),
-        .engine = std::format("ONNX Runtime {}, CUDA{}", EngineVersion(), spec_.tf32 ? " with TF32" : ""),
-        .cores = spec_.jobs,
-        .max_mhz = static_cast<uint32_t>(max_khz_ / 1000),
-        .offloads = true,
-        .memory_budget = gpu_.budget(),
-        .memory_used = gpu_.used()};
+    return {.name = std::format("cuda:{}", spec_.index),
+            .engine = std::format("ONNX Runtime {}, CUDA{}", EngineVersion(),
+                                  spec_.tf32 ? " with TF32" : ""),
+            .cores = spec_.jobs,
+            .max_mhz = static_cast<uint32_t>(max_khz_ / 1000),
+            .offloads = true,
+            .memory_budget = gpu_.budget(),
+            .memory_used = gpu_.used()};
   }
 
   bool Multiply(const Product& product, const Lease& lease) override {
@@ -65,15 +68,15 @@ class CudaDevice : public OnnxDevice {
     return true;
   }
 
-  std::shared_ptr<void> Pin(std::span<std::byte> block) override try {
+  PinnedMemory Pin(std::span<std::byte> block) override try {
     constexpr size_t kWorthPinning = 64U << 10U;
     constexpr unsigned kForAllGpus = 1;
-    if (block.size() < kWorthPinning) return nullptr;
+    if (block.size() < kWorthPinning) return {};
     Cuda().cudaSetDevice(spec_.index);
     Cuda().cudaHostRegister(block.data(), block.size(), kForAllGpus);
-    return {block.data(), Cuda().cudaHostUnregister.address};
+    return PinnedMemory([block] { Cuda().cudaHostUnregister.address(block.data()); });
   } catch (const Error&) {
-    return nullptr;  // another device has pinned it, or else its copies are only slower
+    return {};  // another device has pinned it, or else its copies are only slower
   }
 
  private:
@@ -95,7 +98,8 @@ class CudaDevice : public OnnxDevice {
 std::unique_ptr<Device> OpenDevice(const CudaSpec& spec, const Setup& setup) try {
   return std::make_unique<CudaDevice>(spec, setup);
 } catch (const std::exception& exception) {
-  throw Error(Code::kUnknownDevice, "cannot open cuda:{}: {}", spec.index, Printable(exception.what()));
+  throw Error(Code::kUnknownDevice, "cannot open cuda:{}: {}", spec.index,
+              Printable(exception.what()));
 }
 
 }  // namespace npud::onnx

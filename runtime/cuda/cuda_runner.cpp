@@ -4,8 +4,8 @@
 
 #include <condition_variable>
 
-#include "proto/model_format/external_weights.h"
 #include "proto/base/files.h"
+#include "proto/model_format/external_weights.h"
 
 namespace npud::cuda {
 namespace {
@@ -41,7 +41,7 @@ class Weights {
     model.ParseFromArray(file.bytes().data(), static_cast<int>(file.bytes().size()));
     onnx::InlineWeights(model, graph.parent_path());
     const Arena::Current current(arena_);
-    const Owned stream = NewStream(Priority::kNormal);
+    const CudaObject stream = NewStream(Priority::kNormal);
     const auto drain = DrainOnExit(stream.get());
     for (const onnx::Tensor& weight : model.graph().initializer()) {
       Tensor tensor{weight.name(),
@@ -90,7 +90,7 @@ struct Instance {
   }
 
   Arena arena;
-  Owned stream;
+  CudaObject stream;
   Ort::Session session{nullptr};
 };
 
@@ -157,7 +157,7 @@ class Recording {
     const Ort::Status status(Ort::GetApi().RunWithBinding(instance_.session, options, binding));
     Opaque captured = nullptr;
     Cuda().cudaStreamEndCapture(stream, &captured);
-    const Owned graph(captured, Cuda().cudaGraphDestroy.address);
+    const CudaObject graph(captured, Cuda().cudaGraphDestroy);
     if (!status.IsOK()) throw Error(Code::kRunFailed, status.GetErrorMessage());
     if (!StaysOnTheGpu(captured)) throw Error(Code::kUnsupported, "part of it runs on the host");
     graph_ = Make(Cuda().cudaGraphInstantiateWithFlags, Cuda().cudaGraphExecDestroy, captured,
@@ -197,7 +197,7 @@ class Recording {
   Instance instance_;
   std::vector<Resident> inputs_;
   std::vector<Resident> outputs_;
-  Owned graph_;
+  CudaObject graph_;
 };
 
 class CudaRunner : public onnx::Runner, public std::enable_shared_from_this<CudaRunner> {

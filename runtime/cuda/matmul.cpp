@@ -1,5 +1,7 @@
 #include "runtime/cuda/matmul.h"
 
+#include "proto/base/bytes.h"
+
 namespace npud::cuda {
 namespace {
 
@@ -26,10 +28,11 @@ void Multiplier::Multiply(const Product& product) {
   const size_t n = RoundUp(product.n, kPadding);
   const size_t k = RoundUp(product.k, kPadding);
   const auto allocate = [&](size_t size) {
-    return Owned(arena_.Allocate(size), [this](void* block) { arena_.Free(block); });
+    const auto free = [this](void* block) { arena_.Free(block); };
+    return std::unique_ptr<void, decltype(free)>(arena_.Allocate(size), free);
   };
   const auto upload = [&](const int8_t* rows, size_t count, size_t padded_count) {
-    Owned block = allocate(padded_count * k);
+    auto block = allocate(padded_count * k);
     if (k == product.k) {
       cuda.cudaMemcpyAsync(block.get(), rows, count * k, kToDevice, stream_.get());
     } else {
@@ -43,11 +46,11 @@ void Multiplier::Multiply(const Product& product) {
     return Make(cuda.cublasLtMatrixLayoutCreate, cuda.cublasLtMatrixLayoutDestroy, type, rows,
                 columns, static_cast<int64_t>(rows));
   };
-  const Owned a = upload(product.a, product.m, product.m);
-  const Owned b = upload(product.b, product.n, n);
-  const Owned c = allocate(product.m * n * sizeof(int32_t));
-  const Owned c_layout = layout(kInt32, n, product.m);
-  const Owned description =
+  const auto a = upload(product.a, product.m, product.m);
+  const auto b = upload(product.b, product.n, n);
+  const auto c = allocate(product.m * n * sizeof(int32_t));
+  const CudaObject c_layout = layout(kInt32, n, product.m);
+  const CudaObject description =
       Make(cuda.cublasLtMatmulDescCreate, cuda.cublasLtMatmulDescDestroy, kComputeInt32, kInt32);
   const int32_t one = 1;
   const int32_t zero = 0;

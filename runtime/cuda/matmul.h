@@ -16,8 +16,8 @@ class Multiplier {
  private:
   Mutex mutex_;
   Arena arena_;
-  Owned stream_;
-  Owned library_;
+  CudaObject stream_;
+  CudaObject library_;
 };
 
 }  // namespace npud::cuda

@@ -1,5 +1,7 @@
 #include "runtime/cuda/memory.h"
 
+#include "proto/base/bytes.h"
+
 namespace npud::cuda {
 namespace {
 
@@ -83,7 +85,10 @@ void* Arena::Allocate(size_t size) {
   }
   Release(shed);
   if (size > gpu_.budget_ - used) {
-    throw Error(Code::kOutOfMemory, "Failed to allocate {} bytes on the GPU: {} of its budget of {} are in use; release models, or raise the device's memory option", size, used, gpu_.budget_);
+    throw Error(Code::kOutOfMemory,
+                "Failed to allocate {} bytes on the GPU: {} of its budget of {} are in use; "
+                "release models, or raise the device's memory option",
+                size, used, gpu_.budget_);
   }
   void* block = nullptr;
   const int result = Cuda().cudaMalloc.address(&block, size);

@@ -7,8 +7,10 @@
 #include <string>
 #include <vector>
 
+#include "proto/base/guards.h"
+#include "proto/base/job_types.h"
+#include "proto/base/time.h"
 #include "proto/tensor/tensor.h"
-#include "proto/base/types.h"
 
 namespace npud {
 
@@ -97,7 +99,8 @@ class Device {
   virtual bool Multiply(const Product& /*product*/, const Lease& /*lease*/) { return false; }
 
   // Readies a pool block for quick copies, for as long as the result lives. Thread-safe.
-  virtual std::shared_ptr<void> Pin(std::span<std::byte> /*block*/) { return nullptr; }
+  using PinnedMemory = Cleanup;
+  virtual PinnedMemory Pin(std::span<std::byte> /*block*/) { return {}; }
 
   // Called now and then, to give back what has lain idle. Thread-safe.
   virtual void TrimIdle() {}

@@ -5,7 +5,7 @@
 #include <functional>
 #include <string>
 
-#include "proto/base/types.h"
+#include "proto/base/job_types.h"
 
 namespace npud {
 

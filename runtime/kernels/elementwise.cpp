@@ -4,6 +4,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "proto/base/bytes.h"
 #include "runtime/kernels/parallel.h"
 
 namespace npud::elementwise {
@@ -288,8 +289,7 @@ void Apply(Operation operation, std::span<const Application> applications, const
   const int64_t parts = std::min(total, kPartsPerCore * lease.cores);
   ParallelFor(lease, static_cast<uint32_t>(parts), [&](uint32_t part) {
     int64_t tile = total * part / parts;
-    auto plan =
-        static_cast<size_t>(std::ranges::upper_bound(ends, tile) - ends.begin());
+    auto plan = static_cast<size_t>(std::ranges::upper_bound(ends, tile) - ends.begin());
     for (; tile < total * (part + 1) / parts; ++tile) {
       if (tile == ends[plan]) ++plan;
       plans[plan].Run(tile - (plan == 0 ? 0 : ends[plan - 1]), kernel, operation, table);

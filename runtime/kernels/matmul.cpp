@@ -67,8 +67,7 @@ std::span<const ProductKernel> ProductKernels() {
 
 void Multiply(const Product& product, const Lease& lease, const ProductKernel* kernel) {
   if (kernel == nullptr) {
-    kernel = &*std::ranges::find_if(ProductKernels(),
-                            [](auto& k) { return k.supported; });
+    kernel = &*std::ranges::find_if(ProductKernels(), [](auto& k) { return k.supported; });
   }
   // A part's rows of a stay in the second-level cache while its rows of b stream past.
   constexpr size_t kCachedElements = 96U << 10U;

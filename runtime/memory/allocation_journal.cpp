@@ -9,7 +9,7 @@ namespace npud {
 
 AllocationJournal::Contents AllocationJournal::Read() const {
   constexpr size_t kMaxLines = 1U << 20U;
-  struct stat facts {};
+  struct stat facts{};
   if (fstat(file_.get(), &facts) != 0) return {};
   std::vector<Entry> entries(std::min<uint64_t>(facts.st_size / sizeof(Entry), kMaxLines));
   if (entries.empty() || pread(file_.get(), entries.data(), entries.size() * sizeof(Entry), 0) < 0)

@@ -5,13 +5,37 @@
 #include <map>
 #include <memory>
 
+#include "proto/base/address_space.h"
 #include "proto/base/mutex.h"
 #include "proto/base/posix.h"
-#include "runtime/memory/allocation_journal.h"
 #include "runtime/devices/device.h"
 #include "runtime/identity.h"
+#include "runtime/memory/allocation_journal.h"
 
 namespace npud {
+
+class Pool;
+
+// Counts bytes against the pool and against its owner's quotas until it is destroyed.
+class MemoryCharge {
+ public:
+  MemoryCharge() = default;
+  MemoryCharge(MemoryCharge&& other) noexcept = default;
+  MemoryCharge& operator=(MemoryCharge other) noexcept {
+    std::swap(pool_, other.pool_);
+    std::swap(bytes_, other.bytes_);
+    owner_.swap(other.owner_);
+    return *this;
+  }
+  ~MemoryCharge();
+
+ private:
+  friend class Pool;
+
+  Pool* pool_ = nullptr;
+  uint64_t bytes_ = 0;
+  std::shared_ptr<const Identity> owner_;  // This is null if nothing is charged.
+};
 
 // Memory that is charged to the pool and to its owner's quotas until the last reference goes. Only
 // a shared block has an address and a descriptor.
@@ -32,9 +56,9 @@ class Block {
     return offset <= bytes().size() && size <= bytes().size() - offset;
   }
 
-  std::shared_ptr<void> charge_;
-  std::shared_ptr<void> count_;
-  std::shared_ptr<void> lease_;              // of its addresses
+  MemoryCharge charge_;
+  CountGuard count_;
+  Cleanup release_addresses_;
   const std::atomic<bool>* wipe_ = nullptr;  // whether its pages are to go with it
   uint64_t address_ = 0;
   std::shared_ptr<const Identity> owner_;
@@ -42,18 +66,12 @@ class Block {
   Mapping mapping_;
   std::string adopted_;
   std::span<std::byte> bytes_;  // in one of those two
-  std::vector<std::shared_ptr<void>> pins_;
+  std::vector<Device::PinnedMemory> pins_;
 };
 
 // Thread-safe. Outlives its blocks.
 class Pool {
  public:
-  struct Request {
-    uint64_t size = 0;
-    uint64_t alignment = 0;  // a power of two, or zero; blocks are aligned to a page anyway
-    bool low = false;        // must end below kLowLimit
-  };
-
   struct Usage {
     uint64_t size = 0;
     uint64_t used = 0;
@@ -72,7 +90,8 @@ class Pool {
 
   // These five throw kOutOfMemory past the pool's size or a quota, and kLimit past the most blocks.
   // A shared block: zeroed, backed by real pages, and never reused. Takes time in proportion.
-  std::shared_ptr<Block> Allocate(const Request& request, std::shared_ptr<const Identity> owner);
+  std::shared_ptr<Block> Allocate(const BlockRequest& request,
+                                  std::shared_ptr<const Identity> owner);
   // A shared block of an earlier daemon's, at the address that it had. Clients that bring the same
   // file get the same block.
   std::shared_ptr<Block> Restore(Descriptor file, uint64_t address, uint64_t size,
@@ -81,7 +100,7 @@ class Pool {
   std::shared_ptr<Block> AllocatePrivate(uint64_t size, std::shared_ptr<const Identity> owner);
   std::shared_ptr<Block> Adopt(std::string bytes, std::shared_ptr<const Identity> owner);
   // For memory that lies elsewhere, while the result lives.
-  std::shared_ptr<void> Charge(uint64_t bytes, std::shared_ptr<const Identity> owner);
+  MemoryCharge Charge(uint64_t bytes, std::shared_ptr<const Identity> owner);
 
   // The block that holds the whole range, if `reader` may share it. Throws kUnknownHandle if not.
   std::shared_ptr<Block> Find(uint64_t address, uint64_t size, const Identity& reader) const;
@@ -89,38 +108,37 @@ class Pool {
   Usage usage() const;
 
  private:
+  friend class MemoryCharge;
+
   struct Range {
-    uint64_t end;
-    uint64_t inode;
-    size_t slot;                 // in the book
-    uint32_t leases = 0;         // none if it is only inherited
-    std::weak_ptr<Block> block;  // empty until it is ready
+    uint64_t end() const { return entry.end; }
+
+    AllocationJournal::Entry entry;
+    size_t journal_slot = 0;
+    uint32_t users = 0;          // This is zero for a range that is only inherited.
+    std::weak_ptr<Block> block;  // This is empty until the block is ready.
   };
 
   std::shared_ptr<Block> NewBlock(uint64_t size, uint64_t alignment,
                                   std::shared_ptr<const Identity> owner);
   void Share(const std::shared_ptr<Block>& block, uint64_t address, uint64_t size, Descriptor file);
-  uint64_t Choose(const Request& request, uint64_t extent) NPUD_REQUIRES(mutex_);
-  Range& Enter(const AllocationJournal::Entry& entry) NPUD_REQUIRES(mutex_);
-  bool IsFree(uint64_t address, uint64_t end) const NPUD_REQUIRES(mutex_);
-  uint64_t FindGap(uint64_t from, uint64_t limit, uint64_t size, uint64_t alignment) const
-      NPUD_REQUIRES(mutex_);
+  void Refund(const MemoryCharge& charge);
+  uint64_t ChooseAddress(const BlockRequest& request) NPUD_REQUIRES(mutex_);
+  Range& AddRange(const AllocationJournal::Entry& entry) NPUD_REQUIRES(mutex_);
 
   const uint64_t size_;
   const Devices devices_;
   const uint64_t max_blocks_;
   std::atomic<bool> wipes_ = true;
-  std::atomic<uint64_t> blocks_ = 0;  // shared and private
+  std::atomic<uint32_t> blocks_ = 0;  // shared and private
   Mutex restoring_;
 
   mutable Mutex mutex_;
-  std::map<uint64_t, Range> ranges_ NPUD_GUARDED_BY(mutex_);
+  AddressSpace<Range> addresses_ NPUD_GUARDED_BY(mutex_);
   uint64_t shared_blocks_ NPUD_GUARDED_BY(mutex_) = 0;
   AllocationJournal journal_ NPUD_GUARDED_BY(mutex_);
   std::map<const Quota*, uint64_t> charged_ NPUD_GUARDED_BY(mutex_);
   uint64_t used_ NPUD_GUARDED_BY(mutex_) = 0;
-  // Moving on keeps a stale address from naming a newer block for as long as possible.
-  uint64_t cursor_ NPUD_GUARDED_BY(mutex_) = kPoolBase;
 };
 
 }  // namespace npud

@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <format>
 #include <cstdlib>
+#include <format>
 #include <fstream>
 #include <map>
 #include <set>
@@ -36,7 +36,8 @@ std::string Checksums(const fs::path& folder) {
   std::string text;
   for (const fs::path& file : std::set<fs::path>(fs::directory_iterator(folder), {})) {
     const std::string name = file.filename();
-    if (name != kChecksums) text += std::format("{}  {}\n", Fingerprint(MapFile(file).bytes()), name);
+    if (name != kChecksums)
+      text += std::format("{}  {}\n", Fingerprint(MapFile(file).bytes()), name);
   }
   return text;
 }
@@ -75,9 +76,10 @@ bool HasRoom(const fs::path& folder) try {
 fs::path FolderInMemory() {
   fs::path folder = std::format("/dev/shm/npud-cache-{}", geteuid());
   mkdir(folder.c_str(), 0700);
-  struct stat facts {};
+  struct stat facts{};
   if (lstat(folder.c_str(), &facts) != 0 || !S_ISDIR(facts.st_mode) || facts.st_uid != geteuid())
-    throw Error(Code::kOutOfMemory, "the disk of state-dir is full, and {} is not ours to use", folder.native());
+    throw Error(Code::kOutOfMemory, "the disk of state-dir is full, and {} is not ours to use",
+                folder.native());
   return folder;
 }
 
@@ -97,7 +99,7 @@ ModelCache::Entry ModelCache::Get(const std::string& key, const Fill& fill) cons
   std::optional<Entry> entry = memory.GetHere(key, fill);
   if (!entry)
     throw Error(Code::kOutOfMemory, "neither state-dir nor /dev/shm has room to prepare the model");
-  entry->sweep = {nullptr, [folder = entry->folder](void*) { RemoveIfUnused(folder); }};
+  entry->remove = Cleanup([folder = entry->folder] { RemoveIfUnused(folder); });
   return std::move(*entry);
 }
 

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "proto/base/files.h"
+#include "proto/base/guards.h"
 
 namespace npud {
 
@@ -16,7 +17,7 @@ class ModelCache {
   // A folder of files. It is not removed while this object lives.
   struct Entry {
     std::filesystem::path folder;
-    std::shared_ptr<void> sweep;  // removes it, if it is not worth keeping
+    Cleanup remove;  // removes it, if it is not worth keeping
     Descriptor lock;
   };
 

@@ -27,7 +27,8 @@ ModelSource::Kept ModelSource::Keep(const std::filesystem::path& folder,
     const Mapping copy(file.get(), bytes.size(), PROT_READ, MAP_POPULATE);
     if (Sha256(copy.bytes()) != sha256) return;
     fingerprint = Fingerprint(copy.bytes());
-    readable = Descriptor(open(std::format("/proc/self/fd/{}", file.get()).c_str(), O_RDONLY | O_CLOEXEC));
+    readable =
+        Descriptor(open(std::format("/proc/self/fd/{}", file.get()).c_str(), O_RDONLY | O_CLOEXEC));
     fchmod(file.get(), 0);
   });
   file_ = std::move(readable);

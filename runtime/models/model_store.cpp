@@ -2,8 +2,8 @@
 
 #include <spdlog/spdlog.h>
 
-#include "proto/base/checks.h"
 #include "proto/base/sha256.h"
+#include "proto/tensor/model_checks.h"
 #include "runtime/host/machine.h"
 
 namespace npud {
@@ -12,7 +12,8 @@ std::shared_ptr<const Model> ModelStore::Load(std::span<const std::byte> bytes,
                                               const std::stop_token& abandon) {
   CheckModelSize(std::ssize(bytes));
   if (bytes.size() > limits_.model_size)
-    throw Error(Code::kModelSize, "the model is larger than the max-model-size of {} bytes", limits_.model_size);
+    throw Error(Code::kModelSize, "the model is larger than the max-model-size of {} bytes",
+                limits_.model_size);
   std::string sha256;
   RunAtNormalPriority([&] { sha256 = Sha256(bytes); });
   return Obtain(sha256, bytes.size(), bytes, abandon);
@@ -37,10 +38,11 @@ std::shared_ptr<const Model> ModelStore::Obtain(const std::string& sha256, uint6
       if (auto model = found->second.model.lock()) return model;
     }
     if (models_.size() + loading_.size() >= limits_.models)
-      throw Error(Code::kLimit, "the daemon holds its max-models of {}; release some", limits_.models);
+      throw Error(Code::kLimit, "the daemon holds its max-models of {}; release some",
+                  limits_.models);
     loading_.insert(sha256);
   }
-  const std::shared_ptr<void> turn(this, [&](void*) {
+  const Cleanup end_turn([&] {
     const Lock lock(mutex_);
     loading_.erase(sha256);
     load_ended_.notify_all();

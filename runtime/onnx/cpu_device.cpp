@@ -20,7 +20,8 @@ class CpuDevice : public OnnxDevice {
 
   DeviceInfo info() const override {
     const CpuFacts cpu = ReadCpuFacts();
-    return {"cpu", std::format("ONNX Runtime {}", EngineVersion()), cores_, cpu.current_mhz, cpu.max_mhz};
+    return {"cpu", std::format("ONNX Runtime {}", EngineVersion()), cores_, cpu.current_mhz,
+            cpu.max_mhz};
   }
 
  private:

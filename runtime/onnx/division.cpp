@@ -40,7 +40,7 @@ void OnTrap(int number, siginfo_t* info, void* context) {
 
 void CatchBadDivisions() {
 #ifdef __x86_64__
-  struct sigaction action {};
+  struct sigaction action{};
   action.sa_sigaction = OnTrap;
   action.sa_flags = SA_SIGINFO;
   sigaction(SIGFPE, &action, nullptr);

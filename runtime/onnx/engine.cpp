@@ -11,7 +11,8 @@ namespace {
 const char* version = "";
 
 Ort::Env* Open(const std::filesystem::path& library) {
-  // The engine reports to its maker by default. Only this, set before it is loaded, stops all of it.
+  // The engine reports to its maker by default. Only this, set before it is loaded, stops all of
+  // it.
   setenv("ORT_DISABLE_TELEMETRY", "1", /*replace=*/1);
   void* handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
   void* entry = handle != nullptr ? dlsym(handle, "OrtGetApiBase") : nullptr;
@@ -19,7 +20,8 @@ Ort::Env* Open(const std::filesystem::path& library) {
   const OrtApiBase* base = reinterpret_cast<decltype(&OrtGetApiBase)>(entry)();
   const OrtApi* api = base->GetApi(ORT_API_VERSION);
   if (api == nullptr) {
-    throw Error(Code::kUnsupported, "{} is ONNX Runtime {}; npud needs 1.{} or later", library.native(), base->GetVersionString(), ORT_API_VERSION);
+    throw Error(Code::kUnsupported, "{} is ONNX Runtime {}; npud needs 1.{} or later",
+                library.native(), base->GetVersionString(), ORT_API_VERSION);
   }
   version = base->GetVersionString();
   Ort::InitApi(api);

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "proto/base/limits.h"
 #include "proto/base/mutex.h"
 #include "proto/model_format/packing.h"
 #include "runtime/onnx/division.h"
@@ -35,7 +36,7 @@ ModelInfo Describe(const Ort::Session& session, const Report& report) {
                  Printable(report.producer(), kMaxLabelBytes), DescribeInputs(session),
                  DescribeOutputs(session)};
   for (TensorInfo& input : info.inputs) input.item_shape = WithOneItem(input);
-  for (int i = 0; TensorInfo & output : info.outputs) {
+  for (int i = 0; TensorInfo& output : info.outputs) {
     if (IsFixed(output.shape)) {
       output.item_shape = output.shape;
     } else if (i < report.outputs_size() && report.outputs(i).known()) {
@@ -47,8 +48,8 @@ ModelInfo Describe(const Ort::Session& session, const Report& report) {
   }
   for (const Report::Quantisation& each : report.quantisations()) {
     for (auto* infos : {&info.inputs, &info.outputs}) {
-      const auto found = std::ranges::find_if(*infos,
-                                      [&](auto& i) { return i.name == each.name(); });
+      const auto found =
+          std::ranges::find_if(*infos, [&](auto& i) { return i.name == each.name(); });
       if (found != infos->end())
         std::tie(found->scale, found->zero_point) = std::pair(each.scale(), each.zero_point());
     }
@@ -162,7 +163,8 @@ class OnnxExecutable : public Executable {
       all_placed = all_placed && has_place(i);
       if (!has_place(i) || in_place_) continue;
       if (out[i].GetTensorSizeInBytes() != outputs[i].bytes.size()) {
-        throw Error(Code::kRunFailed, "output \"{}\" is not of its declared size", output_names_[i]);
+        throw Error(Code::kRunFailed, "output \"{}\" is not of its declared size",
+                    output_names_[i]);
       }
       std::copy_n(out[i].GetTensorData<std::byte>(), outputs[i].bytes.size(),
                   outputs[i].bytes.data());
@@ -200,8 +202,7 @@ class OnnxExecutable : public Executable {
         OpenWithOutputs(engine_, files_.folder / kGraphFile, Operators(), distinct);
     const std::vector<std::string> outputs = session.GetOutputNames();
     std::vector<const char*> names(outputs.size());
-    std::ranges::transform(outputs, names.begin(),
-                   [](auto& name) { return name.c_str(); });
+    std::ranges::transform(outputs, names.begin(), [](auto& name) { return name.c_str(); });
     Values out(names.size());
     RunSession(session, inputs, names, out, lease);
 
@@ -212,7 +213,9 @@ class OnnxExecutable : public Executable {
           dump.emplace_back(CopyOf(Printable(name), out[positions.at(name)], /*with_bytes=*/true))
               .bytes.size();
       if (bytes > kMaxResultBytes)
-        throw Error(Code::kLimit, "a dump may hold at most {} bytes; ask for fewer operators at a time", kMaxResultBytes);
+        throw Error(Code::kLimit,
+                    "a dump may hold at most {} bytes; ask for fewer operators at a time",
+                    kMaxResultBytes);
     }
     return dump;
   } catch (const Ort::Exception& exception) {

@@ -1,7 +1,7 @@
 #include "runtime/onnx/graph.h"
 
-#include <format>
 #include <algorithm>
+#include <format>
 #include <functional>
 #include <map>
 #include <set>
@@ -110,14 +110,12 @@ bool DrawsAtRandom(const Model& model) {
     });
   };
   const auto holds_a_graph = [](const Node& node) {
-    return std::ranges::any_of(node.attribute(),
-                       [](auto& each) { return each.has_g(); });
+    return std::ranges::any_of(node.attribute(), [](auto& each) { return each.has_g(); });
   };
   // What lies in a subgraph is not looked at.
-  return any_in(model.graph().node()) ||
-         std::ranges::any_of(model.graph().node(), holds_a_graph) ||
+  return any_in(model.graph().node()) || std::ranges::any_of(model.graph().node(), holds_a_graph) ||
          std::ranges::any_of(model.functions(),
-                     [&](auto& function) { return any_in(function.node()); });
+                             [&](auto& function) { return any_in(function.node()); });
 }
 
 void FixBatchToOne(Model& model) {

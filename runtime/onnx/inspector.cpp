@@ -64,8 +64,8 @@ std::map<std::string, TensorInfo> InferShapes(const Ort::Env& engine, Model mode
 std::set<std::string> BlockedTensors(const Graph& graph) {
   std::set<std::string> blocked;
   for (const Node& node : graph.node()) {
-    const bool fed = std::ranges::any_of(node.input(),
-                                 [&](auto& name) { return blocked.contains(name); });
+    const bool fed =
+        std::ranges::any_of(node.input(), [&](auto& name) { return blocked.contains(name); });
     if (node.domain() == kBlockedDomain ? node.op_type() != "ReorderOutput" : fed) {
       blocked.insert(node.output().begin(), node.output().end());
     }

@@ -6,9 +6,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <format>
 #include <csignal>
 #include <cstring>
+#include <format>
 
 #include "proto/base/error.h"
 #include "proto/base/posix.h"
@@ -49,10 +49,12 @@ void Loader::Run(const std::filesystem::path& folder, const std::stop_token& aba
 
   if (abandon.stop_requested()) throw Error(Code::kCancelled, "the client has gone");
   if (!in_time) {
-    throw Error(Code::kLimit, "the model did not load within {} s (load-time-limit)", time_limit.count());
+    throw Error(Code::kLimit, "the model did not load within {} s (load-time-limit)",
+                time_limit.count());
   }
   if (WIFSIGNALED(status)) {
-    throw Error(Code::kModelUnusable, "the model crashed the engine while loading: {}", sigdescr_np(WTERMSIG(status)));
+    throw Error(Code::kModelUnusable, "the model crashed the engine while loading: {}",
+                sigdescr_np(WTERMSIG(status)));
   }
   if (WEXITSTATUS(status) != 0) {
     throw Error(Code::kInternal, "the model loader failed; see the daemon's log");

@@ -8,8 +8,6 @@
 #include <filesystem>
 #include <stop_token>
 
-#include "proto/base/types.h"
-
 namespace npud::onnx {
 
 inline constexpr const char* kSourceFile = "source.onnx";

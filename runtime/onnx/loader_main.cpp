@@ -3,20 +3,20 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
-#include <print>
 #include <algorithm>
 #include <csignal>
 #include <fstream>
+#include <print>
 
-#include "proto/base/checks.h"
 #include "proto/base/files.h"
+#include "proto/tensor/model_checks.h"
 #include "runtime/host/machine.h"
-#include "runtime/tasks/merge.h"
 #include "runtime/onnx/executable.h"
 #include "runtime/onnx/graph.h"
 #include "runtime/onnx/loader.h"
 #include "runtime/onnx/quantisation.h"
 #include "runtime/onnx/sessions.h"
+#include "runtime/tasks/merge.h"
 
 namespace npud::onnx {
 namespace {
@@ -60,7 +60,7 @@ bool Optimise(const Ort::Env& engine, const Model& model, const fs::path& folder
   const std::vector<TensorInfo> inputs = DescribeInputs(session);
   const std::vector<TensorInfo> outputs = DescribeOutputs(session);
   CheckEdges({.inputs = inputs, .outputs = outputs});
-  return std::ranges::all_of(inputs, [](auto& i) { return WithOneItem(i); }) &&
+  return std::ranges::all_of(inputs, [](auto& i) { return WithOneItem(i).has_value(); }) &&
          std::ranges::any_of(inputs, [](auto& i) { return i.batched(); }) &&
          !std::ranges::all_of(outputs, [](auto& o) { return IsFixed(o.shape); });
 }

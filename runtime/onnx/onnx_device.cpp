@@ -27,8 +27,9 @@ std::unique_ptr<Executable> OnnxDevice::Load(std::span<const std::byte> model,
                                              const std::string& sha256,
                                              const std::stop_token& abandon) {
   const CpuFacts cpu = ReadCpuFacts();
-  const std::string key =
-      std::format("{} {}{}{} {} {} {}", sha256, kLoaderRevision, loader_.portable ? " portable " : " ", EngineVersion(), Ort::GetApi().GetBuildInfoString(), cpu.name, cpu.features);
+  const std::string key = std::format("{} {}{}{} {} {} {}", sha256, kLoaderRevision,
+                                      loader_.portable ? " portable " : " ", EngineVersion(),
+                                      Ort::GetApi().GetBuildInfoString(), cpu.name, cpu.features);
   const auto prepare = [&](const fs::path& folder) {
     if (model.empty())
       throw Error(Code::kUnknownModel, "the model has left the cache; send its bytes");

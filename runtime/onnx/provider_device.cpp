@@ -30,8 +30,7 @@ const std::vector<Ort::ConstEpDevice>& Register(Ort::Env& engine, const fs::path
   engine.RegisterExecutionProviderLibrary(std::format("plugin{}", offers.size()).c_str(), library);
   std::vector<Ort::ConstEpDevice>& added = offers[library] = engine.GetEpDevices();
   std::erase_if(added, [&](const OrtEpDevice* device) {
-    return std::ranges::any_of(before,
-                       [=](const OrtEpDevice* old) { return old == device; });
+    return std::ranges::any_of(before, [=](const OrtEpDevice* old) { return old == device; });
   });
   return added;
 }
@@ -45,7 +44,8 @@ Ort::ConstEpDevice Choose(const std::vector<Ort::ConstEpDevice>& offered,
     if (kind == spec.hardware) return device;
     if (others.find(kind) == std::string::npos) others += " hardware=" + kind;
   }
-  throw Error(Code::kUnknownDevice, "{} finds no {} on this machine; it offers{}", spec.name, spec.hardware, others.empty() ? " nothing" : others);
+  throw Error(Code::kUnknownDevice, "{} finds no {} on this machine; it offers{}", spec.name,
+              spec.hardware, others.empty() ? " nothing" : others);
 }
 
 class ProviderDevice : public OnnxDevice {
@@ -59,7 +59,8 @@ class ProviderDevice : public OnnxDevice {
 
   DeviceInfo info() const override {
     const std::string provider =
-        plugged_.empty() ? spec_.name : std::format("{} on the {}", plugged_[0].EpName(), spec_.hardware);
+        plugged_.empty() ? spec_.name
+                         : std::format("{} on the {}", plugged_[0].EpName(), spec_.hardware);
     return {.name = "provider",
             .engine = std::format("ONNX Runtime {}, {}", EngineVersion(), provider),
             .cores = spec_.jobs,
@@ -94,7 +95,8 @@ class ProviderDevice : public OnnxDevice {
 std::unique_ptr<Device> OpenDevice(const ProviderSpec& spec, const Setup& setup) try {
   return std::make_unique<ProviderDevice>(spec, setup);
 } catch (const Ort::Exception& exception) {
-  throw EngineError(Code::kUnknownDevice, std::format("cannot open the provider {}", spec.name), exception);
+  throw EngineError(Code::kUnknownDevice, std::format("cannot open the provider {}", spec.name),
+                    exception);
 }
 
 }  // namespace npud::onnx

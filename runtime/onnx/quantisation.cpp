@@ -48,7 +48,7 @@ std::optional<Stored> OnlyValue(const Tensor& tensor, const Listed& listed) {
 std::optional<double> OnlyValue(const Tensor& tensor) {
   const auto& integers = tensor.int32_data();
   switch (DataType{tensor.data_type()}) {
-    // clang-format off
+      // clang-format off
     case DataType::kFloat32: return OnlyValue<float>(tensor, tensor.float_data());
     case DataType::kInt8:    return OnlyValue<int8_t>(tensor, integers);
     case DataType::kUint8:   return OnlyValue<uint8_t>(tensor, integers);

@@ -65,7 +65,7 @@ std::shared_ptr<Ort::Session> Sessions::Acquire(const Lease& lease, bool& lackin
     lacking = (best == nullptr || best->cores < lease.cores) && !std::exchange(adding_, true);
     if (best != nullptr) best->in_use = true;
   }
-  if (best == nullptr) return {std::shared_ptr<void>(), &narrow_};
+  if (best == nullptr) return {std::shared_ptr<Ort::Session>(), &narrow_};
   return {&best->session, [this, best](Ort::Session*) {
             const Lock lock(mutex_);
             best->in_use = false;

@@ -3,6 +3,7 @@
 #include <bit>
 #include <list>
 
+#include "proto/base/bytes.h"
 #include "proto/base/mutex.h"
 #include "proto/base/posix.h"
 #include "runtime/host/machine.h"
@@ -64,7 +65,9 @@ class Allocator : public OrtAllocator {
  private:
   void* Take(size_t size) {
     if (size > (meter.running ? of_a_job_ - meter.used : SIZE_MAX / 2)) {
-      throw Error(Code::kOutOfMemory, "Failed to allocate {} bytes: the job has {}, and job-memory is {}", size, meter.used, of_a_job_);
+      throw Error(Code::kOutOfMemory,
+                  "Failed to allocate {} bytes: the job has {}, and job-memory is {}", size,
+                  meter.used, of_a_job_);
     }
     Header header{size, meter.running ? &meter : nullptr, meter.job};
     void* place = nullptr;
@@ -103,7 +106,10 @@ class Allocator : public OrtAllocator {
     {
       const Lock lock(mutex_);
       if (charge > of_all_ - std::min(of_all_, in_jobs_)) {
-        throw Error(Code::kOutOfMemory, "Failed to allocate {} bytes: the running jobs have {}, and may have {} together", header.size, in_jobs_, of_all_);
+        throw Error(
+            Code::kOutOfMemory,
+            "Failed to allocate {} bytes: the running jobs have {}, and may have {} together",
+            header.size, in_jobs_, of_all_);
       }
       for (auto spare = spares_.begin(); spare != spares_.end(); ++spare) {
         const size_t has = spare->mapping.bytes().size();

@@ -9,6 +9,7 @@
 
 #include "proto/base/error.h"
 #include "runtime/devices/device.h"
+#include "runtime/memory/pool.h"
 #include "runtime/scheduler/job_stats.h"
 #include "runtime/scheduler/policy.h"
 #include "runtime/scheduler/streams.h"
@@ -63,10 +64,10 @@ struct Job : PolicyEntry {
   StreamPlace place;
   StreamPlace after;  // in another stream, which it also follows if it has a place
   std::unique_ptr<Work> work;
-  std::shared_ptr<void> charge;  // for its results, until they are sent
+  MemoryCharge charge;  // for its results, until they are sent
   // Called exactly once, on any thread, after `work` is destroyed and the load is up to date. It
   // must not block or throw.
-  std::function<void(Outcome)> done;
+  std::move_only_function<void(Outcome)> done;
   // Where the client's next job will appear, if anywhere.
   std::shared_ptr<JobSource> source;
   Time entered;  // set by the scheduler

@@ -12,7 +12,7 @@ namespace npud {
 // Thread-safe.
 class JobFuture {
  public:
-  explicit JobFuture(std::shared_ptr<void> charge = nullptr) : charge_(std::move(charge)) {}
+  explicit JobFuture(MemoryCharge charge = {}) : charge_(std::move(charge)) {}
 
   void Finish(Outcome outcome);
 
@@ -22,7 +22,7 @@ class JobFuture {
   std::vector<Tensor> Collect();
 
  private:
-  const std::shared_ptr<void> charge_;  // the job's
+  const MemoryCharge charge_;  // the job's
 
   mutable Mutex mutex_;
   std::optional<Outcome> outcome_ NPUD_GUARDED_BY(mutex_);

@@ -13,7 +13,7 @@ constexpr Duration kCrowdTime = std::chrono::milliseconds(40);
 
 JobStats::Span SpanOf(const Job& job, uint32_t jobs, Time end) {
   return {job.account->stats, job.device,  job.priority, job.billed_cores, jobs,
-          job.entered,       job.started, end};
+          job.entered,        job.started, end};
 }
 
 }  // namespace
@@ -30,12 +30,13 @@ std::shared_ptr<JobStats::ClientStats> JobStats::Open(std::string identity, std:
   stats->name = std::move(name);
   const Lock lock(mutex_);
   for (const auto& program : programs_) {
-    if (program->identity == stats->identity && program->name == stats->name) stats->program = program;
+    if (program->identity == stats->identity && program->name == stats->name)
+      stats->program = program;
   }
   if (stats->program) return stats;
   if (programs_.size() == kMaxPrograms) {
-    const auto gone = std::ranges::find_if(programs_,
-                                   [](const auto& program) { return program.use_count() == 1; });
+    const auto gone = std::ranges::find_if(
+        programs_, [](const auto& program) { return program.use_count() == 1; });
     if (gone == programs_.end()) return stats;
     programs_.erase(gone);
   }

@@ -6,8 +6,9 @@
 #include <vector>
 
 #include "proto/base/error.h"
+#include "proto/base/job_types.h"
 #include "proto/base/mutex.h"
-#include "proto/base/types.h"
+#include "proto/base/time.h"
 
 namespace npud {
 

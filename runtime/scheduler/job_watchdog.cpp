@@ -27,7 +27,8 @@ JobWatchdog::Run::~Run() {
 Error JobWatchdog::Run::Explain(const std::exception& exception) const {
   const Lock lock(watchdog_.mutex_);
   if (record_->stopped) {
-    return Error(Code::kLimit, "the job was stopped at the run-time-limit of {} s", watchdog_.limit_.count());
+    return Error(Code::kLimit, "the job was stopped at the run-time-limit of {} s",
+                 watchdog_.limit_.count());
   }
   return record_->stop.stop_requested() ? Error(Code::kCancelled, "the client has gone")
                                         : AsError(exception);

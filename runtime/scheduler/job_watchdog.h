@@ -8,7 +8,7 @@
 
 #include "proto/base/error.h"
 #include "proto/base/mutex.h"
-#include "proto/base/types.h"
+#include "proto/base/time.h"
 
 namespace npud {
 

@@ -65,7 +65,8 @@ PolicyEntry* Policy::Start(Priority priority, Time now) {
   return choice.cores == 0 ? nullptr : &Begin(lane, *choice.flow, choice.cores);
 }
 
-std::vector<PolicyEntry*> Policy::StartWith(PolicyEntry& leader, const std::function<bool(PolicyEntry&)>& takes) {
+std::vector<PolicyEntry*> Policy::StartWith(PolicyEntry& leader,
+                                            const std::function<bool(PolicyEntry&)>& takes) {
   Lane& lane = lanes_[leader.priority];
   std::vector<PolicyEntry*> joined;
   std::vector<Flow*> offered = lane.active;

@@ -8,7 +8,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "proto/base/types.h"
+#include "proto/base/job_types.h"
+#include "proto/base/time.h"
 
 namespace npud {
 
@@ -64,7 +65,8 @@ class Policy {
   PolicyEntry* Start(Priority priority, Time now);
   // Straight after Start(): also starts the jobs of `leader`'s priority that `takes` accepts, as
   // parts of its run. It offers each client's next job, in their turns. They share the bill.
-  std::vector<PolicyEntry*> StartWith(PolicyEntry& leader, const std::function<bool(PolicyEntry&)>& takes);
+  std::vector<PolicyEntry*> StartWith(PolicyEntry& leader,
+                                      const std::function<bool(PolicyEntry&)>& takes);
   // Hands back a started job, and returns the device time that it used. `longest` is the most
   // that it can really have run, where other processes have taken its cores for the rest.
   Duration Finish(PolicyEntry& entry, Time now, Duration longest = Duration::max());
@@ -90,7 +92,7 @@ class Policy {
   struct Flow {
     ClientId client{};
     uint32_t weight = 1;
-    Duration served{};         // device time over weight; the least served goes first
+    Duration served{};              // device time over weight; the least served goes first
     std::deque<PolicyEntry*> jobs;  // not started; the first `queued` are admitted
     uint32_t queued = 0;
     uint32_t running = 0;

@@ -6,7 +6,7 @@
 
 #include <optional>
 
-#include "proto/base/checks.h"
+#include "proto/base/job_checks.h"
 #include "runtime/host/machine.h"
 #include "runtime/scheduler/thread_meter.h"
 
@@ -210,11 +210,11 @@ Scheduler::Registration Scheduler::Listen(Priority group, int doorbell,
   const uint64_t key = ++last_source_;
   AddToEpoll(groups_[group].epoll, doorbell, key);
   sources_.emplace(key, source);
-  return {this, [this, group, doorbell, key](void*) {
-            epoll_ctl(groups_[group].epoll.get(), EPOLL_CTL_DEL, doorbell, nullptr);
-            const Lock again(mutex_);
-            sources_.erase(key);
-          }};
+  return Registration([this, group, doorbell, key] {
+    epoll_ctl(groups_[group].epoll.get(), EPOLL_CTL_DEL, doorbell, nullptr);
+    const Lock again(mutex_);
+    sources_.erase(key);
+  });
 }
 
 void Scheduler::CheckDevice(size_t device) const { npud::CheckDevice(device, devices_.size()); }
@@ -248,11 +248,11 @@ Scheduler::Registration Scheduler::Watch(LoadWatcher watcher) {
   const Lock lock(mutex_);
   for (size_t device = 0; device < devices_.size(); ++device) watcher(device, published_[device]);
   const auto place = watchers_.insert(watchers_.end(), std::move(watcher));
-  return {this, [this, place](void*) {
-            std::list<LoadWatcher> ended;  // destroyed outside the lock
-            const Lock again(mutex_);
-            ended.splice(ended.end(), watchers_, place);
-          }};
+  return Registration([this, place] {
+    std::list<LoadWatcher> ended;  // destroyed outside the lock
+    const Lock again(mutex_);
+    ended.splice(ended.end(), watchers_, place);
+  });
 }
 
 // The job that the calling thread is to run now, if any.
@@ -288,7 +288,10 @@ void Scheduler::Enter(const std::shared_ptr<Job>& job, Time now) {
   Policy& policy = policies_[job->device];
   if (policy.Submit(*job, now) == Policy::Admission::kRefused) {
     job_stats_.NeverRan(*job, Code::kQueueFull);
-    throw Error(Code::kQueueFull, "the queue of device {} is full (queue-depth is {}); submit again when a job has finished", job->device, policy.load().depth);
+    throw Error(
+        Code::kQueueFull,
+        "the queue of device {} is full (queue-depth is {}); submit again when a job has finished",
+        job->device, policy.load().depth);
   }
   job->self = job;
 }

@@ -14,8 +14,8 @@
 
 #include "proto/base/mutex.h"
 #include "proto/base/posix.h"
-#include "runtime/scheduler/job.h"
 #include "runtime/limits.h"
+#include "runtime/scheduler/job.h"
 #include "runtime/scheduler/job_watchdog.h"
 
 namespace npud {
@@ -25,9 +25,9 @@ class ThreadMeter;
 class Scheduler {
  public:
   // Told the load of a device, under the scheduler's lock: it must be quick, and not call back.
-  using LoadWatcher = std::function<void(size_t device, const Load&)>;
+  using LoadWatcher = std::move_only_function<void(size_t device, const Load&) const>;
   // Ends a registration when it is destroyed, which must be before the scheduler is.
-  using Registration = std::shared_ptr<void>;
+  using Registration = Cleanup;
 
   static constexpr Duration kWorthRunningHere = std::chrono::milliseconds(1);
 

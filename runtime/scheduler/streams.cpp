@@ -1,6 +1,6 @@
 #include "runtime/scheduler/streams.h"
 
-#include "proto/base/checks.h"
+#include "proto/base/job_checks.h"
 #include "runtime/scheduler/scheduler.h"
 
 namespace npud {
@@ -15,7 +15,7 @@ void Streams::Launch(Scheduler& scheduler, const std::shared_ptr<Job>& job) {
     job->may_wait = true;
     // The job keeps its account, and so this object.
     job->done = [this, &scheduler, stream = place.stream,
-                 done = std::move(job->done)](Outcome outcome) {
+                 done = std::move(job->done)](Outcome outcome) mutable {
       done(std::move(outcome));
       Submit(scheduler, End(stream));
     };

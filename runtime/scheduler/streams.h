@@ -6,8 +6,8 @@
 #include <memory>
 #include <vector>
 
+#include "proto/base/job_types.h"
 #include "proto/base/mutex.h"
-#include "proto/base/types.h"
 
 namespace npud {
 

@@ -3,7 +3,7 @@
 
 #include <ctime>
 
-#include "proto/base/types.h"
+#include "proto/base/time.h"
 
 namespace npud {
 

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "proto/base/checks.h"
+#include "proto/base/job_checks.h"
 #include "runtime/kernels/parallel.h"
 #include "runtime/tasks/task.h"
 
@@ -15,9 +15,10 @@ class Copy : public Work {
     if (!copies_) return;
     const std::array size = {static_cast<int64_t>(arguments.outputs[0].size)};
     const bool fills = arguments.inputs[0].size == 1;
-    operands_.Add(arguments.inputs[0],
-                  {OperandUse::kInput, "source", DataType::kUint8, std::span(size).first(fills ? 0 : 1)});
-    operands_.Add(arguments.outputs[0], {OperandUse::kOutput, "destination", DataType::kUint8, size});
+    operands_.Add(arguments.inputs[0], {OperandUse::kInput, "source", DataType::kUint8,
+                                        std::span(size).first(fills ? 0 : 1)});
+    operands_.Add(arguments.outputs[0],
+                  {OperandUse::kOutput, "destination", DataType::kUint8, size});
     constexpr int64_t kBytesInANanosecond = 8;
     cost_ = std::chrono::nanoseconds(1000 + size[0] / kBytesInANanosecond);
   }
@@ -54,7 +55,9 @@ class Copy : public Work {
 
 class CopyTask : public Task {
  public:
-  std::unique_ptr<Work> MakeWork(JobArguments& arguments) override { return std::make_unique<Copy>(arguments); }
+  std::unique_ptr<Work> MakeWork(JobArguments& arguments) override {
+    return std::make_unique<Copy>(arguments);
+  }
 };
 
 }  // namespace

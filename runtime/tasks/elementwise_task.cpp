@@ -1,6 +1,6 @@
 #include <numeric>
 
-#include "proto/base/checks.h"
+#include "proto/base/job_checks.h"
 #include "runtime/kernels/elementwise.h"
 #include "runtime/tasks/task.h"
 
@@ -29,9 +29,11 @@ class Numbers {
 class ElementwiseWork : public Work {
  public:
   explicit ElementwiseWork(const ElementwiseArguments& arguments)
-      : operation_{arguments.op, arguments.arithmetic, arguments.alpha}, operand_(arguments.operand) {
+      : operation_{arguments.op, arguments.arithmetic, arguments.alpha},
+        operand_(arguments.operand) {
     if (KernelFor(arguments.op, arguments.arithmetic) == nullptr) {
-      throw Error(Code::kUnsupportedType, "there is no operator {} on {}", arguments.op, TraitsOf(arguments.arithmetic).name);
+      throw Error(Code::kUnsupportedType, "there is no operator {} on {}",
+                  std::to_underlying(arguments.op), TraitsOf(arguments.arithmetic).name);
     }
     constexpr size_t kUsualNumbers = 10;  // of one application
     applications_.reserve(std::min(arguments.views.size() / kUsualNumbers, kMaxListLength));
@@ -137,8 +139,7 @@ class ElementwiseWork : public Work {
         if (!ranges[v].empty()) all.emplace_back(ranges[v], v == 0);
       }
     }
-    std::ranges::sort(all,
-              [](auto& a, auto& b) { return a.first.data() < b.first.data(); });
+    std::ranges::sort(all, [](auto& a, auto& b) { return a.first.data() < b.first.data(); });
     const std::byte* touched = nullptr;
     const std::byte* written = nullptr;
     for (const auto& [range, writes] : all) {

@@ -21,7 +21,7 @@ void Convert(ImageLayout source, const std::byte* from, const ImageLayout& targe
     source.format = PixelFormat::kGray;
     source.channels.fill(source.channels[0]);
   }
-  const Channel& middle = target.channels[1];
+  const ChannelLayout& middle = target.channels[1];
   DrawImage(source, from, settings,
             {to, DataType::kUint8, target.width, target.height, middle.step > 1, middle.row_pitch,
              middle.plane},
@@ -33,7 +33,9 @@ class ImageConversion : public Work {
   explicit ImageConversion(JobArguments& arguments) : operands_(2 * arguments.inputs.size()) {
     if (arguments.inputs.empty() || arguments.inputs.size() > kMaxImagesInJob ||
         arguments.outputs.size() != arguments.inputs.size()) {
-      throw Error(Code::kInvalidArgument, "a job converts from 1 to {} images, and describes an output for each", kMaxImagesInJob);
+      throw Error(Code::kInvalidArgument,
+                  "a job converts from 1 to {} images, and describes an output for each",
+                  kMaxImagesInJob);
     }
     Duration cost{};
     for (size_t i = 0; i < arguments.inputs.size(); ++i) {

@@ -1,4 +1,4 @@
-#include "proto/base/checks.h"
+#include "proto/base/job_checks.h"
 #include "runtime/kernels/matmul.h"
 #include "runtime/tasks/task.h"
 
@@ -7,7 +7,8 @@ namespace {
 
 void CheckMatrix(const Operand& matrix, std::string_view name, DataType type) {
   if (matrix.type != DataType::kUndefined && matrix.type != type) {
-    throw Error(Code::kUnsupportedType, "matrix {} is {}, but must be {}", name, TraitsOf(matrix.type).name, TraitsOf(type).name);
+    throw Error(Code::kUnsupportedType, "matrix {} is {}, but must be {}", name,
+                TraitsOf(matrix.type).name, TraitsOf(type).name);
   }
   if (matrix.shape.size() != 2 || std::min(matrix.shape[0], matrix.shape[1]) < 1) {
     throw Error(Code::kInvalidArgument, "matrix {} needs rows and columns", name);
@@ -29,10 +30,13 @@ class MatMul : public Work {
     Operand& c = arguments.outputs.empty() ? result : arguments.outputs[0];
     CheckMatrix(c, "c", DataType::kInt32);
     if (b.shape[1] != k || !Fits(c.shape, shape)) {
-      throw Error(Code::kInvalidArgument, "the matrices are {}, {} and {}, but must be MxK, NxK and MxN", ShapeText(a.shape), ShapeText(b.shape), ShapeText(c.shape));
+      throw Error(Code::kInvalidArgument,
+                  "the matrices are {}, {} and {}, but must be MxK, NxK and MxN",
+                  ShapeText(a.shape), ShapeText(b.shape), ShapeText(c.shape));
     }
     if (m > maximum.m || n > maximum.n || k > maximum.k) {
-      throw Error(Code::kInvalidArgument, "M, N and K are {}, past the configured maximum of {}", ShapeText(Shape{m, n, k}), ShapeText(Shape{maximum.m, maximum.n, maximum.k}));
+      throw Error(Code::kInvalidArgument, "M, N and K are {}, past the configured maximum of {}",
+                  ShapeText(Shape{m, n, k}), ShapeText(Shape{maximum.m, maximum.n, maximum.k}));
     }
     operands_.Add(a, {OperandUse::kInput, "a", DataType::kInt8, a.shape});
     operands_.Add(b, {OperandUse::kInput, "b", DataType::kInt8, b.shape});
@@ -70,7 +74,8 @@ class MatMul : public Work {
 
 class MatMulTask : public Task {
  public:
-  MatMulTask(const MatrixSizes& maximum, Devices devices) : max_sizes_(maximum), devices_(devices) {}
+  MatMulTask(const MatrixSizes& maximum, Devices devices)
+      : max_sizes_(maximum), devices_(devices) {}
   std::unique_ptr<Work> MakeWork(JobArguments& arguments) override {
     return std::make_unique<MatMul>(arguments, max_sizes_, devices_);
   }

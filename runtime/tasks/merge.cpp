@@ -26,7 +26,8 @@ TensorView ViewOf(Tensor& tensor) {
 
 template <typename... Values>
 Error Unmergeable(FormatString<Values...> format, const Values&... values) {
-  return Error(Code::kModelUnusable, "the model's jobs cannot be merged: {}; pack it with --no-merge",
+  return Error(Code::kModelUnusable,
+               "the model's jobs cannot be merged: {}; pack it with --no-merge",
                Format(format, values...));
 }
 

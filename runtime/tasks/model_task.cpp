@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <boost/container/small_vector.hpp>
 
-#include "proto/base/checks.h"
+#include "proto/base/job_checks.h"
 #include "runtime/kernels/image.h"
 #include "runtime/tasks/merge.h"
 
@@ -17,10 +17,11 @@ void PutInOrder(std::span<Operand> inputs, const std::vector<TensorInfo>& infos)
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i].name.empty()) continue;
     const auto rest = inputs.subspan(i);
-    const auto found = std::ranges::find_if(rest,
-                                    [&](const Operand& o) { return o.name == infos[i].name; });
+    const auto found =
+        std::ranges::find_if(rest, [&](const Operand& o) { return o.name == infos[i].name; });
     if (found == rest.end()) {
-      throw OperandUse{OperandUse::kInput, infos[i].name}.Mismatch("is missing; \"{}\" is in its place", Printable(inputs[i].name));
+      throw OperandUse{OperandUse::kInput, infos[i].name}.Mismatch(
+          "is missing; \"{}\" is in its place", Printable(inputs[i].name));
     }
     std::swap(inputs[i], *found);
   }
@@ -44,9 +45,11 @@ bool HoldsBatch(std::span<const Operand> operands, const std::vector<TensorInfo>
 
 // Puts a result whose size depends on the data into a buffer for the largest, and clears the rest.
 void PlaceBounded(Tensor& result, std::span<const int64_t> limit, std::span<std::byte> buffer) {
-  if (!std::ranges::equal(result.shape, limit,
-                  std::less_equal())) {
-    throw Error(Code::kOutputMismatch, "output \"{}\" came out as {}, past its packed maximum of {}; pack it with a larger --shape", result.name, ShapeText(result.shape), ShapeText(limit));
+  if (!std::ranges::equal(result.shape, limit, std::less_equal())) {
+    throw Error(Code::kOutputMismatch,
+                "output \"{}\" came out as {}, past its packed maximum of {}; pack it with a "
+                "larger --shape",
+                result.name, ShapeText(result.shape), ShapeText(limit));
   }
   const size_t size =
       std::exchange(result.bytes, {}).copy(reinterpret_cast<char*>(buffer.data()), buffer.size());
@@ -58,7 +61,8 @@ std::vector<std::string> TensorsToDump(const std::vector<OperatorInfo>& operator
   std::vector<std::string> names;
   for (const DumpSelection& selection : selections) {
     if (selection.operator_index >= operators.size()) {
-      throw Error(Code::kInvalidArgument, "there is no operator {} to dump; the model has {}", selection.operator_index, operators.size());
+      throw Error(Code::kInvalidArgument, "there is no operator {} to dump; the model has {}",
+                  selection.operator_index, operators.size());
     }
     for (uint32_t bit = 1; const auto& part : operators[selection.operator_index].parts) {
       for (size_t i = 0; (selection.parts & bit) != 0 && i < part.size(); ++i)
@@ -80,14 +84,15 @@ class ModelTask::Forward : public Work {
         profile_(arguments.profile),
         dump_(std::move(arguments.dump)),
         operands_(arguments.inputs.size() + arguments.outputs.size()) {
-    CheckOperandCounts({arguments.inputs.size(), arguments.outputs.size()},
-                       {model_.inputs.size(), arguments.outputs.empty() ? 0 : model_.outputs.size()});
+    CheckOperandCounts(
+        {arguments.inputs.size(), arguments.outputs.size()},
+        {model_.inputs.size(), arguments.outputs.empty() ? 0 : model_.outputs.size()});
     ports_.reserve(arguments.inputs.size() + arguments.outputs.size());
     PutInOrder(arguments.inputs, model_.inputs);
     const int64_t selection = task_->batch_;
-    if (selection > 1 &&
-        (selection <= model_.max_batch || (HoldsBatch(arguments.inputs, model_.inputs, selection) &&
-                                      HoldsBatch(arguments.outputs, model_.outputs, selection)))) {
+    if (selection > 1 && (selection <= model_.max_batch ||
+                          (HoldsBatch(arguments.inputs, model_.inputs, selection) &&
+                           HoldsBatch(arguments.outputs, model_.outputs, selection)))) {
       batch_ = selection;
     }
     for (size_t i = 0; i < arguments.inputs.size(); ++i)
@@ -128,8 +133,7 @@ class ModelTask::Forward : public Work {
       return shape.size() == item.size() && shape[0] == items * item[0] &&
              std::equal(item.begin() + 1, item.end(), shape.begin() + 1);
     };
-    if (items < 1 || items >= model_.max_batch ||
-        !std::ranges::all_of(ports_, holds_them))
+    if (items < 1 || items >= model_.max_batch || !std::ranges::all_of(ports_, holds_them))
       return {};
     return {&model_, items, model_.max_batch};
   }
@@ -203,7 +207,8 @@ class ModelTask::Forward : public Work {
       if (port.shape()[0] < 1 || port.shape()[0] > kMaxBatch)
         throw use.Mismatch("takes from 1 to {} images", kMaxBatch);
       if (ByteSize(info.type, port.shape()).value_or(SIZE_MAX) > kMaxResultBytes) {
-        throw Error(Code::kLimit, "input \"{}\" would take more than {} bytes; send fewer images", info.name, kMaxResultBytes);
+        throw Error(Code::kLimit, "input \"{}\" would take more than {} bytes; send fewer images",
+                    info.name, kMaxResultBytes);
       }
       port.frame = std::make_unique<ImageLayout>(*operand.image);
       const uint64_t bytes =
@@ -221,7 +226,8 @@ class ModelTask::Forward : public Work {
       throw use.Mismatch("has more than {} dimensions", kMaxRank);
     if (!operand.shape.empty()) {
       if (info.shape && !Fits(operand.shape, *info.shape)) {
-        throw use.Mismatch("has shape {}, not {}", ShapeText(*info.shape), ShapeText(operand.shape));
+        throw use.Mismatch("has shape {}, not {}", ShapeText(*info.shape),
+                           ShapeText(operand.shape));
       }
       return Shape(operand.shape.begin(), operand.shape.end());
     }
@@ -262,7 +268,8 @@ class ModelTask::Forward : public Work {
 };
 
 std::unique_ptr<Work> ModelTask::MakeWork(JobArguments& arguments) {
-  return std::make_unique<Forward>(std::static_pointer_cast<ModelTask>(shared_from_this()), arguments);
+  return std::make_unique<Forward>(std::static_pointer_cast<ModelTask>(shared_from_this()),
+                                   arguments);
 }
 
 std::vector<OperatorTime> ModelTask::profile() const {

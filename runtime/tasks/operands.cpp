@@ -1,9 +1,9 @@
 #include "runtime/tasks/operands.h"
 
-#include <format>
 #include <algorithm>
+#include <format>
 
-#include "proto/base/checks.h"
+#include "proto/base/limits.h"
 
 namespace npud {
 namespace {
@@ -16,7 +16,8 @@ size_t NeededBytes(const Operand& operand, const OperandUse& use) {
   const uint64_t given = operand.size;
   if (operand.buffer || image ? given < *size : given != *size) {
     const std::string form =
-        image ? "the image described" : std::format("{} {}", TraitsOf(use.type).name, ShapeText(use.shape));
+        image ? "the image described"
+              : std::format("{} {}", TraitsOf(use.type).name, ShapeText(use.shape));
     throw use.Mismatch("needs {} bytes for {}, but has {}", *size, form, given);
   }
   return *size;

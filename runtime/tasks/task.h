@@ -1,6 +1,7 @@
 // Something that a client has set up to run again and again: a model, or one of our own kernels.
 #pragma once
 
+#include "proto/base/limits.h"
 #include "proto/tensor/elementwise.h"
 #include "runtime/scheduler/job.h"
 #include "runtime/tasks/operands.h"

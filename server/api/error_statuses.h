@@ -14,7 +14,7 @@ struct Statuses {
 
 constexpr Statuses StatusesOf(Code code) {
   switch (code) {
-    // clang-format off
+      // clang-format off
     case Code::kInvalidArgument:
     case Code::kInputMismatch:
     case Code::kOutputMismatch:

@@ -1,57 +1,13 @@
 #include "server/api/handlers.h"
 
-#include <boost/container/small_vector.hpp>
-
-#include "proto/base/checks.h"
-
 namespace npud {
 namespace {
-
-using OperandList = boost::container::small_vector<Operand, 4>;
-
-Operand ToOperand(Client& client, const v1::Tensor& tensor) {
-  return {
-      .name = tensor.name(),
-      .type = static_cast<DataType>(tensor.type()),
-      .shape = {tensor.shape().data(), static_cast<size_t>(tensor.shape_size())},
-      .image = tensor.has_image() ? std::optional(FromMessage(tensor.image())) : std::nullopt,
-      .block = tensor.block() != 0 ? client.Find<Block>(Handle{tensor.block()}) : nullptr,
-      .offset = tensor.offset(),
-      .size = tensor.size(),
-      .buffer = tensor.block() != 0 || tensor.has_size(),
-  };
-}
-
-// Data that come with a request become a block, so that they are charged like any other.
-Operand TakeInput(Client& client, Task& task, v1::Tensor& tensor) {
-  Operand operand = ToOperand(client, tensor);
-  if (operand.block) return operand;
-  if (tensor.kept() == 0 || !tensor.data().empty()) {
-    operand.block =
-        client.runtime().pool().Adopt(std::move(*tensor.mutable_data()), client.identity());
-  }
-  if (tensor.kept() != 0) operand.block = task.Kept(tensor.kept(), std::move(operand.block));
-  operand.offset = 0;
-  operand.size = operand.block->bytes().size();
-  return operand;
-}
-
-ElementwiseCall ToCall(Client& client, const v1::Elementwise& message) {
-  const auto scalar = [](const v1::Elementwise::Scalar& s) {
-    return elementwise::Scalar{s.real(), s.imaginary(), s.integer()};
-  };
-  return {static_cast<elementwise::Operator>(message.op()),
-          static_cast<DataType>(message.arithmetic()),
-          scalar(message.alpha()),
-          scalar(message.operand()),
-          {message.views().data(), static_cast<size_t>(message.views_size())},
-          [&client](Handle handle) { return client.Find<Block>(handle); }};
-}
 
 std::shared_ptr<Task> NewTask(Client& client, const v1::CreateTaskRequest& request) {
   const auto& maximum = request.mat_mul();
   if (request.has_mat_mul())
-    return NewMatMulTask({maximum.max_m(), maximum.max_n(), maximum.max_k()}, client.runtime().devices());
+    return NewMatMulTask({maximum.max_m(), maximum.max_n(), maximum.max_k()},
+                         client.runtime().devices());
   if (request.has_convert_images()) return NewImageTask();
   if (request.has_copy()) return NewCopyTask();
   if (request.has_apply_elementwise()) return NewElementwiseTask();
@@ -67,7 +23,8 @@ std::shared_ptr<ModelTask> FindModelTask(Client& client, uint64_t handle) {
 
 }  // namespace
 
-v1::LoadModelResponse LoadModel(ModelRepository& repository, Client& client, const ModelRepository::LoadRequest& request) {
+v1::LoadModelResponse LoadModel(ModelRepository& repository, Client& client,
+                                const ModelRepository::LoadRequest& request) {
   const auto model = repository.Load(client, request);
   v1::LoadModelResponse response;
   v1::ModelInfo& info = *response.mutable_info();
@@ -104,48 +61,6 @@ v1::CreateTaskResponse CreateTask(Client& client, const v1::CreateTaskRequest& r
   v1::CreateTaskResponse response;
   response.set_task(Raw(client.Hold(NewTask(client, request))));
   return response;
-}
-
-std::shared_ptr<Job> MakeJob(Client& client, v1::ForwardRequest& request) {
-  const std::shared_ptr<Task> task = client.Find<Task>(Handle{request.task()});
-  if (static_cast<size_t>(std::max(request.inputs_size(), request.outputs_size())) > kMaxOperands) {
-    throw Error(Code::kLimit, "a job may have at most {} inputs, and as many outputs", kMaxOperands);
-  }
-  OperandList inputs;
-  OperandList outputs;
-  inputs.reserve(request.inputs_size());
-  uint64_t result_bytes = 0;
-  for (v1::Tensor& tensor : *request.mutable_inputs())
-    inputs.push_back(TakeInput(client, *task, tensor));
-  for (const v1::Tensor& tensor : request.outputs()) {
-    outputs.push_back(ToOperand(client, tensor));
-    if (tensor.block() == 0) result_bytes += std::min(tensor.size(), kMaxResultBytes);
-  }
-
-  std::shared_ptr<Job> job = client.NewJob(ToPriority(request.priority()));
-  job->device = request.device();
-  job->place = {request.stream(), request.position()};
-  job->after = {request.after_stream(), request.after_position()};
-  job->may_wait = !request.asynchronous();
-  job->deadline = DeadlineAfter(request.deadline_us());
-  if (result_bytes > 0)
-    job->charge = client.runtime().pool().Charge(result_bytes, client.identity());
-  Call call{{inputs.data(), inputs.size()}, {outputs.data(), outputs.size()}, request.profile()};
-  if (request.dump_size() > kMaxDumpedOperators) {
-    throw Error(Code::kLimit, "a run can dump at most {} operators", kMaxDumpedOperators);
-  }
-  for (const uint32_t request : request.dump())
-    call.dump.push_back({request >> OperatorInfo::kParts, request % (1U << OperatorInfo::kParts)});
-  if (request.has_elementwise()) call.elementwise = ToCall(client, request.elementwise());
-  job->work = task->Check(call);
-  return job;
-}
-
-Time DeadlineAfter(uint64_t microseconds) {
-  constexpr uint64_t kYear = uint64_t{365} * 24 * 3600 * 1'000'000;
-  return microseconds == 0 || microseconds > kYear
-             ? kNever
-             : Clock::now() + std::chrono::microseconds(microseconds);
 }
 
 v1::ListOperatorsResponse ListOperators(Client& client, const v1::ListOperatorsRequest& request) {

@@ -8,17 +8,12 @@
 namespace npud {
 
 // These two block while models load.
-v1::LoadModelResponse LoadModel(ModelRepository& repository, Client& client, const ModelRepository::LoadRequest& request);
+v1::LoadModelResponse LoadModel(ModelRepository& repository, Client& client,
+                                const ModelRepository::LoadRequest& request);
 void ReloadModels(ModelRepository& repository, const Client& client);
 v1::session::ModelList ListModels(const ModelRepository& repository, const Identity& identity);
 
 v1::CreateTaskResponse CreateTask(Client& client, const v1::CreateTaskRequest& request);
-
-// The job for a request, checked and ready for a `done` and the scheduler. It takes the
-// request's data, and keeps nothing else of it.
-std::shared_ptr<Job> MakeJob(Client& client, v1::ForwardRequest& request);
-// Zero is none.
-Time DeadlineAfter(uint64_t microseconds);
 
 // The first call for a model takes a while.
 v1::ListOperatorsResponse ListOperators(Client& client, const v1::ListOperatorsRequest& request);

@@ -1,11 +1,10 @@
 #include "server/api/inference.h"
 
-#include <ranges>
 #include <format>
 #include <numeric>
+#include <ranges>
 #include <utility>
 
-#include "proto/base/checks.h"
 #include "server/api/handlers.h"
 
 namespace npud {
@@ -50,7 +49,9 @@ std::string NameOf(DataType type) {
   for (const Datatype& each : kDatatypes) {
     if (each.type == type) return std::string(each.name);
   }
-  throw Error(Code::kUnsupportedType, "the model has a tensor of {}, which this protocol cannot carry", TraitsOf(type).name);
+  throw Error(Code::kUnsupportedType,
+              "the model has a tensor of {}, which this protocol cannot carry",
+              TraitsOf(type).name);
 }
 
 void Describe(const std::vector<TensorInfo>& infos,
@@ -81,7 +82,8 @@ uint64_t Number(const Parameters& parameters, const char* name) {
   if (value.has_uint64_param()) return value.uint64_param();
   if (value.has_int64_param() && value.int64_param() >= 0)
     return static_cast<uint64_t>(value.int64_param());
-  throw Error(Code::kInvalidArgument, "the parameter \"{}\" must be a whole number, and not negative", name);
+  throw Error(Code::kInvalidArgument,
+              "the parameter \"{}\" must be a whole number, and not negative", name);
 }
 
 // To ignore these would give an answer other than the one asked for.
@@ -104,9 +106,10 @@ std::string Packed(const google::protobuf::RepeatedField<Given>& values, const O
   return bytes;
 }
 
-std::string Packed(const inference::InferTensorContents& contents, DataType type, const OperandUse& use) {
+std::string Packed(const inference::InferTensorContents& contents, DataType type,
+                   const OperandUse& use) {
   switch (type) {
-    // clang-format off
+      // clang-format off
     case DataType::kBool:    return Packed<bool>(contents.bool_contents(), use);
     case DataType::kInt8:    return Packed<int8_t>(contents.int_contents(), use);
     case DataType::kInt16:   return Packed<int16_t>(contents.int_contents(), use);
@@ -151,7 +154,8 @@ std::vector<Operand> TakeInputs(inference::ModelInferRequest& request, const Mod
     throw Error(Code::kInvalidArgument,
                 "the request has more raw contents than inputs that need them");
   for (size_t i = 0; i < operands.size(); ++i) {
-    if (!operands[i].block) throw OperandUse{OperandUse::kInput, model.inputs[i].name}.Mismatch("is missing");
+    if (!operands[i].block)
+      throw OperandUse{OperandUse::kInput, model.inputs[i].name}.Mismatch("is missing");
   }
   return operands;
 }
@@ -169,16 +173,15 @@ inference::ServerMetadataResponse ServerMetadata() {
 }
 
 bool ModelReady(Services& services, const CallerState& caller, const std::string& name,
-                const std::string& version) try {
-  return services.repository.Find(*caller.identity(), name, version).model && services.ready;
-} catch (const Error&) {
-  return false;
+                const std::string& version) {
+  return services.repository.Find(*caller.identity(), name, version) && services.ready;
 }
 
 inference::ModelMetadataResponse ModelMetadata(Services& services, const CallerState& caller,
                                                const std::string& name,
                                                const std::string& version) {
-  const auto model = services.repository.Find(*caller.identity(), name, version).model;
+  const auto model =
+      ValueOrThrow(services.repository.Find(*caller.identity(), name, version)).model;
   inference::ModelMetadataResponse response;
   response.set_name(name);
   ModelRepository::Listing listing = services.repository.List(*caller.identity());
@@ -242,7 +245,8 @@ void RepositoryModelLoad(Services& services, CallerState& caller,
     return;
   }
   ReloadModels(services.repository, *client);
-  const std::string problem = services.repository.Find(*caller.identity(), name, "").problem;
+  const std::string problem =
+      ValueOrThrow(services.repository.Find(*caller.identity(), name, "")).problem;
   if (!problem.empty())
     throw Error(Code::kModelUnusable, "model \"{}\" stays as it was: {}", name, problem);
 }
@@ -251,8 +255,8 @@ DataType ParseDatatype(std::string_view name) { return DatatypeNamed(name).type;
 
 Inference::Inference(Services& services, CallerState& caller, inference::ModelInferRequest& request)
     : counted_(caller.CountInference()), client_(caller.SharedClient()) {
-  const ModelRepository::Served served =
-      services.repository.Find(*caller.identity(), request.model_name(), request.model_version());
+  const ModelRepository::Served served = ValueOrThrow(
+      services.repository.Find(*caller.identity(), request.model_name(), request.model_version()));
   const ModelInfo& model = served.model->info();
   for (const auto& output : request.outputs()) {
     RefuseExtensions(output.parameters());
@@ -268,13 +272,13 @@ Inference::Inference(Services& services, CallerState& caller, inference::ModelIn
   response_.set_id(request.id());
 
   const Parameters& parameters = request.parameters();
-  job_ = client_->NewJob(Number(parameters, "priority") == 1 ? Priority::kHigh : Priority::kNormal);
-  job_->device = std::min<uint64_t>(Number(parameters, "device"), kMaxDevices);
-  job_->deadline = DeadlineAfter(Number(parameters, "timeout"));
-  job_->may_wait = true;
+  const JobOptions options{
+      .priority = Number(parameters, "priority") == 1 ? Priority::kHigh : Priority::kNormal,
+      .device = std::min<uint64_t>(Number(parameters, "device"), kMaxDevices),
+      .deadline = DeadlineAfter(Number(parameters, "timeout"))};
   std::vector<Operand> inputs = TakeInputs(request, model, *client_);
-  Call call{inputs};
-  job_->work = served.task->Check(call);
+  JobArguments arguments{inputs};
+  job_ = client_->MakeJob(*served.task, arguments, options);
 }
 
 inference::ModelInferResponse Inference::Respond(std::vector<Tensor> results) {

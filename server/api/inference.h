@@ -35,7 +35,7 @@ class Inference {
   inference::ModelInferResponse Respond(std::vector<Tensor> results);
 
  private:
-  const std::shared_ptr<void> counted_;
+  const CallerState::OpenRequest counted_;
   const std::shared_ptr<Client> client_;
   std::vector<size_t> wanted_;  // outputs, in the order asked for
   inference::ModelInferResponse response_;

@@ -31,7 +31,8 @@ void CallerState::ReleaseUnused() {
   client->ReleaseUnused();
   const Lock lock(mutex_);
   const bool in_use = client.use_count() > 2;
-  if (!in_use && client->resource_counts().counts == Client::ResourceCounts().counts) shared_.reset();
+  if (!in_use && client->resource_counts().counts == Client::ResourceCounts().counts)
+    shared_.reset();
 }
 
 std::string CallerState::Attach(std::string_view name) {
@@ -58,21 +59,20 @@ void CallerState::Detach(const std::string& token) {
   attached_.erase(token);
 }
 
-std::shared_ptr<void> CallerState::CountCall() {
-  if (auto counted = Count(calls_, kMaxCalls)) return counted;
+CallerState::OpenRequest CallerState::CountCall() {
+  OpenRequest request{shared_from_this(), CountGuard(calls_)};
+  if (request.count.rank() <= kMaxCalls) return request;
   throw Error(Code::kLimit, "an identity may have at most {} calls open at once", kMaxCalls);
 }
 
-std::shared_ptr<void> CallerState::CountInference() {
+CallerState::OpenRequest CallerState::CountInference() {
   const uint32_t limit = kInferencesPerQueuePlace * runtime_.scheduler().load(0).depth;
-  if (auto counted = Count(inferences_, limit)) return counted;
+  OpenRequest request{shared_from_this(), CountGuard(inferences_)};
+  if (request.count.rank() <= limit) return request;
   // Load balancers try this code again elsewhere.
-  throw Error(Code::kUnavailable, "the queue is full: {} has {} requests open, which is {} times queue-depth", identity_->name, limit, kInferencesPerQueuePlace);
-}
-
-std::shared_ptr<void> CallerState::Count(std::atomic<uint32_t>& open, uint32_t limit) {
-  std::shared_ptr<void> counted(this, [self = shared_from_this(), &open](void*) { --open; });
-  return ++open <= limit ? counted : nullptr;
+  throw Error(Code::kUnavailable,
+              "the queue is full: {} has {} requests open, which is {} times queue-depth",
+              identity_->name, limit, kInferencesPerQueuePlace);
 }
 
 std::shared_ptr<CallerState> CallerRegistry::Of(const Peer& peer) {
@@ -86,7 +86,8 @@ std::shared_ptr<CallerState> CallerRegistry::Of(const Peer& peer) {
 }
 
 void CallerRegistry::Regroup() {
-  std::map<Peer, std::shared_ptr<CallerState>> before;  // ending one takes time, so not under the lock
+  std::map<Peer, std::shared_ptr<CallerState>>
+      before;  // ending one takes time, so not under the lock
   const Lock lock(mutex_);
   before.swap(callers_);
   for (const auto& [peer, caller] : before) {

@@ -11,6 +11,12 @@ namespace npud {
 // Thread-safe.
 class CallerState : public std::enable_shared_from_this<CallerState> {
  public:
+  // Counts one request against its identity's limit for as long as it lives.
+  struct OpenRequest {
+    std::shared_ptr<CallerState> caller;  // This keeps the counter alive.
+    CountGuard count;
+  };
+
   CallerState(Runtime& runtime, std::shared_ptr<const Identity> identity)
       : runtime_(runtime), identity_(std::move(identity)) {}
 
@@ -27,12 +33,10 @@ class CallerState : public std::enable_shared_from_this<CallerState> {
   void Detach(const std::string& token);
 
   // These count a request while the result lives, and throw past the identity's limit.
-  std::shared_ptr<void> CountCall();
-  std::shared_ptr<void> CountInference();
+  OpenRequest CountCall();
+  OpenRequest CountInference();
 
  private:
-  std::shared_ptr<void> Count(std::atomic<uint32_t>& open, uint32_t limit);
-
   Runtime& runtime_;
   const std::shared_ptr<const Identity> identity_;
   std::atomic<uint32_t> calls_ = 0;

@@ -35,8 +35,8 @@ std::map<std::string, std::string> ReadTokens(const fs::path& path) {
   for (size_t number = 0; const std::string& line : ReadLines(path)) {
     ++number;
     if (line.empty()) continue;
-    const auto bad = [&](const auto&... parts) {
-      return Error(Code::kInvalidArgument, path.native(), ":", number, ": ", parts...);
+    const auto bad = [&](std::string_view problem) {
+      return Error(Code::kInvalidArgument, "{}:{}: {}", path.native(), number, problem);
     };
     std::string name;
     std::string token;
@@ -44,10 +44,10 @@ std::map<std::string, std::string> ReadTokens(const fs::path& path) {
     std::istringstream(line) >> name >> token >> rest;
     if (token.empty() || !(rest.empty() || rest[0] == '#') ||
         name != Printable(name, kMaxNameBytes)) {
-      throw bad("write a name of up to ", kMaxNameBytes, " bytes, a space, and its token");
+      throw bad(Format("write a name of up to {} bytes, a space, and its token", kMaxNameBytes));
     }
     if (token.size() < kShortestToken)
-      throw bad("a token needs at least ", kShortestToken, " characters");
+      throw bad(Format("a token needs at least {} characters", kShortestToken));
     if (names.emplace(HashOf(token), name).first->second != name)
       throw bad("another name has this token");
   }
@@ -76,7 +76,8 @@ std::string Verify(std::string_view chain, X509_STORE& authority) {
   const bool valid = X509_verify_cert(check.get()) == 1;
   ERR_clear_error();  // the thread's next TLS call would take it for its own
   if (!valid) {
-    throw Error(Code::kUnauthenticated, "the client certificate is refused: {}", X509_verify_cert_error_string(X509_STORE_CTX_get_error(check.get())));
+    throw Error(Code::kUnauthenticated, "the client certificate is refused: {}",
+                X509_verify_cert_error_string(X509_STORE_CTX_get_error(check.get())));
   }
   const X509_NAME* subject = X509_get_subject_name(certificates[0].get());
   const X509_NAME_ENTRY* entry =
@@ -86,7 +87,9 @@ std::string Verify(std::string_view chain, X509_STORE& authority) {
       ASN1_STRING_print_ex(bio, X509_NAME_ENTRY_get_data(entry), ASN1_STRFLGS_UTF8_CONVERT);
   });
   if (name.empty() || name != Printable(name, kMaxNameBytes)) {
-    throw Error(Code::kUnauthenticated, "the client certificate needs a common name of up to {} printable bytes", kMaxNameBytes);
+    throw Error(Code::kUnauthenticated,
+                "the client certificate needs a common name of up to {} printable bytes",
+                kMaxNameBytes);
   }
   return name;
 }
@@ -99,10 +102,13 @@ Credentials::Credentials(CredentialFiles files) : files_(std::move(files)) {
   const std::vector<tls::Certificate> chain = ReadCertificates(files_.certificate);
   const tls::Key key = tls::ParseKey(ReadFile(files_.key));
   if (!key || X509_check_private_key(chain[0].get(), key.get()) != 1) {
-    throw Error(Code::kInvalidArgument, "{} is not the key of {}, in PEM form and without a password", files_.key.native(), files_.certificate.native());
+    throw Error(Code::kInvalidArgument,
+                "{} is not the key of {}, in PEM form and without a password", files_.key.native(),
+                files_.certificate.native());
   }
   if (X509_cmp_current_time(X509_get0_notAfter(chain[0].get())) <= 0) {
-    throw Error(Code::kInvalidArgument, "the certificate in {} has expired; renew it", files_.certificate.native());
+    throw Error(Code::kInvalidArgument, "the certificate in {} has expired; renew it",
+                files_.certificate.native());
   }
   ERR_clear_error();
   certificate_ = ReadFile(files_.certificate);
@@ -124,7 +130,10 @@ std::string Credentials::Authenticate(std::string_view authorization, std::strin
   const bool takes_tokens = !files_.tokens.empty();
   if (takes_tokens && !authorization.empty()) return NameOfToken(authorization);
   if (takes_certificates() && !chain.empty()) return NameOfCertificate(chain);
-  throw Error(Code::kUnauthenticated, "this daemon needs {}{}{}", takes_tokens ? "a bearer token" : "", takes_tokens && takes_certificates() ? " or " : "", takes_certificates() ? "a client certificate" : "");
+  throw Error(Code::kUnauthenticated, "this daemon needs {}{}{}",
+              takes_tokens ? "a bearer token" : "",
+              takes_tokens && takes_certificates() ? " or " : "",
+              takes_certificates() ? "a client certificate" : "");
 }
 
 std::string Credentials::NameOfToken(std::string_view authorization) const {

@@ -7,7 +7,7 @@
 #include <memory>
 
 #include "proto/base/mutex.h"
-#include "proto/base/types.h"
+#include "proto/base/time.h"
 
 struct x509_store_st;
 

@@ -7,6 +7,7 @@
 #include <CLI/CLI.hpp>
 #include <format>
 #include <numeric>
+#include <ranges>
 
 #include "proto/address.h"
 #include "proto/base/error.h"
@@ -140,8 +141,10 @@ std::vector<Setting<RuleInFile>> RuleSettings() {
 }
 
 template <typename... Values>
-Error At(const toml::source_region& place, FormatString<Values...> format, const Values&... values) {
-  return Error(Code::kInvalidArgument, "{}:{}: {}", *place.path, place.begin.line, Format(format, values...));
+Error At(const toml::source_region& place, FormatString<Values...> format,
+         const Values&... values) {
+  return Error(Code::kInvalidArgument, "{}:{}: {}", *place.path, place.begin.line,
+               Format(format, values...));
 }
 
 std::string ValueText(const toml::node& node) {
@@ -171,27 +174,26 @@ size_t EditDistance(std::string_view a, std::string_view b) {
 template <typename Target>
 std::string AdviceOn(std::string_view key, const std::vector<Setting<Target>>& settings) {
   const auto among = [key](const auto& others) {
-    return std::ranges::any_of(others,
-                       [key](auto& each) { return each.name == key; });
+    return std::ranges::any_of(others, [key](auto& each) { return each.name == key; });
   };
   if (among(Settings())) return "move it above the first [[rule]]";
   if (among(RuleSettings())) return "put it in a rule, under a line that says [[rule]]";
-  std::string known;
   for (const Setting<Target>& setting : settings) {
     if (EditDistance(key, setting.name) <= (setting.name.size() + 1) / 4)
       return std::format("did you mean {}?", setting.name);
-    known += std::format("{}{}", known.empty() ? "" : ", ", setting.name);
   }
-  return "the keys here are " + known;
+  return "the keys here are " +
+         Join(settings | std::views::transform(&Setting<Target>::name), ", ");
 }
 
 template <typename Target>
 void ApplyKey(const toml::key& key, const toml::node& node,
               const std::vector<Setting<Target>>& settings, Target& target) {
-  const auto setting = std::ranges::find_if(settings,
-                                    [&](auto& each) { return each.name == key.str(); });
+  const auto setting =
+      std::ranges::find_if(settings, [&](auto& each) { return each.name == key.str(); });
   if (setting == settings.end())
-    throw At(node.source(), "unknown key \"{}\"; {}", Printable(key.str()), AdviceOn(key.str(), settings));
+    throw At(node.source(), "unknown key \"{}\"; {}", Printable(key.str()),
+             AdviceOn(key.str(), settings));
   const auto apply = [&](const toml::node& item) {
     try {
       const bool path = setting->value_name == "FILE" || setting->value_name == "DIR";
@@ -217,7 +219,10 @@ void ReadRules(const toml::node& node, Config& config) {
 toml::table ParseToml(const std::string& path) try {
   return toml::parse(ReadTextFile(path), std::string_view(path));
 } catch (const toml::parse_error& error) {
-  throw At(error.source(), "{}; write KEY = VALUE, in UTF-8, with straight quotes around all but plain numbers, as in pool-size = \"512M\"", Printable(error.description()));
+  throw At(error.source(),
+           "{}; write KEY = VALUE, in UTF-8, with straight quotes around all but plain numbers, as "
+           "in pool-size = \"512M\"",
+           Printable(error.description()));
 }
 
 // The file's own keys override those of the one that it includes, and its rules come first.
@@ -254,7 +259,11 @@ void CheckNetwork(const Config& config) {
   for (const auto* addresses : {&config.listen, &config.http}) {
     for (const std::string& address : *addresses) {
       if (SocketPath(address) || IsLoopback(SplitAddress(address).host)) continue;
-      throw Error(Code::kInvalidArgument, "other machines can reach {}, so it needs TLS (tls-cert and tls-key) and authentication (tokens or client-ca). To set them up, run `npuctl credentials DIR --host THIS-HOST --client NAME`, and add --config DIR/npud.toml", Printable(address));
+      throw Error(Code::kInvalidArgument,
+                  "other machines can reach {}, so it needs TLS (tls-cert and tls-key) and "
+                  "authentication (tokens or client-ca). To set them up, run `npuctl credentials "
+                  "DIR --host THIS-HOST --client NAME`, and add --config DIR/npud.toml",
+                  Printable(address));
     }
   }
 }
@@ -278,8 +287,7 @@ void CompleteLimits(Limits& limits) {
 void Complete(Config& config, const std::vector<InheritedSocket>& inherited) {
   for (const InheritedSocket& socket : inherited) {
     std::vector<std::string>& addresses = config.addresses(socket.purpose);
-    if (!std::ranges::contains(addresses, socket.address))
-      addresses.push_back(socket.address);
+    if (!std::ranges::contains(addresses, socket.address)) addresses.push_back(socket.address);
   }
   CheckNetwork(config);
   if (config.listen.empty() && config.command.empty()) {
@@ -294,11 +302,13 @@ void Complete(Config& config, const std::vector<InheritedSocket>& inherited) {
   if (config.state_dir.empty()) config.state_dir = DefaultStateDir();
   if (config.log_level.empty()) config.log_level = config.command.empty() ? "info" : "warning";
   for (const AccessRule& rule : config.rules) {
-    if (rule.listener &&
-        std::ranges::count(config.listen, *rule.listener) +
-                std::ranges::count(config.http, *rule.listener) ==
-            0) {
-      throw Error(Code::kInvalidArgument, "a rule names the socket {}, which is not among the listen addresses; write it as it stands there", *rule.listener);
+    if (rule.listener && std::ranges::count(config.listen, *rule.listener) +
+                                 std::ranges::count(config.http, *rule.listener) ==
+                             0) {
+      throw Error(Code::kInvalidArgument,
+                  "a rule names the socket {}, which is not among the listen addresses; write it "
+                  "as it stands there",
+                  *rule.listener);
     }
   }
 }

@@ -11,6 +11,7 @@
 
 #include "proto/address.h"
 #include "proto/base/error.h"
+#include "proto/base/limits.h"
 
 namespace npud {
 namespace {
@@ -19,7 +20,8 @@ namespace fs = std::filesystem;
 
 template <typename... Values>
 Error Expected(const std::string& value, FormatString<Values...> format, const Values&... values) {
-  return Error(Code::kInvalidArgument, R"("{}" is not {})", Printable(value), Format(format, values...));
+  return Error(Code::kInvalidArgument, R"("{}" is not {})", Printable(value),
+               Format(format, values...));
 }
 
 std::optional<uint32_t> AsNumber(std::string_view text) {
@@ -56,8 +58,7 @@ DeviceSpec ParseKind(const std::string& kind, Options& options) {
   const std::string argument = kind.substr(kind.find(':') + 1);
   if (kind == "cpu") {
     CpuSpec spec;
-    take("cores", spec.cores,
-         [](const std::string& text) { return ParseNumber(text, kMaxCores); });
+    take("cores", spec.cores, [](const std::string& text) { return ParseNumber(text, kMaxCores); });
     return spec;
   }
   if (kind == "cuda" ||
@@ -106,7 +107,8 @@ uint64_t ParseSize(const std::string& text) {
     // Refused below, in our own words.
   }
   if (size < PageSize() || size > kMax) {
-    throw Expected(text, "a size from {}K to 16T: write a whole number and a unit, like \"512M\"", PageSize() / 1024);
+    throw Expected(text, "a size from {}K to 16T: write a whole number and a unit, like \"512M\"",
+                   PageSize() / 1024);
   }
   return size;
 }

@@ -4,7 +4,6 @@
 
 #include <string>
 
-#include "proto/base/types.h"
 #include "runtime/devices/device_spec.h"
 
 namespace npud {

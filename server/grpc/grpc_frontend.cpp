@@ -49,7 +49,8 @@ std::shared_ptr<grpc::ServerCredentials> NetworkCredentials(Credentials& credent
 
 class GrpcFrontend::Server {
  public:
-  Server(Services& services, const Peer& peer, StallWatch& stalls) {
+  Server(Services& services, const Peer& peer, StallWatch& stalls)
+      : handler_(services, peer, stalls) {
     constexpr int kMaxThreads = 8192;
     constexpr int kSpareThreads =
         3;  // starting one costs more than a call, but many take turns cold
@@ -57,11 +58,10 @@ class GrpcFrontend::Server {
     constexpr uint64_t kLargestProbe = 4096;
     const uint64_t largest = peer.probe ? kLargestProbe : services.config.max_request_size;
     grpc::ServerBuilder builder;
-    for (const auto add_methods :
-         {AddNpuMethods, AddInferenceMethods, AddSessionMethod, AddHealthMethods}) {
-      if (peer.probe && add_methods != AddHealthMethods) continue;
-      add_methods(services_.emplace_back(services, peer, stalls));
-      builder.RegisterService(&services_.back());
+    for (const auto create :
+         {NewNpuService, NewInferenceService, NewSessionService, NewHealthService}) {
+      if (peer.probe && create != NewHealthService) continue;
+      builder.RegisterService(services_.emplace_back(create(handler_)).get());
     }
     builder.SetMaxReceiveMessageSize(static_cast<int>(std::min<uint64_t>(largest, INT32_MAX)));
     builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, kSpareThreads);
@@ -95,7 +95,8 @@ class GrpcFrontend::Server {
   }
 
  private:
-  std::list<GrpcService> services_;
+  RpcHandler handler_;
+  std::vector<std::unique_ptr<grpc::Service>> services_;
   std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> acceptor_;
   std::unique_ptr<grpc::Server> server_;
 };

@@ -24,20 +24,21 @@ StallWatch::StallWatch()
           for (Watched& call : watched_) {
             if (Clock::now() < call.end) continue;
             call.end = kNever;
-            const std::string why = std::format("the caller stalled for more than {} s (request-timeout)", call.limit.count());
+            const std::string why = std::format(
+                "the caller stalled for more than {} s (request-timeout)", call.limit.count());
             grpc_call_cancel_with_status(call.context->c_call(), GRPC_STATUS_DEADLINE_EXCEEDED,
                                          why.c_str(), nullptr);
           }
         }
       }) {}
 
-std::shared_ptr<void> StallWatch::Watch(grpc::ServerContext& context, std::chrono::seconds limit) {
+StallWatch::Watching StallWatch::Watch(grpc::ServerContext& context, std::chrono::seconds limit) {
   const Lock lock(mutex_);
   const auto place = watched_.insert(watched_.end(), {&context, limit, Clock::now() + limit});
-  return {this, [this, place](void*) {
-            const Lock again(mutex_);
-            watched_.erase(place);
-          }};
+  return Watching([this, place] {
+    const Lock again(mutex_);
+    watched_.erase(place);
+  });
 }
 
 std::string Authenticate(Credentials& credentials,
@@ -90,8 +91,8 @@ std::vector<Tensor> Rpc::Run(const std::shared_ptr<Job>& job) const {
   return future->Collect();
 }
 
-grpc::Status GrpcService::Guarded(grpc::ServerContext& context,
-                                  const std::function<void(const Rpc&)>& serve) try {
+grpc::Status RpcHandler::Serve(grpc::ServerContext& context,
+                               const std::function<void(const Rpc&)>& serve) try {
   Peer peer = peer_;
   if (!peer.local() && !peer.probe) {
     Credentials& credentials = services_.credentials;
@@ -100,19 +101,21 @@ grpc::Status GrpcService::Guarded(grpc::ServerContext& context,
                      credentials.takes_certificates() ? context.auth_context().get() : nullptr);
   }
   const std::shared_ptr<CallerState> caller = services_.callers.Of(peer);
-  const std::shared_ptr<void> counted = caller->CountCall();
+  const CallerState::OpenRequest counted = caller->CountCall();
   serve({services_, *caller, context});
   return grpc::Status::OK;
 } catch (const std::exception& exception) {
   return ToStatus(exception);
 }
 
-std::shared_ptr<void> GrpcService::Watch(const Rpc& rpc, bool is_upload) {
+StallWatch::Watching RpcHandler::Watch(const Rpc& rpc, bool is_upload) {
   return stalls_.Watch(rpc.context, services_.config.TimeToSend(is_upload));
 }
 
-Error GrpcService::Unread() const {
-  return Error(Code::kInvalidArgument, "the request is missing, malformed, or larger than the max-request-size of {} bytes", services_.config.max_request_size);
+Error RpcHandler::Unread() const {
+  return Error(Code::kInvalidArgument,
+               "the request is missing, malformed, or larger than the max-request-size of {} bytes",
+               services_.config.max_request_size);
 }
 
 }  // namespace npud

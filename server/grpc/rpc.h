@@ -4,8 +4,6 @@
 // nap for 100 ms after each idle second, which would delay one in ten occasional calls.
 #pragma once
 
-#include <grpcpp/impl/codegen/method_handler.h>
-#include <grpcpp/impl/codegen/proto_utils.h>
 #include <grpcpp/impl/service_type.h>
 #include <grpcpp/server_context.h>
 #include <grpcpp/support/sync_stream.h>
@@ -22,7 +20,8 @@ class StallWatch {
   StallWatch();
 
   // Watches the call while the result lives. Thread-safe.
-  std::shared_ptr<void> Watch(grpc::ServerContext& context, std::chrono::seconds limit);
+  using Watching = Cleanup;
+  Watching Watch(grpc::ServerContext& context, std::chrono::seconds limit);
 
  private:
   struct Watched {
@@ -57,50 +56,39 @@ struct Rpc {
   std::vector<Tensor> Run(const std::shared_ptr<Job>& job) const;
 };
 
-// One service of a .proto file, for one peer or for all callers of one network listener.
-class GrpcService : public grpc::Service {
+// Serves the calls of one local peer, or of all callers of one network listener. It identifies each
+// caller, and turns an exception into the call's status.
+class RpcHandler {
  public:
-  template <typename Request, typename Response>
-  using Stream = grpc::ServerReaderWriter<Response, Request>;
-
-  GrpcService(Services& services, Peer peer, StallWatch& stalls)
+  RpcHandler(Services& services, Peer peer, StallWatch& stalls)
       : services_(services), peer_(std::move(peer)), stalls_(stalls) {}
 
-  // `path` is "/package.Service/Method", and outlives the service. `serve` may throw.
-  template <typename Request, typename Response>
-  void AddStreaming(const char* path,
-                    std::function<void(const Rpc&, Stream<Request, Response>&)> serve) {
-    const auto call = [this, serve = std::move(serve)](GrpcService*, grpc::ServerContext* context,
-                                                       Stream<Request, Response>* stream) {
-      return Guarded(*context, [&](const Rpc& rpc) { serve(rpc, *stream); });
-    };
-    AddMethod(new grpc::internal::RpcServiceMethod(
-        path, grpc::internal::RpcMethod::BIDI_STREAMING,
-        new grpc::internal::BidiStreamingHandler<GrpcService, Request, Response>(call, this)));
-  }
+  grpc::Status Serve(grpc::ServerContext& context, const std::function<void(const Rpc&)>& serve);
 
-  // On the wire a unary call is a stream of one message each way. Serving it so lets us check the
-  // caller before gRPC takes in its request, and end one that stalls.
+  // Unary calls are served as streams of one message each way, which is what they are on the wire.
+  // That lets us check the caller before gRPC takes in its request, and end a call that stalls.
   template <typename Request, typename Response>
-  void AddUnary(const char* path, Response (*serve)(const Rpc&, Request&), bool is_upload = false) {
-    AddStreaming<Request, Response>(
-        path, [this, serve, is_upload](const Rpc& rpc, Stream<Request, Response>& stream) {
-          Request request;
-          if (!(Watch(rpc, is_upload), stream.Read(&request))) throw Unread();
-          const Response response = serve(rpc, request);
-          // A small one leaves with the status, in one packet. A large one may wait for the caller.
-          constexpr size_t kSmall = 32U << 10U;
-          if (response.ByteSizeLong() < kSmall) {
-            stream.Write(response, grpc::WriteOptions().set_last_message());
-          } else {
-            Watch(rpc, false), stream.Write(response);
-          }
-        });
+  grpc::Status ServeUnary(grpc::ServerContext& context,
+                          grpc::ServerUnaryStreamer<Request, Response>& stream,
+                          Response (*serve)(const Rpc&, Request&), bool is_upload = false) {
+    return Serve(context, [&](const Rpc& rpc) {
+      Request request;
+      if (const auto watching = Watch(rpc, is_upload); !stream.Read(&request)) throw Unread();
+      const Response response = serve(rpc, request);
+      // A small response leaves with the status, in one packet. A large one may wait for the
+      // caller.
+      constexpr size_t kSmall = 32U << 10U;
+      if (response.ByteSizeLong() < kSmall) {
+        stream.Write(response, grpc::WriteOptions().set_last_message());
+      } else {
+        const auto watching = Watch(rpc, /*is_upload=*/false);
+        stream.Write(response);
+      }
+    });
   }
 
  private:
-  grpc::Status Guarded(grpc::ServerContext& context, const std::function<void(const Rpc&)>& serve);
-  std::shared_ptr<void> Watch(const Rpc& rpc, bool is_upload);
+  StallWatch::Watching Watch(const Rpc& rpc, bool is_upload);
   Error Unread() const;
 
   Services& services_;
@@ -108,9 +96,35 @@ class GrpcService : public grpc::Service {
   StallWatch& stalls_;
 };
 
-void AddNpuMethods(GrpcService& service);
-void AddInferenceMethods(GrpcService& service);
-void AddHealthMethods(GrpcService& service);
-void AddSessionMethod(GrpcService& service);
+// This is the base of our services. `Generated` is the class that protoc has made for one.
+template <typename Generated>
+class RpcService : public Generated {
+ public:
+  explicit RpcService(RpcHandler& handler) : handler_(handler) {}
+
+ protected:
+  RpcHandler& handler_;
+};
+
+// These macros override one method of an RpcService, and are followed by its body, which may throw.
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types.
+#define NPUD_UNARY_RPC(Name, Request, Response, ...)                                           \
+  grpc::Status Streamed##Name(grpc::ServerContext* context,                                    \
+                              grpc::ServerUnaryStreamer<Request, Response>* stream) override { \
+    return handler_.ServeUnary(*context, *stream, Serve##Name __VA_OPT__(, ) __VA_ARGS__);     \
+  }                                                                                            \
+  static Response Serve##Name([[maybe_unused]] const Rpc& rpc, [[maybe_unused]] Request& request)
+#define NPUD_STREAMING_RPC(Name, ...)                                                    \
+  grpc::Status Name(grpc::ServerContext* context, __VA_ARGS__* stream) override {        \
+    return handler_.Serve(*context, [&](const Rpc& rpc) { Serve##Name(rpc, *stream); }); \
+  }                                                                                      \
+  static void Serve##Name(const Rpc& rpc, __VA_ARGS__& stream)
+// NOLINTEND(bugprone-macro-parentheses)
+
+// The handler must outlive these services.
+std::unique_ptr<grpc::Service> NewNpuService(RpcHandler& handler);
+std::unique_ptr<grpc::Service> NewInferenceService(RpcHandler& handler);
+std::unique_ptr<grpc::Service> NewHealthService(RpcHandler& handler);
+std::unique_ptr<grpc::Service> NewSessionService(RpcHandler& handler);
 
 }  // namespace npud

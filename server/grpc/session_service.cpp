@@ -1,7 +1,8 @@
 // The stream of a client library on another machine.
 
-#include "server/session/session.h"
+#include "npud/v1/session.grpc.pb.h"
 #include "server/grpc/rpc.h"
+#include "server/session/session.h"
 
 namespace npud {
 namespace {
@@ -9,19 +10,20 @@ namespace {
 using v1::session::Forward;
 using v1::session::Request;
 using v1::session::Response;
-using Reply = Session::Reply;
+using Reply = SessionReply;
+using Stream = grpc::ServerReaderWriter<Response, Request>;
 
 // The call's thread reads. It writes too, but only to a caller that is sure to be reading: were it
 // held up by one that is busy sending, both would wait for ever. A second thread writes the rest.
 class SessionStream {
  public:
-  SessionStream(const Rpc& rpc, GrpcService::Stream<Request, Response>& stream)
+  SessionStream(const Rpc& rpc, Stream& stream)
       : context_(rpc.context),
         stream_(stream),
         session_(std::make_shared<Session>(
             rpc.services, rpc.caller.identity(), 0, nullptr,
             Session::Sink{[this](Reply reply) { Queue(std::move(reply)); },
-                               [this] { context_.TryCancel(); }})),
+                          [this] { context_.TryCancel(); }})),
         writer_([this](const std::stop_token& stop) { KeepWriting(stop); }) {}
 
   ~SessionStream() {
@@ -84,13 +86,13 @@ class SessionStream {
         outgoing_.pop_front();
       }
       session_->Sent(reply);
-      reply.owner.reset();
+      reply.held = {};
       stream_.Write(reply.response);
     }
   }
 
   grpc::ServerContext& context_;
-  GrpcService::Stream<Request, Response>& stream_;
+  Stream& stream_;
 
   Mutex mutex_;
   std::deque<Reply> outgoing_ NPUD_GUARDED_BY(mutex_);
@@ -101,14 +103,17 @@ class SessionStream {
   std::jthread writer_;
 };
 
+class SessionService final : public RpcService<v1::session::Session::Service> {
+ public:
+  using RpcService::RpcService;
+
+  NPUD_STREAMING_RPC(Converse, Stream) { SessionStream(rpc, stream).KeepReading(); }
+};
+
 }  // namespace
 
-void AddSessionMethod(GrpcService& service) {
-  service.AddStreaming<Request, Response>(
-      "/npud.v1.session.Session/Converse",
-      [](const Rpc& rpc, GrpcService::Stream<Request, Response>& stream) {
-        SessionStream(rpc, stream).KeepReading();
-      });
+std::unique_ptr<grpc::Service> NewSessionService(RpcHandler& handler) {
+  return std::make_unique<SessionService>(handler);
 }
 
 }  // namespace npud

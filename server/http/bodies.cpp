@@ -5,9 +5,9 @@
 #include <openssl/evp.h>
 #include <simdjson.h>
 
-#include <format>
 #include <charconv>
 #include <cmath>
+#include <format>
 
 namespace npud {
 namespace {
@@ -25,7 +25,8 @@ object Parse(simdjson::dom::parser& parser, std::string_view json) {
   if (json.starts_with("\xef\xbb\xbf")) json.remove_prefix(3);
   object root;
   if (const auto error = parser.parse(json.data(), json.size()).get(root)) {
-    throw Error(Code::kInvalidArgument, "the body is not a JSON object: {}", simdjson::error_message(error));
+    throw Error(Code::kInvalidArgument, "the body is not a JSON object: {}",
+                simdjson::error_message(error));
   }
   return root;
 }
@@ -33,7 +34,8 @@ object Parse(simdjson::dom::parser& parser, std::string_view json) {
 template <typename T>
 T As(simdjson::simdjson_result<element> value, std::string_view what, std::string_view kind) {
   T result{};
-  if (std::move(value).get(result)) throw Error(Code::kInvalidArgument, "{} must be {}", what, kind);
+  if (std::move(value).get(result))
+    throw Error(Code::kInvalidArgument, "{} must be {}", what, kind);
   return result;
 }
 
@@ -70,7 +72,8 @@ void ReadData(array data, google::protobuf::RepeatedField<Stored>& values, std::
     Read value{};
     const bool read = !item.get(value);
     if (!read || (std::is_integral_v<Stored> && static_cast<Stored>(value) != value)) {
-      throw Error(Code::kInputMismatch, "{} holds {}, which its type cannot", what, Printable(simdjson::minify(item), 40));
+      throw Error(Code::kInputMismatch, "{} holds {}, which its type cannot", what,
+                  Printable(simdjson::minify(item), 40));
     }
     values.Add(static_cast<Stored>(value));
   }
@@ -79,7 +82,7 @@ void ReadData(array data, google::protobuf::RepeatedField<Stored>& values, std::
 void ReadData(array data, DataType type, inference::InferTensorContents& to,
               std::string_view what) {
   switch (type) {
-    // clang-format off
+      // clang-format off
     case DataType::kBool:    return ReadData<bool>(data, *to.mutable_bool_contents(), what);
     case DataType::kInt8:
     case DataType::kInt16:
@@ -110,7 +113,9 @@ void ReadInput(object json, std::string_view& binary, inference::ModelInferReque
       found != input.parameters().end()) {
     const uint64_t size = found->second.uint64_param();
     if (size > binary.size()) {
-      throw Error(Code::kInputMismatch, "{} has a binary_data_size of {}, but {} bytes are left in the body", what, size, binary.size());
+      throw Error(Code::kInputMismatch,
+                  "{} has a binary_data_size of {}, but {} bytes are left in the body", what, size,
+                  binary.size());
     }
     request.add_raw_input_contents(binary.data(), size);
     binary.remove_prefix(size);
@@ -139,7 +144,7 @@ void WriteData(const std::string& bytes, std::string& json) {
 void WriteData(const inference::ModelInferResponse::InferOutputTensor& output,
                const std::string& bytes, std::string& json) {
   switch (ParseDatatype(output.datatype())) {
-    // clang-format off
+      // clang-format off
     case DataType::kBool:    return WriteData<uint8_t, bool>(bytes, json);
     case DataType::kInt8:    return WriteData<int8_t, int>(bytes, json);
     case DataType::kInt16:   return WriteData<int16_t>(bytes, json);
@@ -153,7 +158,8 @@ void WriteData(const inference::ModelInferResponse::InferOutputTensor& output,
     case DataType::kFloat64: return WriteData<double>(bytes, json);
     // clang-format on
     default:
-      throw OperandUse{OperandUse::kOutput, output.name()}.Mismatch("is {}, which JSON cannot hold; ask for binary_data", output.datatype());
+      throw OperandUse{OperandUse::kOutput, output.name()}.Mismatch(
+          "is {}, which JSON cannot hold; ask for binary_data", output.datatype());
   }
 }
 
@@ -165,11 +171,15 @@ inference::ModelInferRequest ParseInferRequest(HttpRequest& request) {
   if (const std::string& text = request.json_length; !text.empty()) {
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), length);
     if (error != std::errc() || end != text.data() + text.size() || length > body.size()) {
-      throw Error(Code::kInvalidArgument, "Inference-Header-Content-Length must be a number up to the body's {} bytes", body.size());
+      throw Error(Code::kInvalidArgument,
+                  "Inference-Header-Content-Length must be a number up to the body's {} bytes",
+                  body.size());
     }
   }
   if (length > kMaxJsonBytes) {
-    throw Error(Code::kInvalidArgument, "a request may have at most {} bytes of JSON; send its tensors in the binary form", kMaxJsonBytes);
+    throw Error(Code::kInvalidArgument,
+                "a request may have at most {} bytes of JSON; send its tensors in the binary form",
+                kMaxJsonBytes);
   }
   simdjson::dom::parser parser;
   const object json = Parse(parser, std::string_view(body).substr(0, length));
@@ -187,7 +197,8 @@ inference::ModelInferRequest ParseInferRequest(HttpRequest& request) {
   for (const element input : list("inputs"))
     ReadInput(As<object>(input, "an input", "an object"), binary, message);
   if (!binary.empty())
-    throw Error(Code::kInvalidArgument, "the body has {} bytes that belong to no input", binary.size());
+    throw Error(Code::kInvalidArgument, "the body has {} bytes that belong to no input",
+                binary.size());
   if (!Has(json, "outputs")) return message;
   for (const element item : list("outputs")) {
     const auto output = As<object>(item, "an output", "an object");
@@ -241,7 +252,8 @@ HttpResponse WriteInferResponse(const inference::ModelInferResponse& response,
                                 const BinaryOutputs& binary) {
   HttpResponse http;
   std::string& json = http.body;
-  json = std::format(R"({{"model_name":{},"model_version":{})", Quoted(response.model_name()), Quoted(response.model_version()));
+  json = std::format(R"({{"model_name":{},"model_version":{})", Quoted(response.model_name()),
+                     Quoted(response.model_version()));
   if (!response.id().empty()) json += R"(,"id":)" + Quoted(response.id());
   json += R"(,"outputs":[)";
   std::vector<const std::string*> appended;

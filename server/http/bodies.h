@@ -4,8 +4,8 @@
 
 #include <set>
 
-#include "server/http/routes.h"
 #include "server/api/inference.h"
+#include "server/http/routes.h"
 
 namespace npud {
 

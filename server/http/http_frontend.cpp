@@ -12,6 +12,7 @@
 #include <boost/asio/ssl.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/strand.hpp>
+#include <boost/beast/core/buffers_to_string.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
 #include <boost/beast/http/message.hpp>
 #include <boost/beast/http/parser.hpp>
@@ -20,8 +21,8 @@
 
 #include "proto/address.h"
 #include "proto/base/tls.h"
-#include "server/http/routes.h"
 #include "server/auth/loopback_user.h"
+#include "server/http/routes.h"
 
 namespace npud {
 namespace {
@@ -79,16 +80,26 @@ void RefuseWebPages(const http::request_header<>& header, const HttpRequest& req
   }
 }
 
+std::string Serialize(const http::fields& fields, unsigned status) {
+  constexpr unsigned kHttp11 = 11;
+  return boost::beast::buffers_to_string(http::fields::writer(fields, kHttp11, status).get());
+}
+
 std::string HeaderOf(const HttpResponse& response, bool keep_alive) {
-  std::string text = std::format("HTTP/1.1 {} {}\r\nContent-Type: {}\r\nContent-Length: {}\r\nX-Content-Type-Options: nosniff\r\nConnection: {}", response.status, std::string_view(http::obsolete_reason(http::int_to_status(response.status))), response.json_length ? "application/octet-stream" : response.type, response.body.size(), keep_alive ? "keep-alive" : "close");
+  http::fields fields;
+  fields.insert(http::field::content_type,
+                response.json_length ? "application/octet-stream" : response.type);
+  fields.insert(http::field::content_length, std::to_string(response.body.size()));
+  fields.insert("X-Content-Type-Options", "nosniff");
+  fields.insert(http::field::connection, keep_alive ? "keep-alive" : "close");
   if (response.json_length)
-    text += std::format("\r\nInference-Header-Content-Length: {}", *response.json_length);
-  if (response.type.starts_with("text/html"))
-    text +=
-        "\r\nContent-Security-Policy: default-src 'self'; img-src data:; form-action 'none'; "
-        "frame-ancestors 'none'";
-  if (response.status == 401) text += "\r\nWWW-Authenticate: Bearer";
-  return text + "\r\n\r\n";
+    fields.insert("Inference-Header-Content-Length", std::to_string(*response.json_length));
+  if (response.type.starts_with("text/html")) {
+    fields.insert("Content-Security-Policy",
+                  "default-src 'self'; img-src data:; form-action 'none'; frame-ancestors 'none'");
+  }
+  if (response.status == 401) fields.insert(http::field::www_authenticate, "Bearer");
+  return Serialize(fields, response.status);
 }
 
 }  // namespace
@@ -192,11 +203,11 @@ class HttpFrontend::Connection : public std::enable_shared_from_this<Connection>
     while (!parser.is_header_done()) co_await Feed(parser, kMaxHeaderBytes);
     HttpRequest request = Admit(parser.get());
     if (!parser.is_done() && parser.get()[http::field::expect] == "100-continue")
-      co_await Write("HTTP/1.1 100 Continue\r\n\r\n", {});
+      co_await Write(Serialize({}, 100), {});
 
     Allow(config.TimeToSend(request.is_upload()));
-    const std::shared_ptr<void> counted = request.caller ? request.caller->CountCall() : nullptr;
-    std::vector<std::shared_ptr<void>> charges;
+    const auto counted = request.caller ? request.caller->CountCall() : CallerState::OpenRequest();
+    std::vector<MemoryCharge> charges;
     for (size_t charged = kReadBytes; !parser.is_done();) {
       if (!request.caller) throw Error(Code::kInvalidArgument, "this route takes no body");
       co_await Feed(parser, kReadBytes);
@@ -243,7 +254,9 @@ class HttpFrontend::Connection : public std::enable_shared_from_this<Connection>
     error_code error = http::error::need_more;
     if (buffer_.size() > 0) buffer_.consume(parser.put(buffer_.data(), error));
     if (error == http::error::body_limit) {
-      throw RejectedRequest{HttpFailure(413, std::format("the body is larger than the max-request-size of {} bytes", frontend_.services.config.max_request_size))};
+      throw RejectedRequest{
+          HttpFailure(413, std::format("the body is larger than the max-request-size of {} bytes",
+                                       frontend_.services.config.max_request_size))};
     }
     if (error == http::error::header_limit ||
         (error && buffer_.size() > kReadBytes + kMaxHeaderBytes)) {

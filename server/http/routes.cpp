@@ -6,10 +6,10 @@
 
 #include <format>
 
-#include "server/http/bodies.h"
-#include "server/monitoring/page.h"
 #include "server/api/error_statuses.h"
+#include "server/http/bodies.h"
 #include "server/monitoring/monitoring.h"
+#include "server/monitoring/page.h"
 
 namespace npud {
 namespace {
@@ -121,7 +121,7 @@ HttpResponse LoadModel(Services& services, HttpRequest& request, const Route& ro
 }
 
 HttpResponse Trace(Services& services, HttpRequest& request, const Route& /*route*/) {
-  const std::shared_ptr<void> turn(&services, [](Services* each) { each->tracing = false; });
+  const Cleanup end_turn([&services] { services.tracing = false; });
   return {200, GetTrace(services.runtime, *request.viewer)};
 }
 
@@ -139,15 +139,16 @@ HttpResponse Watch(Services& services, const HttpRequest& request, const Route& 
 void AnswerSlowly(Services& services, HttpRequest request, const Route& route,
                   const Answered& answered,
                   HttpResponse (*answer)(Services&, HttpRequest&, const Route&)) {
-  services.post_blocking([&services, request = std::move(request), route, answered, answer]() mutable {
-    HttpResponse response;
-    try {
-      response = answer(services, request, route);
-    } catch (const std::exception& exception) {
-      response = HttpFailure(exception);
-    }
-    answered([response = std::move(response)]() mutable { return std::move(response); });
-  });
+  services.post_blocking(
+      [&services, request = std::move(request), route, answered, answer]() mutable {
+        HttpResponse response;
+        try {
+          response = answer(services, request, route);
+        } catch (const std::exception& exception) {
+          response = HttpFailure(exception);
+        }
+        answered([response = std::move(response)]() mutable { return std::move(response); });
+      });
 }
 
 HttpResponse AnswerAtOnce(Services& services, const HttpRequest& request, const Route& route) {
@@ -178,8 +179,8 @@ HttpResponse AnswerAtOnce(Services& services, const HttpRequest& request, const 
     services.repository.Withdraw(*request.caller->identity(), route.model);
     return Ok(Json::object());
   }
-  return HttpFailure(404,
-                     std::format("there is no route {}{}", request.post ? "POST " : "GET ", route.pattern));
+  return HttpFailure(
+      404, std::format("there is no route {}{}", request.post ? "POST " : "GET ", route.pattern));
 }
 
 }  // namespace

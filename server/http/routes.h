@@ -1,6 +1,8 @@
 // The HTTP routes, apart from sockets: the Open Inference Protocol, and those for watching.
 #pragma once
 
+#include <functional>
+
 #include "server/services.h"
 
 namespace npud {
@@ -10,7 +12,7 @@ struct HttpRequest {
   std::vector<std::string> path;  // its parts, decoded
   std::string json_length;        // the header Inference-Header-Content-Length
   std::string body;
-  std::shared_ptr<CallerState> caller;            // null if it is public
+  std::shared_ptr<CallerState> caller;     // null if it is public
   std::shared_ptr<const Identity> viewer;  // if it watches
 
   // The probes and the status page's own files need no credentials.
@@ -41,7 +43,7 @@ HttpResponse HttpFailure(const std::exception& exception);
 std::string Quoted(const std::string& text);
 
 // Makes the response, which may take time, and may throw.
-using HttpAnswer = std::function<HttpResponse()>;
+using HttpAnswer = std::move_only_function<HttpResponse()>;
 
 // Never blocks for long. Unless it throws, it calls `answered` once, on any thread. Returns the
 // request's job, if it has one.

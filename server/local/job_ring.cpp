@@ -7,7 +7,7 @@
 
 #include <cstring>
 
-#include "server/api/handlers.h"
+#include "server/api/forward.h"
 
 namespace npud {
 

@@ -107,7 +107,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 void LocalFrontend::Adopt(asio::io_context& io, Descriptor socket, const Peer& peer, uint32_t pid) {
   const auto connection = std::make_shared<Connection>(io, std::move(socket));
   connection->Start(std::make_shared<Session>(services_, services_.access.Identify(peer), pid,
-                                                   &board_, connection->sink()));
+                                              &board_, connection->sink()));
 }
 
 }  // namespace npud

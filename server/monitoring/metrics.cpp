@@ -41,8 +41,7 @@ class Metrics {
  private:
   ClientMetric& Add(const std::string& name, const char* help, MetricType type,
                     const Labels& labels) {
-    auto family = std::ranges::find_if(families_,
-                               [&](auto& each) { return each.name == name; });
+    auto family = std::ranges::find_if(families_, [&](auto& each) { return each.name == name; });
     if (family == families_.end()) family = families_.insert(family, {name, help, type});
     return family->metric.emplace_back(ClientMetric{labels});
   }

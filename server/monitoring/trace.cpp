@@ -1,6 +1,5 @@
 // Each device is a process of the trace. Its threads are rows of jobs, the urgent ones on top.
 
-
 #include <format>
 
 #include "server/http/routes.h"
@@ -54,8 +53,8 @@ class TraceWriter {
       }
     }
     if (span.priority == Priority::kHigh) return;
-    for (auto next = std::ranges::partition_point(urgent,
-                                          [&](auto& u) { return u.ended <= span.started; });
+    for (auto next =
+             std::ranges::partition_point(urgent, [&](auto& u) { return u.ended <= span.started; });
          next != urgent.end() && next->started < span.ended && marks_ < JobStats::kMaxSpans;
          ++next, ++marks_) {
       Slice(row, "preempted by " + NameOf(*next), std::max(next->started, span.started),
@@ -67,8 +66,7 @@ class TraceWriter {
   size_t TakeRow(const Span& span) {
     std::vector<Time>& ends = rows_[span.priority];
     const size_t index =
-        std::ranges::find_if(ends, [&](Time end) { return end <= span.started; }) -
-        ends.begin();
+        std::ranges::find_if(ends, [&](Time end) { return end <= span.started; }) - ends.begin();
     const bool urgent = span.priority == Priority::kHigh;
     const size_t row = (urgent ? 1000 : kFirstNormalRow) + index;
     if (index == ends.size()) {

@@ -6,13 +6,14 @@
 #include <format>
 
 #include "proto/base/text.h"
+#include "runtime/client_caps.h"
 
 namespace npud {
 namespace {
 
 // Zero unless it is an open socket.
 uint64_t InodeOf(int descriptor) {
-  struct stat facts {};
+  struct stat facts{};
   return fstat(descriptor, &facts) == 0 && S_ISSOCK(facts.st_mode) ? facts.st_ino : 0;
 }
 
@@ -30,22 +31,18 @@ bool ConnectionLimiter::Admit(const Listener::Accepted& accepted) {
   }
   if (const Time now = Clock::now(); now - warned_ > std::chrono::seconds(10)) {
     warned_ = now;
-    spdlog::warn(
-        "closing new connections of {}: max-clients allows it no more",
-        accepted.peer.local() ? std::format("process {} of user {}", next.pid, next.uid) : "the network");
+    spdlog::warn("closing new connections of {}: max-clients allows it no more",
+                 accepted.peer.local() ? std::format("process {} of user {}", next.pid, next.uid)
+                                       : "the network");
   }
   return false;
 }
 
 bool ConnectionLimiter::HasRoom(const Connection& next) const {
-  uint64_t of_user = 0;
-  uint64_t of_process = 0;
-  for (const auto& [descriptor, connection] : open_) {
-    of_user += connection.uid == next.uid ? 1 : 0;
-    of_process += next.pid != 0 && connection.pid == next.pid ? 1 : 0;
-  }
-  return open_.size() / 2 < limits_.clients && of_user / 2 < ShareOf(limits_.clients) &&
-         of_process / 2 < limits_.clients_of_a_process();
+  ClientCount count;
+  for (const auto& [descriptor, connection] : open_)
+    count.Add(connection.uid == next.uid, next.pid != 0 && connection.pid == next.pid);
+  return count.CheckRoom(limits_, "its user", /*slack=*/2).has_value();
 }
 
 }  // namespace npud

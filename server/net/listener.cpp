@@ -8,8 +8,8 @@
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/local/stream_protocol.hpp>
-#include <format>
 #include <filesystem>
+#include <format>
 #include <sstream>
 
 #include "proto/address.h"
@@ -113,7 +113,8 @@ void Listener::BindPath(const std::string& path, std::optional<uint32_t> group) 
   lock_ = {open((path + ".lock").c_str(), O_RDONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600),
            action};
   if (flock(lock_.get(), LOCK_EX | LOCK_NB) != 0 || ConnectTo(path, std::chrono::seconds(1))) {
-    throw Error(Code::kUnavailable, "another daemon is listening on {}; stop it, or choose another --listen", address_);
+    throw Error(Code::kUnavailable,
+                "another daemon is listening on {}; stop it, or choose another --listen", address_);
   }
   if (fs::is_socket(fs::symlink_status(path))) fs::remove(path);
   socket_ = Bind(asio::local::stream_protocol::endpoint(path), address_);
@@ -130,7 +131,9 @@ void Listener::BindPort() {
   asio::ip::tcp::endpoint endpoint(
       asio::ip::make_address(host == "localhost" ? "127.0.0.1" : number, no_number), port);
   if (no_number) {
-    throw Error(Code::kInvalidArgument, "cannot listen on {}: write localhost or an IP address, such as 0.0.0.0 for all", Printable(address_));
+    throw Error(Code::kInvalidArgument,
+                "cannot listen on {}: write localhost or an IP address, such as 0.0.0.0 for all",
+                Printable(address_));
   }
   socket_ = Bind(endpoint, address_);
   auto size = static_cast<socklen_t>(endpoint.size());

@@ -31,17 +31,17 @@ struct ListenerManager::OpenListener {
 };
 
 ListenerManager::ListenerManager(asio::io_context& io, Services& services, LocalFrontend& local,
-                     const std::vector<InheritedSocket>& inherited)
+                                 const std::vector<InheritedSocket>& inherited)
     : io_(io), local_(local), limiter_(services.config.limits), grpc_(services) {
   const Config& config = services.config;
   const auto open = [&](const std::string& address, Purpose purpose) {
-    const auto given =
-        std::ranges::find_if(inherited, [&](const InheritedSocket& each) {
-          return each.address == address && each.purpose == purpose;
-        });
-    OpenListener& open_listener = given != inherited.end()
-                             ? listeners_.emplace_back(io, purpose, Descriptor(given->descriptor))
-                             : listeners_.emplace_back(io, purpose, address, config.socket_group);
+    const auto given = std::ranges::find_if(inherited, [&](const InheritedSocket& each) {
+      return each.address == address && each.purpose == purpose;
+    });
+    OpenListener& open_listener =
+        given != inherited.end()
+            ? listeners_.emplace_back(io, purpose, Descriptor(given->descriptor))
+            : listeners_.emplace_back(io, purpose, address, config.socket_group);
     asio::post(io, [this, &open_listener] { Accept(open_listener); });
     return open_listener.listener.address();
   };

@@ -15,7 +15,7 @@ class ListenerManager {
  public:
   // Opens the configured addresses that are not among the `inherited`. Throws Error.
   ListenerManager(boost::asio::io_context& io, Services& services, LocalFrontend& local,
-            const std::vector<InheritedSocket>& inherited);
+                  const std::vector<InheritedSocket>& inherited);
   ~ListenerManager();
 
   void LogAddresses() const;

@@ -2,12 +2,12 @@
 
 #include <strings.h>
 
-#include <format>
 #include <charconv>
+#include <format>
 
-#include "proto/base/checks.h"
-#include "proto/model_format/external_weights.h"
 #include "proto/base/files.h"
+#include "proto/model_format/external_weights.h"
+#include "proto/tensor/model_checks.h"
 #include "runtime/host/machine.h"
 
 namespace npud {
@@ -28,11 +28,11 @@ void AddVersions(const fs::path& folder, const std::string& name, std::vector<Mo
   const bool meant_as_model =
       fs::exists(folder / "model.onnx", ignored) || fs::exists(folder / "config.pbtxt", ignored);
   if (unreadable || (files.size() == before && meant_as_model)) {
-    files.push_back(
-        {name,
-         1,
-         {},
-         unreadable ? unreadable.message() : std::format("its file must be {}/1/model.onnx", name)});
+    files.push_back({name,
+                     1,
+                     {},
+                     unreadable ? unreadable.message()
+                                : std::format("its file must be {}/1/model.onnx", name)});
   }
 }
 
@@ -42,7 +42,8 @@ std::vector<ModelFile> ListModelFiles(const fs::path& folder) {
   std::error_code error;
   const std::set<fs::path> entries(fs::directory_iterator(folder, error), {});
   if (error)
-    throw Error(Code::kInvalidArgument, "cannot read the models folder {}: {}", folder.native(), error.message());
+    throw Error(Code::kInvalidArgument, "cannot read the models folder {}: {}", folder.native(),
+                error.message());
   std::vector<ModelFile> files;
   for (const fs::path& entry : entries) {
     if (entry.filename().native().starts_with('.')) continue;

@@ -25,7 +25,8 @@ std::string WithoutFolder(std::string text, const std::filesystem::path& folder)
 
 }  // namespace
 
-std::shared_ptr<const Model> ModelRepository::Load(const Client& client, const LoadRequest& request) {
+std::shared_ptr<const Model> ModelRepository::Load(const Client& client,
+                                                   const LoadRequest& request) {
   const Identity& identity = *client.identity();
   if (!request.fingerprint.empty()) {
     const Lock lock(mutex_);
@@ -38,19 +39,21 @@ std::shared_ptr<const Model> ModelRepository::Load(const Client& client, const L
   }
   const bool by_hash = request.bytes.empty() && !request.sha256.empty();
   if (request.bytes.empty() && !by_hash && !request.name.empty())
-    return Find(identity, request.name, "").model;
+    return ValueOrThrow(Find(identity, request.name, "")).model;
   if (!by_hash || !request.name.empty()) CheckMayUpload(identity);
   if (request.name != Printable(request.name, kMaxNameBytes) ||
       request.name.find('/') != std::string::npos) {
-    throw Error(Code::kInvalidArgument, "a model's name has up to {} printable bytes, and no slash", kMaxNameBytes);
+    throw Error(Code::kInvalidArgument, "a model's name has up to {} printable bytes, and no slash",
+                kMaxNameBytes);
   }
-  auto model = by_hash ? Recall(client, request.sha256) : store_.Load(request.bytes, client.closing());
+  auto model =
+      by_hash ? Recall(client, request.sha256) : store_.Load(request.bytes, client.closing());
   if (identity.rights().may_upload) RecordUpload(identity, model, request.name);
   return model;
 }
 
 void ModelRepository::AddFingerprint(const Identity& identity, const std::string& fingerprint,
-                          const std::shared_ptr<const Model>& model) {
+                                     const std::shared_ptr<const Model>& model) {
   const Lock lock(mutex_);
   auto& by_fingerprint = own_[identity.name].by_fingerprint;
   std::erase_if(by_fingerprint, [](const auto& each) { return each.second.expired(); });
@@ -64,22 +67,28 @@ void ModelRepository::Withdraw(const Identity& identity, const std::string& name
   withdrawn = own_[identity.name].named.extract(name);
   if (withdrawn) return;
   if (common_.contains(name)) {
-    throw Error(Code::kForbidden, "\"{}\" is served from the models folder; remove its file, and reload", name);
+    throw Error(Code::kForbidden,
+                "\"{}\" is served from the models folder; remove its file, and reload", name);
   }
   throw Error(Code::kUnknownModel, "{} has named no model \"{}\"", identity.name, Printable(name));
 }
 
 void ModelRepository::CheckMayUpload(const Identity& identity) {
   if (identity.rights().may_upload) return;
-  throw Error(Code::kForbidden, "{} may not upload or reload models; that takes `upload = true` in a [[rule]] of the daemon's", identity.name);
+  throw Error(Code::kForbidden,
+              "{} may not upload or reload models; that takes `upload = true` in a [[rule]] of the "
+              "daemon's",
+              identity.name);
 }
 
-ModelRepository::Served ModelRepository::Find(const Identity& identity, const std::string& name,
-                                  const std::string& version) const {
+Result<ModelRepository::Served> ModelRepository::Find(const Identity& identity,
+                                                      const std::string& name,
+                                                      const std::string& version) const {
   const Lock lock(mutex_);
   const Versions* versions = VersionsOf(identity, name);
   if (versions == nullptr)
-    throw Error(Code::kUnknownModel, "no model is served as \"{}\"", Printable(name));
+    return std::unexpected(
+        Error(Code::kUnknownModel, "no model is served as \"{}\"", Printable(name)));
   const Served* broken = nullptr;
   for (auto each = versions->rbegin(); each != versions->rend(); ++each) {
     if (!version.empty() && version != std::to_string(each->first)) continue;
@@ -87,8 +96,10 @@ ModelRepository::Served ModelRepository::Find(const Identity& identity, const st
     broken = &each->second;
   }
   if (broken != nullptr)
-    throw Error(Code::kUnknownModel, "model \"{}\" did not load: {}", name, broken->problem);
-  throw Error(Code::kUnknownModel, R"(model "{}" has no version "{}")", name, Printable(version));
+    return std::unexpected(
+        Error(Code::kUnknownModel, "model \"{}\" did not load: {}", name, broken->problem));
+  return std::unexpected(
+      Error(Code::kUnknownModel, R"(model "{}" has no version "{}")", name, Printable(version)));
 }
 
 ModelRepository::Listing ModelRepository::List(const Identity& identity) const {
@@ -120,7 +131,8 @@ void ModelRepository::Reload(const std::stop_token& abandon) {
   common_.swap(after);
 }
 
-std::shared_ptr<const Model> ModelRepository::Recall(const Client& client, const std::string& sha256) {
+std::shared_ptr<const Model> ModelRepository::Recall(const Client& client,
+                                                     const std::string& sha256) {
   uint64_t size = 0;
   {
     const Lock lock(mutex_);
@@ -134,13 +146,15 @@ std::shared_ptr<const Model> ModelRepository::Recall(const Client& client, const
   }
   CheckMayUpload(*client.identity());  // which saves it sending the bytes in vain
   if (size == 0)
-    throw Error(Code::kUnknownModel, "{} has sent no model with this hash; send its bytes", client.identity()->name);
+    throw Error(Code::kUnknownModel, "{} has sent no model with this hash; send its bytes",
+                client.identity()->name);
   return store_.Recall(sha256, size, client.closing());
 }
 
 // Records that the identity has sent the model, and serves it under `name` if that is not empty.
-void ModelRepository::RecordUpload(const Identity& identity, const std::shared_ptr<const Model>& model,
-                     const std::string& name) {
+void ModelRepository::RecordUpload(const Identity& identity,
+                                   const std::shared_ptr<const Model>& model,
+                                   const std::string& name) {
   Served served = Serve(1, model);
   const Lock lock(mutex_);
   IdentityModels& own = own_[identity.name];
@@ -151,7 +165,8 @@ void ModelRepository::RecordUpload(const Identity& identity, const std::shared_p
   if (name.empty()) return;
   if (!own.named.contains(name)) {
     if (common_.contains(name))
-      throw Error(Code::kInvalidArgument, "the models folder has a \"{}\"; choose another name", name);
+      throw Error(Code::kInvalidArgument, "the models folder has a \"{}\"; choose another name",
+                  name);
     if (own.named.size() == kMaxNamed)
       throw Error(Code::kLimit, "an identity may name at most {} models; remove some", kMaxNamed);
   }
@@ -159,7 +174,7 @@ void ModelRepository::RecordUpload(const Identity& identity, const std::shared_p
 }
 
 const ModelRepository::Versions* ModelRepository::VersionsOf(const Identity& identity,
-                                                 const std::string& name) const {
+                                                             const std::string& name) const {
   const auto own = own_.find(identity.name);
   if (own != own_.end() && own->second.named.contains(name)) return &own->second.named.at(name);
   const auto found = common_.find(name);

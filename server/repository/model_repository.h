@@ -40,12 +40,13 @@ class ModelRepository {
   // Lets the identity have the model by its fingerprint while it is loaded. Since a fingerprint can
   // be forged, that holds only on the same listener.
   void AddFingerprint(const Identity& identity, const std::string& fingerprint,
-                 const std::shared_ptr<const Model>& model);
+                      const std::shared_ptr<const Model>& model);
   void Withdraw(const Identity& identity, const std::string& name);
   static void CheckMayUpload(const Identity& identity);
 
   // An empty version is the highest that has loaded.
-  Served Find(const Identity& identity, const std::string& name, const std::string& version) const;
+  Result<Served> Find(const Identity& identity, const std::string& name,
+                      const std::string& version) const;
   Listing List(const Identity& identity) const;
 
   // Brings what is served into line with the folder. Requests use the old models until it returns.
@@ -61,7 +62,7 @@ class ModelRepository {
 
   std::shared_ptr<const Model> Recall(const Client& client, const std::string& sha256);
   void RecordUpload(const Identity& identity, const std::shared_ptr<const Model>& model,
-            const std::string& name);
+                    const std::string& name);
   const Versions* VersionsOf(const Identity& identity, const std::string& name) const
       NPUD_REQUIRES(mutex_);
 

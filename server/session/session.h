@@ -1,11 +1,10 @@
 // One client library's requests, as session.proto has them, on a Unix socket or a gRPC stream.
 #pragma once
 
-#include <deque>
-
-#include "npud/v1/session.pb.h"
 #include "server/local/job_ring.h"
-#include "server/services.h"
+#include "server/session/load_waiters.h"
+#include "server/session/model_uploads.h"
+#include "server/session/serial_queue.h"
 
 namespace npud {
 
@@ -13,11 +12,7 @@ class Session : public std::enable_shared_from_this<Session> {
  public:
   using Request = v1::session::Request;
 
-  struct Reply {
-    v1::session::Response response;
-    std::vector<int> descriptors;
-    std::shared_ptr<const void> owner;  // of what it needs until it is sent
-  };
+  using Reply = SessionReply;
 
   // The door's side. Both may be called on any thread until Close() returns, and must not block.
   struct Sink {
@@ -27,7 +22,7 @@ class Session : public std::enable_shared_from_this<Session> {
 
   // Only a client on this machine gets a `board`, and only it reaches shared memory.
   Session(Services& services, std::shared_ptr<const Identity> identity, uint32_t pid,
-               const LoadBoard* board, Sink sink);
+          const LoadBoard* board, Sink sink);
 
   // Returns the reply, unless that follows on the line or there is none. Throws if the client has
   // broken the protocol. One call at a time.
@@ -40,25 +35,11 @@ class Session : public std::enable_shared_from_this<Session> {
   void Close(std::string_view reason);
 
  private:
-  using SlowCall = std::function<void(Client&, Reply&)>;
-
-  struct LoadWait {
-    std::shared_ptr<std::atomic<bool>> answered;
-    Scheduler::Registration watching;
-  };
-
   std::optional<Reply> Dispatch(Request& request, std::vector<Descriptor>& descriptors);
   Client& client() const;
   Reply Greet(const v1::session::Hello& hello);
-  Reply Share(const Request& request, std::vector<Descriptor>& descriptors);
-  void Upload(const v1::session::Upload& upload);
-  SlowCall LoadCall(const v1::session::LoadModel& request, const std::vector<Descriptor>& descriptors);
   std::optional<Reply> Forward(uint64_t id, v1::session::Forward& forward);
-  void WaitForLoad(uint64_t id, const v1::session::WaitForLoad& request);
-  void StopWaiting(uint64_t id);
-
-  std::nullopt_t Slowly(uint64_t id, SlowCall call);
-  void DoSlowCalls(Client& client);
+  std::nullopt_t ReplyLater(uint64_t id, BlockingCall call);
   void Send(uint64_t id, Reply reply);
 
   Services& services_;
@@ -72,14 +53,13 @@ class Session : public std::enable_shared_from_this<Session> {
   std::shared_ptr<Client> client_;
   std::optional<JobRing> ring_;
   std::optional<std::stop_callback<std::function<void()>>> on_close_;
-  std::string upload_;
-  std::map<uint64_t, LoadWait> load_waits_;
+  ModelUploads uploads_;
+  LoadWaiters load_waiters_;
+  SerialQueue blocking_calls_;
 
   Mutex mutex_;
   std::optional<Sink> sink_ NPUD_GUARDED_BY(mutex_);
   std::weak_ptr<Client> to_abandon_ NPUD_GUARDED_BY(mutex_);
-  std::deque<std::pair<uint64_t, SlowCall>> slow_calls_
-      NPUD_GUARDED_BY(mutex_);  // the first is under way
 };
 
 }  // namespace npud

@@ -3,8 +3,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <format>
 #include <csignal>
+#include <format>
 #include <fstream>
 #include <map>
 #include <thread>

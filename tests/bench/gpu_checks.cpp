@@ -1,8 +1,8 @@
 #include "tests/bench/gpu_checks.h"
 
-#include <print>
-#include <format>
 #include <cmath>
+#include <format>
+#include <print>
 
 #include "tests/bench/measure.h"
 #include "tests/support/matrices.h"
@@ -90,9 +90,8 @@ bool CheckGpu(const std::string& config) {
     for (const char* name : {"mlp", "renamed_batch", "determinant", "mobilenet_v2", "resnet50"})
       check(name, [=] { MatchesTheCpu(Program(name)); });
     check("mobilenet_v2, batch 3", [] { MatchesTheCpu(Program("mobilenet_v2", 3), 3); });
-    check("mobilenet_v2, merged", [] {
-      MatchesTheCpu(Packed("mobilenet_v2", {"--max-batch", "4", "--merge"}));
-    });
+    check("mobilenet_v2, merged",
+          [] { MatchesTheCpu(Packed("mobilenet_v2", {"--max-batch", "4", "--merge"})); });
     check("MatMul", MultipliesExactly);
     check("random numbers", NeverRepeatsRandomNumbers);
     check("a fallback shows in the status", [&] {

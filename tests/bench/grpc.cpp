@@ -1,12 +1,12 @@
 #include "tests/bench/grpc.h"
 
 #include <grpcpp/grpcpp.h>
-#include <grpcpp/impl/client_unary_call.h>
 
 #include <format>
 
 #include "echo.grpc.pb.h"
-#include "inference/inference.pb.h"
+#include "inference/inference.grpc.pb.h"
+#include "npud/v1/npu.grpc.pb.h"
 #include "proto/base/error.h"
 #include "proto/messages.h"
 #include "tests/support/process.h"
@@ -16,6 +16,8 @@ namespace npud::bench {
 namespace {
 
 namespace fs = std::filesystem;
+using NpuStub = v1::Npu::Stub;
+using InferenceStub = inference::GRPCInferenceService::Stub;
 
 class Caller {
  public:
@@ -24,29 +26,31 @@ class Caller {
     if (tls) authorization_ = "Bearer " + ReadLines(credentials / "clients/bench/token").at(0);
     grpc::ChannelArguments arguments;
     arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-    channel_ =
+    const auto channel =
         grpc::CreateCustomChannel(address,
                                   tls ? grpc::SslCredentials({ReadFile(credentials / "ca.pem")})
                                       : grpc::InsecureChannelCredentials(),
                                   arguments);
+    stubs_ = {Echo::NewStub(channel), v1::Npu::NewStub(channel),
+              inference::GRPCInferenceService::NewStub(channel)};
   }
 
-  template <typename Response>
-  Response Call(const char* method, const google::protobuf::MessageLite& request) const {
+  template <typename Stub, typename Request, typename Response>
+  Response Call(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Response*),
+                const Request& request) const {
     grpc::ClientContext context;
     context.set_wait_for_ready(true);
     if (!authorization_.empty()) context.AddMetadata("authorization", authorization_);
     Response response;
-    const grpc::Status status = grpc::internal::BlockingUnaryCall<google::protobuf::MessageLite,
-                                                                  google::protobuf::MessageLite>(
-        channel_.get(), {method, grpc::internal::RpcMethod::NORMAL_RPC}, &context, request,
-        &response);
+    Stub& stub = *std::get<std::shared_ptr<Stub>>(stubs_);
+    const grpc::Status status = (stub.*method)(&context, request, &response);
     if (!status.ok()) throw std::runtime_error(status.error_message());
     return response;
   }
 
  private:
-  std::shared_ptr<grpc::Channel> channel_;
+  std::tuple<std::shared_ptr<Echo::Stub>, std::shared_ptr<NpuStub>, std::shared_ptr<InferenceStub>>
+      stubs_;
   std::string authorization_;
 };
 
@@ -60,12 +64,11 @@ inference::ModelInferRequest InferRequest(const Caller& caller, const std::strin
   load.set_name(fs::path(model).filename());
   inference::ModelMetadataRequest question;
   question.set_name(load.name());
-  const auto metadata = caller.Call<inference::ModelMetadataResponse>(
-      "/inference.GRPCInferenceService/ModelMetadata", question);
+  const auto metadata = caller.Call(&InferenceStub::ModelMetadata, question);
   inference::ModelInferRequest request;
   request.set_model_name(load.name());
-  for (const TensorInfo& input : FromMessage(
-           caller.Call<v1::LoadModelResponse>("/npud.v1.Npu/LoadModel", load).info().inputs())) {
+  for (const TensorInfo& input :
+       FromMessage(caller.Call(&NpuStub::LoadModel, load).info().inputs())) {
     auto& tensor = *request.add_inputs();
     tensor.set_name(input.name);
     tensor.set_datatype(metadata.inputs(request.inputs_size() - 1).datatype());
@@ -100,9 +103,8 @@ std::function<void()> EchoCall(const std::string& address, size_t bytes,
                                const fs::path& credentials) {
   Bytes request;
   request.set_data(std::string(bytes, 'x'));
-  return [caller = Caller(address, credentials), request] {
-    caller.Call<Bytes>("/npud.bench.Echo/Call", request);
-  };
+  return
+      [caller = Caller(address, credentials), request] { caller.Call(&Echo::Stub::Call, request); };
 }
 
 std::function<void()> ForwardCall(const std::string& address, const std::string& model,
@@ -111,21 +113,20 @@ std::function<void()> ForwardCall(const std::string& address, const std::string&
   v1::LoadModelRequest load;
   load.set_model(testing::ModelBytes(model));
   load.set_name(fs::path(model).filename());
-  const auto loaded = caller.Call<v1::LoadModelResponse>("/npud.v1.Npu/LoadModel", load);
+  const auto loaded = caller.Call(&NpuStub::LoadModel, load);
   v1::CreateTaskRequest create;
   create.set_model(loaded.model());
   v1::ForwardRequest forward;
-  forward.set_task(caller.Call<v1::CreateTaskResponse>("/npud.v1.Npu/CreateTask", create).task());
+  forward.set_task(caller.Call(&NpuStub::CreateTask, create).task());
   for (const TensorInfo& input : FromMessage(loaded.info().inputs()))
     forward.add_inputs()->set_data(ZerosFor(input));
-  return [caller, forward] { caller.Call<v1::ForwardResponse>("/npud.v1.Npu/Forward", forward); };
+  return [caller, forward] { caller.Call(&NpuStub::Forward, forward); };
 }
 
 std::function<void()> InferCall(const std::string& address, const std::string& model) {
   const Caller caller(address, {});
   return [caller, request = InferRequest(caller, model)] {
-    caller.Call<inference::ModelInferResponse>("/inference.GRPCInferenceService/ModelInfer",
-                                               request);
+    caller.Call(&InferenceStub::ModelInfer, request);
   };
 }
 

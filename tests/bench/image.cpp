@@ -2,8 +2,8 @@
 
 #include <opencv2/dnn.hpp>
 
-#include <print>
 #include <format>
+#include <print>
 
 #include "fhhcp/cv.h"
 #include "tests/bench/measure.h"
@@ -17,7 +17,7 @@ using namespace testing;
 using namespace std::chrono_literals;
 
 // How many times faster npud is. Its model reads one element of the tensor.
-double Ratio(const Format& format, cv::Size from, cv::Size to, bool print) {
+double Ratio(const FrameFormat& format, cv::Size from, cv::Size to, bool print) {
   Call call = Packed("first_pixel", {"--shape", std::format("x=1x3x{}x{}", to.height, to.width),
                                      "--image", "x=rgb", "--mean", "128", "--std", "64"})
                   .NewCall();
@@ -56,7 +56,7 @@ void Run() {
   for (const auto& [from, to] : sizes)
     std::print("{:>20}", std::format("{}x{}>{}x{}", from.width, from.height, to.width, to.height));
   double least = 1e9;
-  for (const Format& format : kFormats) {
+  for (const FrameFormat& format : kFormats) {
     std::print("\n  {:<11}", format.name);
     for (const auto& [from, to] : sizes) {
       const double ratio = Ratio(format, from, to, false);

@@ -1,10 +1,10 @@
 // Whether time and memory grow in proportion below the limits, and what a restart costs.
 // docs/performance.md has the method.
 
-#include <print>
-#include <format>
 #include <csignal>
+#include <format>
 #include <list>
+#include <print>
 
 #include "tests/bench/measure.h"
 #include "tests/support/program.h"

@@ -1,14 +1,13 @@
 // Timing, and the rows of a benchmark's table.
 #pragma once
 
-
-#include <print>
 #include <algorithm>
 #include <functional>
+#include <print>
 #include <thread>
 #include <vector>
 
-#include "proto/base/types.h"
+#include "proto/base/time.h"
 
 namespace npud::bench {
 

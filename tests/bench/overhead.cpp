@@ -3,8 +3,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <format>
 #include <csignal>
+#include <format>
 #include <thread>
 
 #include "runtime/scheduler/job.h"
@@ -33,8 +33,8 @@ void Idle(const Daemon& daemon) {
   }
   const auto all_ran = [&] {
     const auto status = daemon.Status();
-    return std::ranges::count_if(status.clients(),
-                         [](auto& c) { return c.usage().jobs() == 1; }) == kClients;
+    return std::ranges::count_if(status.clients(), [](auto& c) { return c.usage().jobs() == 1; }) ==
+           kClients;
   };
   if (!Eventually(all_ran)) throw std::runtime_error("the idle clients did not start");
   const double before = CpuSeconds(daemon.pid());
@@ -173,7 +173,7 @@ void Watching(const Daemon& daemon) {
   JobStats job_stats(1);
   Job job;
   job.account = std::make_shared<ClientAccount>();
-  job.account->page = job_stats.Open("user", "name");
+  job.account->stats = job_stats.Open("user", "name");
   job.expected = 2us;
   const double recording = TimeOf([&] {
     for (int i = 0; i < kRecords; ++i) {

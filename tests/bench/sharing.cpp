@@ -2,11 +2,11 @@
 
 #include <unistd.h>
 
-#include <print>
-#include <format>
 #include <condition_variable>
+#include <format>
 #include <fstream>
 #include <mutex>
+#include <print>
 #include <thread>
 
 #include "tests/bench/crowd.h"

@@ -1,11 +1,11 @@
 // Models that nothing was tuned to, through every interface. The arguments are further models.
 // docs/performance.md has the method.
 
-#include <print>
 #include <format>
 #include <fstream>
 #include <map>
 #include <nlohmann/json.hpp>
+#include <print>
 
 #include "acl/acl.h"
 #include "tests/bench/grpc.h"
@@ -96,7 +96,7 @@ void Run(const Words& models) {
   for (const std::string& line : ReadLines(table))
     by_gap.emplace(std::stod(line), line.substr(line.find(' ')));
   std::println("  {:<48} {:>10} {:>10} {:>9} {:>6}", "The widest gap first", "p50, us", "limit",
-             "added", "ratio");
+               "added", "ratio");
   for (const auto& [gap, line] : by_gap) std::println(" {}", line);
 }
 

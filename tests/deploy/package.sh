@@ -20,7 +20,7 @@ echo "== In a prefix"
 echo "== In a clean tree"
 debootstrap --variant=minbase bookworm "$root" >"$work/log" || { cat "$work/log" && exit 1; }
 mkdir "$root/test"
-cp "$work"/packages/*.deb "$model" "$checkout"/tests/{client/vendor_program.c,deploy/installed.sh} "$root/test"
+cp "$work"/packages/*.deb "$model" "$checkout"/tests/{client/tynpu/vendor_program.c,deploy/installed.sh} "$root/test"
 inside() { systemd-nspawn --quiet --directory "$root" --register=no --keep-unit --console=pipe "$@" </dev/null; }
 inside --resolv-conf=copy-host /test/installed.sh install
 

@@ -4,14 +4,14 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 
-#include "proto/model_format/onnx_model.h"
-#include "proto/model_format/packed_file.h"
 #include "proto/frame.h"
 #include "proto/messages.h"
+#include "proto/model_format/onnx_model.h"
+#include "proto/model_format/packed_file.h"
 #include "runtime/onnx/graph.h"
 #include "runtime/onnx/quantisation.h"
-#include "server/session/session.h"
 #include "server/http/bodies.h"
+#include "server/session/session.h"
 #include "tests/fuzz/world.h"
 
 namespace npud::fuzz {
@@ -44,7 +44,8 @@ class Numbers {
 
 void RingEntry(std::string_view bytes) {
   static const auto& ring_reader = *new JobRing(World::Get().client);
-  static const Mapping memory(ring_reader.descriptors()[0], sizeof(ring::Ring), PROT_READ | PROT_WRITE);
+  static const Mapping memory(ring_reader.descriptors()[0], sizeof(ring::Ring),
+                              PROT_READ | PROT_WRITE);
   ring::Slot& slot = memory.As<ring::Ring>().slots[0];
   slot.size = bytes.copy(slot.bytes.data(), slot.bytes.size());
   slot.sleepers = 1;
@@ -66,11 +67,10 @@ void Handshake(std::string_view bytes) {
   const Descriptor ours(ends[0]);
   const Descriptor theirs(ends[1]);
   WriteAll(theirs.get(), std::as_bytes(std::span(bytes)), "send");
-  const auto session = std::make_shared<Session>(
-      world.services, std::make_shared<Identity>(Identity{"stranger", 2}), 0, &world.board,
-      Session::Sink{[](const Session::Reply&) {}, [] {}});
-  const std::shared_ptr<void> closing(nullptr,
-                                      [&](void*) { session->Close("its input ended"); });
+  const auto session =
+      std::make_shared<Session>(world.services, std::make_shared<Identity>(Identity{"stranger", 2}),
+                                0, &world.board, Session::Sink{[](const SessionReply&) {}, [] {}});
+  const Cleanup closing([&] { session->Close("its input ended"); });
   for (FrameReader reader(4096); const std::optional<Frame> frame = reader.Read(ours.get());
        world.RunBlockingCalls()) {
     Session::Request request;

@@ -2,10 +2,11 @@
 
 #include <spdlog/spdlog.h>
 
+#include <functional>
 #include <numeric>
 
 #include "proto/model_format/packing.h"
-#include "server/api/handlers.h"
+#include "server/api/forward.h"
 
 namespace npud::fuzz {
 namespace {
@@ -90,7 +91,9 @@ World::World()
     : config{.limits = {.pool_size = 8U << 20U}},
       runtime(OneDevice(), config.limits),
       services{config, runtime, credentials,
-               [this](std::function<void()> post_blocking) { blocking_calls.push_back(std::move(post_blocking)); }},
+               [this](std::move_only_function<void()> call) {
+                 blocking_calls.push_back(std::move(call));
+               }},
       caller(services.callers.Of({.uid = 1})),
       client(runtime.Connect(caller->identity(), "fuzz", 0)) {
   spdlog::set_level(spdlog::level::off);
@@ -112,7 +115,7 @@ World::World()
 void World::Run(v1::ForwardRequest& request) const { MakeJob(*client, request)->work->Run({}); }
 
 void World::RunBlockingCalls() {
-  for (const auto& post_blocking : std::exchange(blocking_calls, {})) post_blocking();
+  for (auto& call : std::exchange(blocking_calls, {})) call();
 }
 
 }  // namespace npud::fuzz

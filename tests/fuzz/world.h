@@ -1,6 +1,8 @@
 // A daemon without sockets or an engine, for the fuzz targets.
 #pragma once
 
+#include <functional>
+
 #include "proto/messages.h"
 #include "server/local/job_ring.h"
 #include "server/services.h"
@@ -31,7 +33,7 @@ struct World {
   Config config;
   Credentials credentials{{}};
   Runtime runtime;
-  std::vector<std::function<void()>> blocking_calls;
+  std::vector<std::move_only_function<void()>> blocking_calls;
   Services services;
   LoadBoard board{runtime.scheduler()};
   std::shared_ptr<CallerState> caller;

@@ -7,9 +7,9 @@
 
 #include "proto/address.h"
 #include "proto/base/error.h"
+#include "proto/frame.h"
 #include "proto/model_format/packing.h"
 #include "proto/tensor/tensor.h"
-#include "proto/frame.h"
 
 namespace npud {
 namespace {

@@ -3,8 +3,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <format>
 #include <csignal>
+#include <format>
 #include <future>
 #include <list>
 

@@ -8,15 +8,15 @@ namespace npud::testing {
 namespace {
 
 // As OpenCV holds such a frame.
-struct Holding {
+struct Storage {
   int half_heights;
   int type;
   int to_rgb;
 };
 
-Holding HoldingOf(E_TY_PixelFormat format) {
+Storage StorageOf(E_TY_PixelFormat format) {
   switch (format) {
-    // clang-format off
+      // clang-format off
     case E_TY_PIXEL_FORMAT_YUV_SEMIPLANAR_420: return {3, CV_8UC1, cv::COLOR_YUV2RGB_NV12};
     case E_TY_PIXEL_FORMAT_YVU_SEMIPLANAR_420: return {3, CV_8UC1, cv::COLOR_YUV2RGB_NV21};
     case E_TY_PIXEL_FORMAT_YUYV_PACKED_422:    return {2, CV_8UC2, cv::COLOR_YUV2RGB_YUYV};
@@ -30,8 +30,8 @@ Holding HoldingOf(E_TY_PixelFormat format) {
 }
 
 cv::Mat Whole(const T_TY_ImgDesc& frame, void* data) {
-  const Holding holding = HoldingOf(frame.picFormat);
-  return {frame.picHeightStride * holding.half_heights / 2, frame.picWidthStride, holding.type,
+  const Storage storage = StorageOf(frame.picFormat);
+  return {frame.picHeightStride * storage.half_heights / 2, frame.picWidthStride, storage.type,
           data};
 }
 
@@ -49,16 +49,16 @@ T_TY_Image Noise(T_TY_ImgDesc description) {
 cv::Mat ToRgb(const T_TY_Image& frame, cv::Mat& scratch) {
   const T_TY_ImgDesc& description = frame.desc;
   cv::Mat whole = Whole(description, View(frame.mem).data());
-  const Holding holding = HoldingOf(description.picFormat);
-  if (holding.half_heights == 6) {
+  const Storage storage = StorageOf(description.picFormat);
+  if (storage.half_heights == 6) {
     const auto plane = [&](int i) {
       return whole.rowRange(i * whole.rows / 3, (i + 1) * whole.rows / 3);
     };
     const int red = description.picFormat == E_TY_PIXEL_FORMAT_RGB_888_PLANAR ? 0 : 2;
     cv::merge(std::vector{plane(red), plane(1), plane(2 - red)}, scratch);
     whole = scratch;
-  } else if (holding.to_rgb >= 0) {
-    cv::cvtColor(whole, scratch, holding.to_rgb);
+  } else if (storage.to_rgb >= 0) {
+    cv::cvtColor(whole, scratch, storage.to_rgb);
     whole = scratch;
   }
   const T_TY_Rect& roi = description.roi;

@@ -5,15 +5,16 @@
 #include <vector>
 
 #include "fhhcp/base.h"
+#include "proto/base/text.h"
 
 namespace npud::testing {
 
-struct Format {
+struct FrameFormat {
   const char* name;
   E_TY_PixelFormat code;
 };
 
-inline constexpr std::array<Format, 9> kFormats = {{
+inline constexpr std::array<FrameFormat, 9> kFormats = {{
     {"NV12", E_TY_PIXEL_FORMAT_YUV_SEMIPLANAR_420},
     {"NV21", E_TY_PIXEL_FORMAT_YVU_SEMIPLANAR_420},
     {"YUYV", E_TY_PIXEL_FORMAT_YUYV_PACKED_422},

@@ -3,6 +3,7 @@
 
 #include <cstring>
 
+#include "proto/base/bytes.h"
 #include "tests/support/program.h"
 #include "xmedia_cl.h"
 #include "xmedia_mmz.h"

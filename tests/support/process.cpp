@@ -4,9 +4,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <print>
 #include <csignal>
 #include <fstream>
+#include <print>
 #include <thread>
 
 #include "proto/address.h"

@@ -4,8 +4,8 @@
 #include <netinet/tcp.h>
 #include <poll.h>
 
-#include <format>
 #include <deque>
+#include <format>
 
 #include "proto/address.h"
 #include "proto/base/error.h"

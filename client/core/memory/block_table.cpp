@@ -5,7 +5,6 @@
 #include <charconv>
 
 #include "client/core/core.h"
-#include "proto/base/checks.h"
 
 namespace npud::client {
 namespace {
@@ -41,21 +40,23 @@ bool IsMapped(const std::byte* pointer, size_t size) {
 }  // namespace
 
 std::unique_ptr<MappedBlock> MappedBlock::Allocate(const std::shared_ptr<Connection>& connection,
-                                       uint64_t size) {
+                                                   uint64_t size) {
   v1::session::Request request;
   request.mutable_allocate()->set_size(size);
   return std::make_unique<MappedBlock>(connection, connection->channel().Call(std::move(request)),
-                                 /*restorable=*/false);
+                                       /*restorable=*/false);
 }
 
-MappedBlock::MappedBlock(const std::shared_ptr<Connection>& connection, Reply reply, bool restorable)
+MappedBlock::MappedBlock(const std::shared_ptr<Connection>& connection, Reply reply,
+                         bool restorable)
     : held_(connection, reply.response.block().handle()),
       physical_(reply.response.block().address()),
       mapping_(MapLow(reply.descriptor(0).get(), physical_, reply.response.block().size())) {
   if (restorable) file_ = RetainedFd(std::move(reply.descriptor(0)));
 }
 
-MappedBlock::MappedBlock(const std::shared_ptr<Connection>& remote, uint64_t physical, uint64_t size)
+MappedBlock::MappedBlock(const std::shared_ptr<Connection>& remote, uint64_t physical,
+                         uint64_t size)
     : held_(remote, 0), physical_(physical), mapping_(MapLow(-1, physical, size)) {}
 
 void BlockTable::Place::CopyTo(v1::Tensor& tensor) const {
@@ -65,7 +66,7 @@ void BlockTable::Place::CopyTo(v1::Tensor& tensor) const {
 }
 
 Buffer BlockTable::Allocate(const std::shared_ptr<Connection>& connection,
-                        const v1::session::Allocate& allocation) {
+                            const v1::session::Allocate& allocation) {
   return WithReconnect(connection, [&](const auto& live) {
     // The daemon moves on with each try, but may come round again.
     for (int tries = 0; tries < 65536; ++tries) {
@@ -77,20 +78,26 @@ Buffer BlockTable::Allocate(const std::shared_ptr<Connection>& connection,
 }
 
 std::optional<Buffer> BlockTable::TryAllocate(const std::shared_ptr<Connection>& connection,
-                                          const v1::session::Allocate& allocation) {
+                                              const v1::session::Allocate& allocation) {
   std::unique_ptr<MappedBlock> block;
   if (!connection->remote()) {
     v1::session::Request request;
     *request.mutable_allocate() = allocation;
-    block = std::make_unique<MappedBlock>(connection, connection->channel().Call(std::move(request)),
-                                    /*restorable=*/true);
+    block =
+        std::make_unique<MappedBlock>(connection, connection->channel().Call(std::move(request)),
+                                      /*restorable=*/true);
   }
   const Lock lock(mutex_);
   if (connection->channel().given_up())
     throw connection->channel().GiveUp();  // Restore() may have been
-  if (!block) block = std::make_unique<MappedBlock>(connection, FreeAddress(allocation), allocation.size());
-  if (Overlapping(block->physical(), block->bytes().size()) != nullptr) return {};
-  Entry& entry = Insert(std::move(block));
+  if (!block) {
+    CheckBlock(allocation.size(), allocation.alignment());
+    const uint64_t address =
+        by_physical_.Choose({allocation.size(), allocation.alignment(), allocation.low()});
+    block = std::make_unique<MappedBlock>(connection, address, allocation.size());
+  }
+  if (!IsFree(*block)) return {};
+  const Entry& entry = Insert(std::move(block));
   entry.allocated = true;
   return Buffer{entry.block->physical(), entry.block->bytes().data(), entry.block->bytes().size()};
 }
@@ -98,47 +105,54 @@ std::optional<Buffer> BlockTable::TryAllocate(const std::shared_ptr<Connection>&
 void BlockTable::Free(uint64_t physical) {
   std::shared_ptr<MappedBlock> unused;  // released outside the lock, here and below
   const Lock lock(mutex_);
-  Entry* entry = AtPhysical(physical);
+  const Entry* entry = by_physical_.Find(physical);
   if (entry == nullptr || entry->block->physical() != physical || !entry->allocated) {
-    throw Error(Code::kUnknownHandle, "this process has allocated no block at physical address {}", Hex(physical));
+    throw Error(Code::kUnknownHandle, "this process has allocated no block at physical address {}",
+                Hex(physical));
   }
   entry->allocated = false;
   unused = RemoveIfUnused(*entry);
 }
 
 void BlockTable::FreeAll() {
-  decltype(by_physical_) all;
+  std::map<uint64_t, Entry> all;
   const Lock lock(mutex_);
-  all.swap(by_physical_);
+  all.swap(by_physical_.ranges());
   by_pointer_.clear();
 }
 
 std::byte* BlockTable::Map(const std::shared_ptr<Connection>& connection, uint64_t physical,
-                       uint64_t size) {
+                           uint64_t size) {
   {
     const Lock lock(mutex_);
     if (std::byte* pointer = MapKnown(physical, size)) return pointer;
   }
   if (connection->remote()) {
-    throw Error(Code::kUnknownHandle, "no block of this process holds the {} bytes at physical address {}; over the network, processes share none", size, Hex(physical));
+    throw Error(Code::kUnknownHandle,
+                "no block of this process holds the {} bytes at physical address {}; over the "
+                "network, processes share none",
+                size, Hex(physical));
   }
   return WithReconnect(connection, [&](const auto& live) {
     v1::session::Request request;
     request.mutable_map()->set_address(physical);
     request.mutable_map()->set_size(size);
     auto block = std::make_unique<MappedBlock>(live, live->channel().Call(std::move(request)),
-                                         /*restorable=*/true);
+                                               /*restorable=*/true);
     const Lock lock(mutex_);
     if (live->channel().given_up()) throw live->channel().GiveUp();
-    if (Overlapping(block->physical(), block->bytes().size()) == nullptr) Insert(std::move(block));
+    if (IsFree(*block)) Insert(std::move(block));
     if (std::byte* pointer = MapKnown(physical, size)) return pointer;
-    throw Error(Code::kUnknownHandle, "physical address {} is also that of a block from before the daemon restarted; free that first", Hex(physical));
+    throw Error(Code::kUnknownHandle,
+                "physical address {} is also that of a block from before the daemon restarted; "
+                "free that first",
+                Hex(physical));
   });
 }
 
 // Null unless one of our blocks holds the range.
 std::byte* BlockTable::MapKnown(uint64_t physical, uint64_t size) {
-  Entry* entry = AtPhysical(physical);
+  const Entry* entry = by_physical_.Find(physical);
   if (entry == nullptr) return nullptr;
   const auto rest = entry->block->bytes().subspan(physical - entry->block->physical());
   if (size == 0 || size > rest.size()) return nullptr;
@@ -150,22 +164,17 @@ void BlockTable::Restore(const std::shared_ptr<Connection>& connection) {
   std::vector<std::shared_ptr<MappedBlock>> blocks;
   {
     const Lock lock(mutex_);
-    for (const auto& [physical, entry] : by_physical_) blocks.push_back(entry->block);
+    for (const auto& [physical, entry] : by_physical_.ranges()) blocks.push_back(entry.block);
   }
   for (const std::shared_ptr<MappedBlock>& block : blocks) {
     DaemonHandle held(connection, 0);
-    try {
-      if (block->file_ && !connection->remote()) {
-        v1::session::Request request;
-        request.mutable_restore()->set_address(block->physical());
-        request.mutable_restore()->set_size(block->bytes().size());
-        held = {connection, connection->channel()
-                                .Call(std::move(request), {block->file_.get()})
-                                .response.block()
-                                .handle()};
-      }
-    } catch (const Error& error) {
-      if (error.code() == Code::kUnavailable) throw;
+    if (block->file_ && !connection->remote()) {
+      v1::session::Request request;
+      request.mutable_restore()->set_address(block->physical());
+      request.mutable_restore()->set_size(block->bytes().size());
+      if (const auto reply =
+              connection->channel().TryCall(std::move(request), {block->file_.get()}))
+        held = {connection, reply->response.block().handle()};
     }
     const Lock lock(mutex_);
     std::swap(block->held_, held);
@@ -175,7 +184,7 @@ void BlockTable::Restore(const std::shared_ptr<Connection>& connection) {
 void BlockTable::Unmap(const std::byte* pointer) {
   std::shared_ptr<MappedBlock> unused;
   const Lock lock(mutex_);
-  Entry* entry = AtPointer(pointer);
+  const Entry* entry = AtPointer(pointer);
   if (entry == nullptr || entry->maps == 0) {
     throw Error(Code::kUnknownHandle, "{} was not mapped from a physical address", Hex(pointer));
   }
@@ -202,7 +211,7 @@ BlockTable::Place BlockTable::Locate(Buffer& buffer, const Connection& connectio
     const bool by_physical =
         buffer.pointer == nullptr || reinterpret_cast<uintptr_t>(buffer.pointer) == buffer.physical;
     const Lock lock(mutex_);
-    const Entry* entry = by_physical ? AtPhysical(buffer.physical) : nullptr;
+    const Entry* entry = by_physical ? by_physical_.Find(buffer.physical) : nullptr;
     if (entry != nullptr) {
       buffer.pointer = &entry->block->bytes()[buffer.physical - entry->block->physical()];
     } else {
@@ -217,64 +226,34 @@ BlockTable::Place BlockTable::Locate(Buffer& buffer, const Connection& connectio
     }
   }
   if (buffer.size > 0 && (buffer.pointer == nullptr || !IsMapped(buffer.pointer, buffer.size))) {
-    throw Error(Code::kInvalidArgument, "the {} bytes at {} (physical address {}) are not this process's memory: never allocated, or freed", buffer.size, Hex(buffer.pointer), Hex(buffer.physical));
+    throw Error(Code::kInvalidArgument,
+                "the {} bytes at {} (physical address {}) are not this process's memory: never "
+                "allocated, or freed",
+                buffer.size, Hex(buffer.pointer), Hex(buffer.physical));
   }
   return {};
 }
 
-BlockTable::Entry& BlockTable::Insert(std::unique_ptr<MappedBlock> block) {
-  std::unique_ptr<Entry>& entry = by_physical_[block->physical()];
-  entry = std::make_unique<Entry>(Entry{std::move(block)});
-  by_pointer_[entry->block->bytes().data()] = entry.get();
-  return *entry;
+const BlockTable::Entry& BlockTable::Insert(std::unique_ptr<MappedBlock> block) {
+  Entry& entry = by_physical_.ranges()[block->physical()];
+  entry.block = std::move(block);
+  by_pointer_[entry.block->bytes().data()] = &entry;
+  return entry;
 }
 
-std::shared_ptr<MappedBlock> BlockTable::RemoveIfUnused(Entry& entry) {
+std::shared_ptr<MappedBlock> BlockTable::RemoveIfUnused(const Entry& entry) {
   if (entry.allocated || entry.maps > 0) return nullptr;
-  std::shared_ptr<MappedBlock> block = std::move(entry.block);
+  std::shared_ptr<MappedBlock> block = entry.block;
   by_pointer_.erase(block->bytes().data());
-  by_physical_.erase(block->physical());
+  by_physical_.ranges().erase(block->physical());
   return block;
 }
 
-BlockTable::Entry* BlockTable::AtPhysical(uint64_t address) const {
-  const auto after = by_physical_.upper_bound(address);
-  if (after == by_physical_.begin()) return nullptr;
-  const auto& [start, entry] = *std::prev(after);
-  return address - start < entry->block->bytes().size() ? entry.get() : nullptr;
-}
-
-BlockTable::Entry* BlockTable::AtPointer(const std::byte* pointer) const {
+const BlockTable::Entry* BlockTable::AtPointer(const std::byte* pointer) const {
   const auto after = by_pointer_.upper_bound(pointer);
   if (after == by_pointer_.begin()) return nullptr;
   const auto& [start, entry] = *std::prev(after);
   return pointer < start + entry->block->bytes().size() ? entry : nullptr;
-}
-
-// Like the pool, it moves on, so that a stale address names no newer block for as long as it can.
-uint64_t BlockTable::FreeAddress(const v1::session::Allocate& allocation) {
-  CheckBlock(allocation.size(), allocation.alignment());
-  const uint64_t size = std::min(allocation.size(), uint64_t{1} << 46U);
-  const uint64_t alignment = std::max<uint64_t>(allocation.alignment(), PageSize());
-  uint64_t address = 0;
-  for (const uint64_t start : {cursor_, kPoolBase}) {
-    address = RoundUp(start, alignment);
-    while (const MappedBlock* other = Overlapping(address, size))
-      address = RoundUp(other->physical() + other->bytes().size(), alignment);
-    if (address + size > kLowLimit) continue;
-    cursor_ = address + size;
-    return address;
-  }
-  if (!allocation.low()) return address;
-  throw Error(Code::kOutOfMemory, "no range of {} bytes is free below 4 GiB; free blocks or ask for a 64-bit address", size);
-}
-
-// A block of ours that shares a physical address with the range.
-const MappedBlock* BlockTable::Overlapping(uint64_t physical, uint64_t size) const {
-  const auto after = by_physical_.lower_bound(physical + size);
-  if (after == by_physical_.begin()) return nullptr;
-  const MappedBlock& other = *std::prev(after)->second->block;
-  return other.physical() + other.bytes().size() > physical ? &other : nullptr;
 }
 
 }  // namespace npud::client

@@ -4,12 +4,13 @@
 #include <map>
 #include <optional>
 
-#include "client/core/transport/connection.h"
 #include "client/core/recovery/retained_fd.h"
+#include "client/core/transport/connection.h"
+#include "proto/base/address_space.h"
 
 namespace npud::client {
 
-// BlockTable as the vendor APIs describe it. Either address may be missing, stale or foreign.
+// Memory as the vendor APIs describe it. Either address may be missing, stale or foreign.
 struct Buffer {
   uint64_t physical = 0;
   std::byte* pointer = nullptr;
@@ -24,7 +25,7 @@ class MappedBlock {
  public:
   // For the library's own use: it ends with its daemon.
   static std::unique_ptr<MappedBlock> Allocate(const std::shared_ptr<Connection>& connection,
-                                         uint64_t size);
+                                               uint64_t size);
   // Maps the answer to an Allocate or a Map.
   MappedBlock(const std::shared_ptr<Connection>& connection, Reply reply, bool restorable);
   MappedBlock(const std::shared_ptr<Connection>& remote, uint64_t physical, uint64_t size);
@@ -57,7 +58,8 @@ class BlockTable {
     void CopyTo(v1::Tensor& tensor) const;
   };
 
-  Buffer Allocate(const std::shared_ptr<Connection>& connection, const v1::session::Allocate& allocation);
+  Buffer Allocate(const std::shared_ptr<Connection>& connection,
+                  const v1::session::Allocate& allocation);
   // The block stays while it is mapped with Map(), here or elsewhere, or while a job uses it.
   void Free(uint64_t physical);
   void FreeAll();
@@ -81,26 +83,27 @@ class BlockTable {
 
  private:
   struct Entry {
+    uint64_t end() const { return block->physical() + block->bytes().size(); }
+
     std::shared_ptr<MappedBlock> block;
-    bool allocated = false;
-    uint64_t maps = 0;
+    mutable bool allocated = false;
+    mutable uint64_t maps = 0;
   };
 
   // Nothing if its addresses are those of a block that the daemon has not taken back.
   std::optional<Buffer> TryAllocate(const std::shared_ptr<Connection>& connection,
                                     const v1::session::Allocate& allocation);
   std::byte* MapKnown(uint64_t physical, uint64_t size) NPUD_REQUIRES(mutex_);
-  Entry& Insert(std::unique_ptr<MappedBlock> block) NPUD_REQUIRES(mutex_);
-  std::shared_ptr<MappedBlock> RemoveIfUnused(Entry& entry) NPUD_REQUIRES(mutex_);
-  Entry* AtPhysical(uint64_t address) const NPUD_REQUIRES(mutex_);
-  Entry* AtPointer(const std::byte* pointer) const NPUD_REQUIRES(mutex_);
-  uint64_t FreeAddress(const v1::session::Allocate& allocation) NPUD_REQUIRES(mutex_);
-  const MappedBlock* Overlapping(uint64_t physical, uint64_t size) const NPUD_REQUIRES(mutex_);
+  const Entry& Insert(std::unique_ptr<MappedBlock> block) NPUD_REQUIRES(mutex_);
+  std::shared_ptr<MappedBlock> RemoveIfUnused(const Entry& entry) NPUD_REQUIRES(mutex_);
+  const Entry* AtPointer(const std::byte* pointer) const NPUD_REQUIRES(mutex_);
+  bool IsFree(const MappedBlock& block) const NPUD_REQUIRES(mutex_) {
+    return by_physical_.IsFree(block.physical(), block.bytes().size());
+  }
 
   mutable Mutex mutex_;
-  std::map<uint64_t, std::unique_ptr<Entry>> by_physical_ NPUD_GUARDED_BY(mutex_);
-  std::map<const std::byte*, Entry*> by_pointer_ NPUD_GUARDED_BY(mutex_);
-  uint64_t cursor_ NPUD_GUARDED_BY(mutex_) = kPoolBase;  // after the latest remote block
+  AddressSpace<Entry> by_physical_ NPUD_GUARDED_BY(mutex_);
+  std::map<const std::byte*, const Entry*> by_pointer_ NPUD_GUARDED_BY(mutex_);
 };
 
 }  // namespace npud::client

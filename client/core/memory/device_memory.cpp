@@ -29,7 +29,8 @@ void DeviceMemory::Free(const void* pointer) {
   const Lock lock(mutex_);
   freed = buffers_.extract(static_cast<const std::byte*>(pointer));
   if (!freed)
-    throw Error(Code::kInvalidArgument, "{} is not the start of a device buffer: never allocated, or freed", Hex(pointer));
+    throw Error(Code::kInvalidArgument,
+                "{} is not the start of a device buffer: never allocated, or freed", Hex(pointer));
 }
 
 void DeviceMemory::FreeAll() {

@@ -12,7 +12,7 @@ namespace {
 constexpr rlim_t kMaxLow = 128;
 constexpr rlim_t kPlenty = 65536;
 
-std::atomic<rlim_t> low_count = 0;
+std::atomic<uint32_t> low_count = 0;
 
 // A descriptor stays good above the soft limit, so that need only be raised for a moment.
 int AboveTheProgramsOwn(int file) {
@@ -38,8 +38,7 @@ RetainedFd::RetainedFd(Descriptor file) {
   rlimit limit{};
   getrlimit(RLIMIT_NOFILE, &limit);
   if (low_count < std::min(kMaxLow, limit.rlim_cur / 8)) {
-    ++low_count;
-    low_ = {nullptr, [](void*) { --low_count; }};
+    low_ = CountGuard(low_count);
     file_ = std::move(file);
   } else {
     file_ = Descriptor(AboveTheProgramsOwn(file.get()));

@@ -2,8 +2,7 @@
 // they lie above the numbers that the program can use itself.
 #pragma once
 
-#include <memory>
-
+#include "proto/base/guards.h"
 #include "proto/base/posix.h"
 
 namespace npud::client {
@@ -19,7 +18,7 @@ class RetainedFd {
 
  private:
   Descriptor file_;
-  std::shared_ptr<void> low_;  // counts it among the first few
+  CountGuard low_;  // counts it among the first few
 };
 
 }  // namespace npud::client

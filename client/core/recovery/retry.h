@@ -1,55 +1,40 @@
-// The way from a task to whichever daemon is there, and the rules for sending a job again.
+// The rules for trying a call or a job again after its daemon has gone.
 #pragma once
-
-#include <functional>
 
 #include "client/core/transport/job_transport.h"
 
 namespace npud::client {
 
-// What has become of one job so far.
-class Journey {
+// A call or a job fails once it has lost this many daemons in a row.
+inline constexpr int kMaxDaemons = 4;
+
+// Waits for the next daemon, and returns the connection to it. Throws if none comes.
+std::shared_ptr<Connection> Reconnect();
+
+// Returns `call(connection)`. If the daemon goes meanwhile, the call is repeated on the next one,
+// so it must be safe to repeat.
+template <typename Call>
+auto WithReconnect(std::shared_ptr<Connection> connection, const Call& call) {
+  for (int daemons = 1;; ++daemons) {
+    try {
+      return call(connection);
+    } catch (const DaemonGone&) {
+      if (daemons == kMaxDaemons) throw;
+    }
+    connection = Reconnect();
+  }
+}
+
+// Remembers what has happened to one job, and decides whether it is safe to send it again.
+class RetryState {
  public:
-  explicit Journey(const JobOptions& options);
-
-  // Notes that a daemon has gone with `attempt`, which is null if it was not sent. Throws unless
-  // the job may go to the next.
-  void Lose(JobAttempt* attempt, const Submission& submission);
-
-  Time deadline() const { return deadline_; }
-
-  Timing timing;  // once Route::Send() has collected it
+  // Records that a daemon went during `attempt`, which is null if the job had not been sent. Throws
+  // kUnavailable, with the reason, unless the job may go to the next daemon.
+  void RecordLoss(JobAttempt* attempt, const Submission& submission);
 
  private:
-  Time deadline_ = kNever;
-  int daemons_ = 0;
-  bool has_started_ = false;
-};
-
-// Thread-safe.
-class Route {
- public:
-  // A request may name a model, whose handle is good only on one connection.
-  using RequestBuilder = std::function<v1::CreateTaskRequest(const std::shared_ptr<Connection>&)>;
-  enum Stay : uint8_t { kUntilSent, kUntilAdmitted, kUntilCollected };
-
-  Route(const std::shared_ptr<Connection>& connection, RequestBuilder recipe);
-
-  std::shared_ptr<JobTransport> transport() const;
-  const LatestShapes& shapes() const { return *shapes_; }
-
-  // To one daemon after another, as far as the journey allows.
-  std::unique_ptr<JobAttempt> Send(Submission submission, Journey& journey, Stay stay);
-
- private:
-  std::shared_ptr<JobTransport> Create(const std::shared_ptr<Connection>& connection) const;
-  std::shared_ptr<JobTransport> LiveCourier(Time end);
-
-  const RequestBuilder recipe_;
-  const std::shared_ptr<LatestShapes> shapes_ = std::make_shared<LatestShapes>();
-
-  mutable Mutex mutex_;
-  std::shared_ptr<JobTransport> transport_ NPUD_GUARDED_BY(mutex_);
+  int lost_daemons_ = 0;
+  bool may_have_started_ = false;
 };
 
 }  // namespace npud::client

@@ -3,6 +3,7 @@
 #include <cerrno>
 
 #include "proto/address.h"
+#include "proto/base/guards.h"
 #include "proto/ring.h"
 
 namespace npud::client {
@@ -40,7 +41,8 @@ Channel::Channel(bool observer) {
       tried += Format("{}{} ({})", tried.empty() ? "" : " or ", Printable(address), error.what());
     }
   }
-  throw Error(Code::kUnavailable, "no daemon answers at {}; start npud, or set NPUD_ADDRESS", tried);
+  throw Error(Code::kUnavailable, "no daemon answers at {}; start npud, or set NPUD_ADDRESS",
+              tried);
 }
 
 v1::session::Status Channel::GetStatus() {
@@ -80,13 +82,14 @@ bool Channel::AwaitAdmission(uint64_t id) {
   return open_.at(id).admitted;
 }
 
-Reply Channel::Take(uint64_t id) {
+Result<Reply> Channel::TryTake(uint64_t id) {
   Await(id, kNever);
   const Lock lock(mutex_);
   Reply reply = std::move(open_.extract(id).mapped().reply.value());
   const auto code = static_cast<Code>(reply.response.error());
   if (code == Code::kCancelled) throw GiveUp();  // it cancels only a client that it drops
-  if (code != Code::kOk) throw Error(code, reply.response.message());
+  if (code == Code::kUnavailable) throw DaemonGone(code, reply.response.message());
+  if (code != Code::kOk) return std::unexpected(Error(code, reply.response.message()));
   return reply;
 }
 
@@ -116,9 +119,9 @@ bool Channel::usable() {
   return !given_up_;
 }
 
-Error Channel::GiveUp() {
+DaemonGone Channel::GiveUp() {
   given_up_ = true;
-  return Error(Code::kUnavailable, "the daemon at {} has gone", Printable(address_));
+  return DaemonGone(Code::kUnavailable, "the daemon at {} has gone", Printable(address_));
 }
 
 void Channel::Open(const std::string& address, bool observer) {
@@ -147,12 +150,13 @@ Reply Channel::CallBriefly(Request request) {
   const uint64_t id = Post(request);
   if (Await(id, Clock::now() + kBriefCallLimit)) return Take(id);
   Forget(id);
-  throw Error(Code::kUnavailable, "the daemon at {} has not answered for {} s", Printable(address_), kBriefCallLimit.count());
+  throw Error(Code::kUnavailable, "the daemon at {} has not answered for {} s", Printable(address_),
+              kBriefCallLimit.count());
 }
 
 // For the thread that has set `reading_`. Says whether a message came.
 bool Channel::ReadOne(Time end) {
-  const std::shared_ptr<void> turn(this, [this](void*) {
+  const Cleanup end_turn([this] {
     const Lock lock(mutex_);
     reading_ = false;
     read_ended_.notify_all();

@@ -19,6 +19,11 @@ struct Reply {
   Descriptor& descriptor(size_t index);
 };
 
+// The daemon has gone or is stopping, so the call may succeed on the next one.
+struct DaemonGone : Error {
+  using Error::Error;
+};
+
 // A daemon answers, but is draining.
 struct DaemonIsStopping : Error {
   using Error::Error;
@@ -39,7 +44,11 @@ class Channel {
 
   // Blocks for the reply.
   Reply Call(Request request, std::vector<int> descriptors = {}) {
-    return Take(Post(request, std::move(descriptors)));
+    return ValueOrThrow(TryCall(std::move(request), std::move(descriptors)));
+  }
+  // Works as Call(), but returns the daemon's refusal. It still throws DaemonGone.
+  Result<Reply> TryCall(Request request, std::vector<int> descriptors = {}) {
+    return TryTake(Post(request, std::move(descriptors)));
   }
   v1::session::Status GetStatus();
 
@@ -49,7 +58,7 @@ class Channel {
   bool Await(uint64_t id, Time end) { return Await(id, end, /*admission=*/false); }
   // Waits for the first word on a job, and says whether it was admitted.
   bool AwaitAdmission(uint64_t id);
-  Reply Take(uint64_t id);
+  Reply Take(uint64_t id) { return ValueOrThrow(TryTake(id)); }
   void Forget(uint64_t id);
   // For a request that has no reply.
   void Tell(const Request& request, std::vector<int> descriptors = {});
@@ -68,7 +77,7 @@ class Channel {
   // Whether it is already known not to. This makes no system call.
   bool given_up() const { return given_up_; }
   // Returns the error for a call that the daemon will not complete.
-  Error GiveUp();
+  DaemonGone GiveUp();
 
   const std::string& address() const { return address_; }
   bool remote() const { return remote_; }
@@ -82,6 +91,7 @@ class Channel {
 
   void Open(const std::string& address, bool observer);
   bool Await(uint64_t id, Time end, bool admission);
+  Result<Reply> TryTake(uint64_t id);
   Reply CallBriefly(Request request);
   bool ReadOne(Time end);
   [[noreturn]] void Fail(const std::exception& cause);

@@ -3,7 +3,7 @@
 #include <strings.h>
 #include <sys/mman.h>
 
-#include "proto/base/checks.h"
+#include "proto/base/job_checks.h"
 
 namespace npud::client {
 namespace {
@@ -13,7 +13,8 @@ Priority PriorityFromEnvironment() {
   if (value == nullptr || *value == '\0' || strcasecmp(value, "normal") == 0)
     return Priority::kNormal;
   if (strcasecmp(value, "high") == 0) return Priority::kHigh;
-  throw Error(Code::kInvalidArgument, "NPUD_PRIORITY is \"{}\"; set it to high or normal", Printable(value));
+  throw Error(Code::kInvalidArgument, "NPUD_PRIORITY is \"{}\"; set it to high or normal",
+              Printable(value));
 }
 
 }  // namespace
@@ -74,11 +75,8 @@ Reply Connection::Upload(std::span<const std::byte> model, const std::string& na
   Channel::Request by_hash = request;
   by_hash.mutable_load_model()->set_sha256(Remote().sha256(model));
   const Lock lock(uploading_);
-  try {
-    return channel_.Call(std::move(by_hash));
-  } catch (const Error& error) {
-    if (error.code() != Code::kUnknownModel) throw;
-  }
+  Result<Reply> known = channel_.TryCall(std::move(by_hash));
+  if (known || known.error().code() != Code::kUnknownModel) return ValueOrThrow(std::move(known));
   // In parts, so that other threads' jobs can pass.
   constexpr size_t kPartBytes = 256U << 10U;
   Channel::Request part;

@@ -4,7 +4,7 @@
 
 #include <numeric>
 
-#include "proto/base/checks.h"
+#include "proto/base/job_checks.h"
 
 namespace npud::client {
 namespace {

@@ -41,15 +41,18 @@ class JobTransport : public std::enable_shared_from_this<JobTransport> {
 
   const DaemonHandle& task() const { return task_; }
   Connection& connection() const { return *task_.connection(); }
+  const std::shared_ptr<LatestShapes>& shapes() const { return shapes_; }
 
+  // Returns false if the daemon is known to have gone or to be stopping. It makes no system call.
+  virtual bool TakesJobs() const = 0;
   // Ordinary memory among the inputs is copied now; among the outputs, by JobFuture::Collect().
-  virtual std::unique_ptr<JobAttempt> Start(const BlockTable& memory, const Submission& submission) = 0;
+  virtual std::unique_ptr<JobAttempt> Start(const BlockTable& memory,
+                                            const Submission& submission) = 0;
 
  protected:
   // All of the request but where its operands are, unless that is in device buffers.
   void Describe(const Submission& submission, v1::ForwardRequest& request) const;
   static v1::Tensor& TensorAt(v1::ForwardRequest& request, size_t index);
-  const std::shared_ptr<LatestShapes>& shapes() const { return shapes_; }
 
  private:
   const DaemonHandle task_;
@@ -68,9 +71,11 @@ struct CopyBack {
   std::optional<Image> image;
 };
 
-std::shared_ptr<JobTransport> NewRingTransport(DaemonHandle task, std::shared_ptr<LatestShapes> shapes);
+std::shared_ptr<JobTransport> NewRingTransport(DaemonHandle task,
+                                               std::shared_ptr<LatestShapes> shapes);
 // With `keeps_inputs`, a large input is not sent again while its contents stay the same.
-std::shared_ptr<JobTransport> NewNetworkTransport(DaemonHandle task, std::shared_ptr<LatestShapes> shapes,
-                                           bool keeps_inputs);
+std::shared_ptr<JobTransport> NewNetworkTransport(DaemonHandle task,
+                                                  std::shared_ptr<LatestShapes> shapes,
+                                                  bool keeps_inputs);
 
 }  // namespace npud::client

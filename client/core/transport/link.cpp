@@ -71,7 +71,8 @@ const RemoteModule& Remote() {
     void* library = dlopen("libnpud_remote.so." NPUD_VERSION, RTLD_NOW | RTLD_LOCAL);
     void* found = library != nullptr ? dlsym(library, "npud_remote_module") : nullptr;
     if (found == nullptr)
-      throw Error(Code::kUnsupported, "a HOST:PORT address needs npud's remote transport: {}", dlerror());
+      throw Error(Code::kUnsupported, "a HOST:PORT address needs npud's remote transport: {}",
+                  dlerror());
     module = static_cast<const RemoteModule*>(found);
   }
   return *module;

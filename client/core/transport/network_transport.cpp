@@ -1,7 +1,7 @@
 #include <set>
 
 #include "client/core/transport/job_transport.h"
-#include "proto/base/checks.h"
+#include "proto/base/job_checks.h"
 
 namespace npud::client {
 namespace {
@@ -17,14 +17,13 @@ class KeptInputs {
  public:
   // Sets the tensor's number and, unless the daemon has them, its data.
   void Fill(std::string_view contents, v1::Tensor& tensor) {
-    auto* copy = std::ranges::find_if(copies_,
-                              [&](const Copy& c) { return c.contents == contents; });
+    auto* copy =
+        std::ranges::find_if(copies_, [&](const Copy& c) { return c.contents == contents; });
     if (copy == copies_.end()) {
       const auto rank = [&](const Copy& c) {
         return std::pair(c.source != contents.data(), c.used);
       };
-      copy = std::ranges::min_element(copies_,
-                              [&](auto& a, auto& b) { return rank(a) < rank(b); });
+      copy = std::ranges::min_element(copies_, [&](auto& a, auto& b) { return rank(a) < rank(b); });
       copy->contents = contents;
       copy->source = contents.data();
       copy->number = ++clock_ * kKeptInputs + (copy - copies_.begin());
@@ -71,7 +70,7 @@ struct NetworkAttempt : JobAttempt {
   std::shared_ptr<Connection> connection;
   std::weak_ptr<JobTransport> transport;
   uint64_t id = 0;
-  std::vector<std::pair<int, CopyBack>> copy_backs;  // by output
+  std::vector<std::pair<int, CopyBack>> copy_backs;        // by output
   std::vector<std::shared_ptr<const MappedBlock>> pinned;  // the program may free them meanwhile
 };
 
@@ -80,7 +79,10 @@ class NetworkTransport : public JobTransport {
   NetworkTransport(DaemonHandle task, std::shared_ptr<LatestShapes> shapes, bool keeps_inputs)
       : JobTransport(std::move(task), std::move(shapes)), keeps_inputs_(keeps_inputs) {}
 
-  std::unique_ptr<JobAttempt> Start(const BlockTable& memory, const Submission& submission) override {
+  bool TakesJobs() const override { return connection().channel().usable(); }
+
+  std::unique_ptr<JobAttempt> Start(const BlockTable& memory,
+                                    const Submission& submission) override {
     auto job = std::make_unique<NetworkAttempt>();
     job->connection = task().connection();
     job->transport = weak_from_this();
@@ -212,8 +214,9 @@ Timing NetworkAttempt::Collect() {
 
 }  // namespace
 
-std::shared_ptr<JobTransport> NewNetworkTransport(DaemonHandle task, std::shared_ptr<LatestShapes> shapes,
-                                           bool keeps_inputs) {
+std::shared_ptr<JobTransport> NewNetworkTransport(DaemonHandle task,
+                                                  std::shared_ptr<LatestShapes> shapes,
+                                                  bool keeps_inputs) {
   return std::make_shared<NetworkTransport>(std::move(task), std::move(shapes), keeps_inputs);
 }
 

@@ -51,7 +51,11 @@ class RingTransport : public JobTransport {
  public:
   using JobTransport::JobTransport;
 
-  std::unique_ptr<JobAttempt> Start(const BlockTable& memory, const Submission& submission) override {
+  // To ask the socket would cost a system call, so a dead daemon is found by the job sent to it.
+  bool TakesJobs() const override { return !connection().channel().given_up(); }
+
+  std::unique_ptr<JobAttempt> Start(const BlockTable& memory,
+                                    const Submission& submission) override {
     auto job = std::make_unique<RingAttempt>();
     job->connection = task().connection();
     job->transport = weak_from_this();
@@ -145,7 +149,8 @@ Timing RingAttempt::Collect() {
   const JobRing::Completion completion = connection->ring().Collect(ref);
   for (const auto& [staged, copy] : copy_backs) copy.From(staged);
   if (!completion.shapes.empty()) {
-    if (v1::ForwardResponse payload; payload.ParseFromString(completion.shapes)) shapes->Set(payload.outputs());
+    if (v1::ForwardResponse payload; payload.ParseFromString(completion.shapes))
+      shapes->Set(payload.outputs());
   }
   std::unique_ptr<MappedBlock> used = std::move(staging);
   if (const auto sender = transport.lock())
@@ -155,7 +160,8 @@ Timing RingAttempt::Collect() {
 
 }  // namespace
 
-std::shared_ptr<JobTransport> NewRingTransport(DaemonHandle task, std::shared_ptr<LatestShapes> shapes) {
+std::shared_ptr<JobTransport> NewRingTransport(DaemonHandle task,
+                                               std::shared_ptr<LatestShapes> shapes) {
   return std::make_shared<RingTransport>(std::move(task), std::move(shapes));
 }
 

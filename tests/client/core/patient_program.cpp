@@ -1,8 +1,8 @@
 // A TY_NPU program that runs the model "negate" once for each line of its input, and says whether
 // the result was right. It knows nothing of daemons that come and go.
 
-#include <print>
 #include <iostream>
+#include <print>
 
 #include "tests/support/program.h"
 

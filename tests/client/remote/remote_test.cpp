@@ -5,6 +5,7 @@
 #include <csignal>
 #include <future>
 
+#include "proto/base/address_space.h"
 #include "tests/support/fixture.h"
 #include "tests/support/matrices.h"
 #include "tests/support/relay.h"

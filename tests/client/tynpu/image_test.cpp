@@ -51,7 +51,7 @@ TEST_F(ImageTest, EveryFormatSizeStrideAndRoiMatchesOpenCv) {
       {kNv12, 64, 64, 0, 0, {63, 63, 1, 1}},
       {kNv12, 2, 2},
   };
-  for (const Format& format : kFormats) {
+  for (const FrameFormat& format : kFormats) {
     for (T_TY_ImgDesc geometry : geometries) {
       geometry.picFormat = format.code;
       const T_TY_Image frame = Noise(geometry);
@@ -191,7 +191,7 @@ class CvTest : public DaemonTest {
 TEST_F(CvTest, ConvertsAndResizesManyImagesInOneJob) {
   std::vector<T_TY_Image> sources;
   std::vector<T_TY_Image> results;
-  for (const Format& format : kFormats) {
+  for (const FrameFormat& format : kFormats) {
     for (const auto result :
          {kPlanarRgb, E_TY_PIXEL_FORMAT_BGR_888_PLANAR, E_TY_PIXEL_FORMAT_BGR_888_PACKED}) {
       sources.push_back(Noise({format.code, 120, 90, 128, 96, {11, 7, 101, 77}}));

@@ -55,7 +55,7 @@ TEST(Pool, AClientCanNeitherShrinkABlockNorKeepItsMemory) {
   auto block = pool.Allocate({kMib}, User());
   const Descriptor clients(dup(block->descriptor()));
   const auto backed_bytes = [&] {
-    struct stat facts {};
+    struct stat facts{};
     fstat(clients.get(), &facts);
     return facts.st_blocks * 512;
   };
@@ -67,7 +67,7 @@ TEST(Pool, AClientCanNeitherShrinkABlockNorKeepItsMemory) {
 
 TEST(Pool, KeepsClearOfAnEarlierPoolsBlocksUntilNothingElseIsLeft) {
   const Descriptor file(memfd_create("book", 0));
-  const Pool::Request wide{1, kMaxBlockAlignment, /*low=*/true};
+  const BlockRequest wide{1, kMaxBlockAlignment, /*low=*/true};
   uint64_t kept = 0;
   {
     Pool pool(kMib);
@@ -105,7 +105,7 @@ TEST(Pool, AgreesWithAListOfBlocksUnderRandomUse) {
       blocks.erase(blocks.begin() + static_cast<ptrdiff_t>(random() % blocks.size()));
       continue;
     }
-    const Pool::Request request{1 + random() % 40'000, kMaxBlockAlignment >> (random() % 8)};
+    const BlockRequest request{1 + random() % 40'000, kMaxBlockAlignment >> (random() % 8)};
     if (used + pages(request.size) > kSize) {
       ASSERT_THROW(pool.Allocate(request, User()), Error);
       continue;

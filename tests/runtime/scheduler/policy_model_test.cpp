@@ -104,8 +104,7 @@ class Reference {
   void Remove(const PolicyEntry& entry) {
     jobs.remove_if([&](const Entry& job) { return job.entry == &entry; });
     for (Entry& job : jobs) {
-      if (job.state == kBlocked && Count(*job.entry, {kQueued, kRunning}) == 0)
-        job.state = kQueued;
+      if (job.state == kBlocked && Count(*job.entry, {kQueued, kRunning}) == 0) job.state = kQueued;
     }
     while (Unfinished(entry.priority) < depth_ && First(entry.priority, kBlocked) != nullptr) {
       First(entry.priority, kBlocked)->state = kQueued;
@@ -280,7 +279,8 @@ class PolicyModelTest : public ::testing::TestWithParam<unsigned> {
   }
 
   // `tickets` must be exactly the waiting jobs that are `due`.
-  void Removed(const std::vector<PolicyEntry*>& entries, const std::function<bool(const PolicyEntry&)>& due) {
+  void Removed(const std::vector<PolicyEntry*>& entries,
+               const std::function<bool(const PolicyEntry&)>& due) {
     std::multiset<PolicyEntry*> expected;
     for (const auto& job : model_.jobs) {
       if (job.state != Reference::kRunning && due(*job.entry)) expected.insert(job.entry);
@@ -291,7 +291,8 @@ class PolicyModelTest : public ::testing::TestWithParam<unsigned> {
 
   void Pass() {
     model_.Pass(10us * Below(Below(10) == 0 ? 5000 : 60));
-    Removed(policy_.Expire(model_.now), [&](const PolicyEntry& t) { return t.deadline <= model_.now; });
+    Removed(policy_.Expire(model_.now),
+            [&](const PolicyEntry& t) { return t.deadline <= model_.now; });
     policy_.NextEvent(Priority::kNormal, model_.now);
     policy_.NextEvent(Priority::kHigh, model_.now);
   }

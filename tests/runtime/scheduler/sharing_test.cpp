@@ -73,7 +73,7 @@ TEST_F(SharingTest, TheLoadIsExactAndAFullQueueRefusesOrBlocks) {
   Gate running(gate_);
   ASSERT_TRUE(LoadBecomes(1, 0));
   std::vector<Call> queued(3);
-  for (uint32_t i = 1; Call & call : queued) {
+  for (uint32_t i = 1; Call& call : queued) {
     ASSERT_EQ((call = negate_.NewCall()).Start(), 0);
     const T_TY_NpuPayLoadInfo load = LoadNow();
     EXPECT_EQ(std::tuple(load.waitTaskCnt, load.resTaskCnt, load.allTaskCnt, load.rate),

@@ -37,11 +37,8 @@ TEST(Config, ReadsSizesAsPeopleTypeThem) {
     EXPECT_EQ(Read("", {"--pool-size", size}).limits.pool_size, 2U << 30U) << size;
   }
   for (const char* size : {"", "0", "-1G", "1.5G", "1,5G", "2 parsecs", "99999999999999G"}) {
-    EXPECT_THAT(
-        [&] {
-          Read("", {"--pool-size", size});
-        },
-        ThrowsMessage<Error>(HasSubstr("--pool-size")))
+    EXPECT_THAT([&] { Read("", {"--pool-size", size}); },
+                ThrowsMessage<Error>(HasSubstr("--pool-size")))
         << size;
   }
 }

@@ -8,6 +8,7 @@
 #include <csignal>
 #include <random>
 
+#include "proto/base/address_space.h"
 #include "tests/support/fixture.h"
 #include "tests/support/raw_client.h"
 

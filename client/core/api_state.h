@@ -26,7 +26,6 @@ class ApiState {
 
   std::shared_ptr<Connection> Connect();
 
-  // T has a static HandleKind called kKind.
   template <typename T>
   Handle Keep(std::shared_ptr<T> item) {
     return Keep(T::kKind, std::move(item));
@@ -45,7 +44,7 @@ class ApiState {
   std::shared_ptr<T> State() {
     CheckInitialised();
     const Lock lock(mutex_);
-    std::shared_ptr<void>& state = held_.states[T::kKind.name];
+    std::shared_ptr<ApiObject>& state = held_.states[T::kKind.name];
     if (!state) state = std::make_shared<T>();
     return std::static_pointer_cast<T>(state);
   }
@@ -65,20 +64,20 @@ class ApiState {
 
   struct Item {
     std::string_view kind;
-    std::shared_ptr<void> object;
+    std::shared_ptr<ApiObject> object;
   };
 
   struct Resources {
     std::shared_ptr<Connection> connection;
     std::map<v1::CreateTaskRequest::KindCase, std::shared_ptr<Task>> tasks;
-    std::map<std::string_view, std::shared_ptr<void>> states;
+    std::map<std::string_view, std::shared_ptr<ApiObject>> states;
     std::unordered_map<Handle, Item> items;
     std::deque<Handle> collected;  // oldest first
   };
 
-  Handle Keep(const HandleKind& kind, std::shared_ptr<void> object);
-  std::shared_ptr<void> Find(const HandleKind& kind, Handle handle) const;
-  std::shared_ptr<void> Release(const HandleKind& kind, Handle handle);
+  Handle Keep(const HandleKind& kind, std::shared_ptr<ApiObject> object);
+  std::shared_ptr<ApiObject> Find(const HandleKind& kind, Handle handle) const;
+  std::shared_ptr<ApiObject> Release(const HandleKind& kind, Handle handle);
 
   Core& core_;
   std::atomic<bool> initialised_ = false;

@@ -1,20 +1,12 @@
-// The small values that both sides speak in.
+// The small values in which clients and the daemon describe jobs.
 #pragma once
 
 #include <algorithm>
 #include <array>
-#include <chrono>
 #include <cstddef>
 #include <cstdint>
 
 namespace npud {
-
-using Clock = std::chrono::steady_clock;
-using Time = Clock::time_point;
-using Duration = Clock::duration;
-inline constexpr Time kNever = Time::max();
-
-constexpr double Seconds(Duration time) { return std::chrono::duration<double>(time).count(); }
 
 // Names a block, model, task or job to the client that holds it. Zero is no handle.
 enum class Handle : uint64_t {};
@@ -31,24 +23,6 @@ struct PerPriority : std::array<T, kPriorities.size()> {
     return this->data()[static_cast<size_t>(priority)];
   }
 };
-
-inline constexpr size_t kMaxDevices = 16;
-inline constexpr int kMaxDumpedOperators = 2048;
-inline constexpr size_t kMaxOperands = 128;     // inputs of a job; outputs likewise
-inline constexpr uint32_t kMaxOpenJobs = 1024;  // of one client, until it has their results
-inline constexpr int64_t kMaxModelBytes = int64_t{2000} << 20U;  // Protobuf stops at 2 GiB
-inline constexpr uint64_t kMaxResultBytes = kMaxModelBytes;      // they travel in one message too
-inline constexpr uint64_t kKeptInputs = 4;                       // by one task
-
-// "Physical" addresses start clear of where programs are loaded, so that a block can be mapped at
-// its own.
-inline constexpr uint64_t kPoolBase = 0x5000'0000;
-inline constexpr uint64_t kLowLimit = uint64_t{1} << 32U;
-inline constexpr uint64_t kMaxBlockAlignment = uint64_t{1} << 28U;
-
-constexpr uint64_t RoundUp(uint64_t value, uint64_t step) {
-  return (value + step - 1) / step * step;
-}
 
 // Where a job stands in a stream, whose jobs run one after another. Stream 0 is none.
 struct StreamPlace {

@@ -1,6 +1,7 @@
-#include "client/core/library.h"
+#include "client/core/api_state.h"
 
 #include "client/core/core.h"
+#include "proto/base/job_checks.h"
 
 namespace npud::client {
 namespace {
@@ -8,12 +9,13 @@ namespace {
 std::atomic<uintptr_t> last_handle = 0;
 
 Error Unknown(const HandleKind& kind, Handle handle) {
-  return Error(kind.unknown, "{} is no {} handle of this process: it was never issued, or is {}", handle, kind.name, kind.ended);
+  return Error(kind.unknown, "{} is no {} handle of this process: it was never issued, or is {}",
+               Raw(handle), kind.name, kind.ended);
 }
 
 }  // namespace
 
-struct ApiState::KeptJob {
+struct ApiState::KeptJob : ApiObject {
   static constexpr HandleKind kKind{"job"};
 
   std::unique_ptr<JobFuture> job;
@@ -58,7 +60,7 @@ std::shared_ptr<Connection> ApiState::Connect() {
   return held_.connection = connection;
 }
 
-Handle ApiState::Keep(const HandleKind& kind, std::shared_ptr<void> object) {
+Handle ApiState::Keep(const HandleKind& kind, std::shared_ptr<ApiObject> object) {
   CheckInitialised();
   const Handle handle{++last_handle};
   const Lock lock(mutex_);
@@ -66,7 +68,7 @@ Handle ApiState::Keep(const HandleKind& kind, std::shared_ptr<void> object) {
   return handle;
 }
 
-std::shared_ptr<void> ApiState::Find(const HandleKind& kind, Handle handle) const {
+std::shared_ptr<ApiObject> ApiState::Find(const HandleKind& kind, Handle handle) const {
   CheckInitialised();
   const Lock lock(mutex_);
   const auto found = held_.items.find(handle);
@@ -74,8 +76,8 @@ std::shared_ptr<void> ApiState::Find(const HandleKind& kind, Handle handle) cons
   return found->second.object;
 }
 
-std::shared_ptr<void> ApiState::Release(const HandleKind& kind, Handle handle) {
-  std::shared_ptr<void> released = Find(kind, handle);
+std::shared_ptr<ApiObject> ApiState::Release(const HandleKind& kind, Handle handle) {
+  std::shared_ptr<ApiObject> released = Find(kind, handle);
   const Lock lock(mutex_);
   if (held_.items.erase(handle) == 0) throw Unknown(kind, handle);
   return released;
@@ -121,7 +123,7 @@ std::shared_ptr<Task> ApiState::TaskOf(v1::CreateTaskRequest::KindCase kind) {
   if (kind == v1::CreateTaskRequest::kConvertImages) request.mutable_convert_images();
   if (kind == v1::CreateTaskRequest::kCopy) request.mutable_copy();
   if (kind == v1::CreateTaskRequest::kApplyElementwise) request.mutable_apply_elementwise();
-  auto task = std::make_shared<Task>(Connect(), request);
+  auto task = Task::Create(Connect(), request);
   const Lock lock(mutex_);
   held_.tasks[kind].swap(task);
   return held_.tasks[kind];

@@ -1,0 +1,54 @@
+// Small RAII types that undo something when they are destroyed.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <utility>
+
+namespace npud {
+
+// Calls a function when it is destroyed, unless it is empty or has been moved from. The function
+// must not throw.
+class Cleanup {
+ public:
+  Cleanup() = default;
+  explicit Cleanup(std::move_only_function<void()> action) : action_(std::move(action)) {}
+  Cleanup(Cleanup&& other) noexcept { action_.swap(other.action_); }
+  Cleanup& operator=(Cleanup other) noexcept {
+    action_.swap(other.action_);
+    return *this;
+  }
+  ~Cleanup() {
+    if (action_) action_();
+  }
+
+ private:
+  std::move_only_function<void()> action_;
+};
+
+// Counts as one in a counter for as long as it lives. The counter must outlive it.
+class CountGuard {
+ public:
+  CountGuard() = default;
+  explicit CountGuard(std::atomic<uint32_t>& counter) : counter_(&counter), rank_(++counter) {}
+  CountGuard(CountGuard&& other) noexcept
+      : counter_(std::exchange(other.counter_, nullptr)), rank_(other.rank_) {}
+  CountGuard& operator=(CountGuard other) noexcept {
+    std::swap(counter_, other.counter_);
+    rank_ = other.rank_;
+    return *this;
+  }
+  ~CountGuard() {
+    if (counter_ != nullptr) --*counter_;
+  }
+
+  // Returns the counter's value just after this guard was added.
+  uint32_t rank() const { return rank_; }
+
+ private:
+  std::atomic<uint32_t>* counter_ = nullptr;
+  uint32_t rank_ = 0;
+};
+
+}  // namespace npud

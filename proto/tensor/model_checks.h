@@ -1,0 +1,17 @@
+// The checks of a model that a client library makes as well as the daemon. All of them throw Error.
+#pragma once
+
+#include "proto/base/error.h"
+#include "proto/tensor/tensor.h"
+
+namespace npud {
+
+void CheckModelSize(int64_t bytes);
+
+// Checks that npud can carry the model's inputs and outputs at all.
+void CheckEdges(const ModelInfo& model);
+
+// Checks that a tensor has the fixed size that the vendor APIs need. `kind` is "input" or "output".
+void CheckFixed(const TensorInfo& info, std::string_view kind, bool below_4_gib);
+
+}  // namespace npud

@@ -1,0 +1,12 @@
+// Turns a ForwardRequest into a job, for the job ring, the session and the gRPC API.
+#pragma once
+
+#include "npud/v1/npu.pb.h"
+#include "runtime/client.h"
+
+namespace npud {
+
+// Works as Client::MakeJob(). It takes the data out of the request, and keeps nothing else of it.
+std::shared_ptr<Job> MakeJob(Client& client, v1::ForwardRequest& request);
+
+}  // namespace npud
