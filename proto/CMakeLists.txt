@@ -4,7 +4,8 @@ target_link_libraries(npud_core PRIVATE Boost::headers)
 
 npud_add_protos(npud_onnx_messages LITE ROOT ${PROJECT_SOURCE_DIR} PROTOS proto/core/onnx.proto)
 add_library(npud_onnx_model STATIC
-  core/external_weights.cpp core/onnx_model.cpp core/packed_file.cpp core/packing.cpp)
+  core/external_weights.cpp core/onnx_model.cpp core/onnx_versions.cpp core/packed_file.cpp
+  core/packing.cpp)
 target_link_libraries(npud_onnx_model
   PUBLIC npud_core npud_onnx_messages PRIVATE Boost::headers nlohmann_json::nlohmann_json)
 

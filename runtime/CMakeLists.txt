@@ -28,9 +28,10 @@ if(NOT NPUD_ONNXRUNTIME)
 endif()
 npud_add_protos(npud_report LITE ROOT ${PROJECT_SOURCE_DIR} PROTOS runtime/onnx/report.proto)
 add_library(npud_onnx STATIC
-  onnx/cpu_device.cpp onnx/division.cpp onnx/engine.cpp onnx/executable.cpp onnx/graph.cpp onnx/inspector.cpp
+  onnx/cpu_device.cpp onnx/division.cpp onnx/engine.cpp onnx/engine_message.cpp
+  onnx/exact_products.cpp onnx/executable.cpp onnx/graph.cpp onnx/inspector.cpp
   onnx/loader.cpp onnx/onnx_device.cpp onnx/provider_device.cpp onnx/quantisation.cpp
-  onnx/sessions.cpp onnx/working_memory.cpp
+  onnx/sessions.cpp onnx/transform.cpp onnx/unsigned_operands.cpp onnx/working_memory.cpp
   cuda/api.cpp cuda/cuda_device.cpp cuda/cuda_runner.cpp cuda/matmul.cpp
   cuda/memory.cpp)
 target_link_libraries(npud_onnx

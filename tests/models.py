@@ -191,6 +191,7 @@ def small_models():
         "terabytes": """g (float[1] x) => (float[1] y) <int64[2] s = {1000000000, 1000000}> {
             big = Expand(x, s)  sum = ReduceSum<keepdims = 0>(big)  y = Add(x, sum) }""",
         "divide": "g (int32[n] a, int32[n] b) => (int32[n] y) { y = Div(a, b) }",
+        "divide_int64": "g (int64[n] a, int64[n] b) => (int64[n] y) { y = Div(a, b) }",
         "remainder": "g (int64[n] a, int64[n] b) => (int64[n] y) { y = Mod(a, b) }",
         # One operator that takes hours, and that nothing can interrupt.
         "hangs": """g (float[1] x) => (float[1] y) <int64[4] s = {1, 1, 4096, 4096}> {
@@ -205,9 +206,10 @@ def small_models():
         "outer_sum": """g (float[n, m] x) => (float y) <int64[1] one = {1}, int64[1] two = {2}> {
             rows = Unsqueeze(x, one)  columns = Unsqueeze(x, two)  squares = Add(rows, columns)
             positive = Relu(squares)  y = ReduceSum<keepdims = 0>(positive) }""",
-        # Folding these constants divides by zero.
-        "crashes_loader": """g (int32[1] x) => (int32[1] y) <int32[1] a = {1}> {
-            z = Sub(a, a)  q = Div(a, z)  y = Add(x, q) }""",
+        # Folding these constants overflows a division.
+        "crashes_loader": """g (int32[1] x) => (int32[1] y)
+            <int32[1] lowest = {-2147483648}, int32[1] minus_one = {-1}> {
+                q = Div(lowest, minus_one)  y = Add(x, q) }""",
     }
     for name, kind, count in (
         ("256B", "float", 64),

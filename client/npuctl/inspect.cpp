@@ -9,6 +9,7 @@
 #include "client/xmedia/describe.h"
 #include "proto/core/checks.h"
 #include "proto/core/files.h"
+#include "proto/core/onnx_versions.h"
 #include "proto/core/packed_file.h"
 
 namespace npud::npuctl {
@@ -99,6 +100,7 @@ std::string Inspect(const std::string& path) {
     text += fmt::format("private data of {} bytes\n", size);
   std::string refusal;
   try {
+    onnx::RefuseNewerVersions(model);
     onnx::RefuseFiles(model);
     CheckEdges(info);
   } catch (const Error& error) {

@@ -1,5 +1,6 @@
-// The engine (1.24) divides integers without looking at them, and on x86 a zero divisor or an
-// overflow would end the daemon. This steps over the instruction instead, and keeps count.
+// On x86, dividing the lowest integer by -1 traps, which would end the daemon. The engine does not
+// check for that, and older ones do not check for a zero divisor either. This steps over the
+// instruction instead, and keeps count.
 #pragma once
 
 #include <cstdint>

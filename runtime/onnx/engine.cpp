@@ -5,6 +5,8 @@
 #include <cstdlib>
 #include <set>
 
+#include "runtime/onnx/engine_message.h"
+
 namespace npud::onnx {
 namespace {
 
@@ -44,8 +46,6 @@ Ort::SessionOptions BaseOptions() {
   options.SetIntraOpNumThreads(1);
   options.AddConfigEntry("session.load_model_format", "ONNX");
   options.AddConfigEntry("session.use_env_allocators", "1");
-  // Without this, 8-bit products saturate on processors that lack VNNI.
-  options.AddConfigEntry("session.x64quantprecision", "1");
   return options;
 }
 
@@ -94,7 +94,8 @@ Error EngineError(Code code, std::string_view context, const Ort::Exception& exc
   const std::string_view message = exception.what();
   const bool no_memory = message.find("Failed to allocate") != std::string_view::npos ||
                          message.find("bad_alloc") != std::string_view::npos;
-  return Error(no_memory ? Code::kOutOfMemory : code, context, ": ", Printable(message));
+  return Error(no_memory ? Code::kOutOfMemory : code, context, ": ",
+               Printable(PlainMessage(message, version)));
 }
 
 }  // namespace npud::onnx

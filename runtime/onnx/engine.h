@@ -17,7 +17,7 @@ Ort::Env& OpenEngine(const std::filesystem::path& library);
 // Once it is open.
 std::string_view EngineVersion();
 
-// What every session starts from: one thread, and exact quantised arithmetic.
+// What every session starts from: one thread, and npud's allocator.
 Ort::SessionOptions BaseOptions();
 
 // The session's inputs or outputs, without item shapes.
@@ -32,7 +32,7 @@ void RecordAssignments(Ort::SessionOptions& options);
 // The types of the operators that the instance has left to the CPU.
 std::vector<std::string> FallbacksOf(const Ort::Session& session);
 
-// The engine's message, as an Error that starts with `context`.
+// An Error that gives `context`, and then the operator and the cause from the engine's message.
 Error EngineError(Code code, std::string_view context, const Ort::Exception& exception);
 
 }  // namespace npud::onnx

@@ -35,7 +35,7 @@ ModelInfo Describe(const Ort::Session& session, const Report& report) {
                  Printable(report.producer(), kMaxLabelBytes), DescribeInputs(session),
                  DescribeOutputs(session)};
   for (TensorInfo& input : info.inputs) input.item_shape = WithOneItem(input);
-  for (int i = 0; TensorInfo & output : info.outputs) {
+  for (int i = 0; TensorInfo& output : info.outputs) {
     if (IsFixed(output.shape)) {
       output.item_shape = output.shape;
     } else if (i < report.outputs_size() && report.outputs(i).known()) {
@@ -235,13 +235,12 @@ class OnnxExecutable : public Executable {
     session.Run(options, input_names_.data(), wrapped.Of(inputs), inputs.size(),
                 output_names.data(), out.data(), out.size());
     if (divisions.on_this_thread())
-      throw Error(Code::kRunFailed,
-                  "the model divided an integer by zero, or the quotient overflowed");
+      throw Error(Code::kRunFailed, "an integer division in the model overflowed, or was by zero");
     return !divisions.on_any_thread();
   }
 
-  // The engine (1.24) gives an instance's profile only once, so each needs a new instance. That
-  // spends its first two runs on planning and touching its memory.
+  // An instance gives its profile only once, so each profile needs a new instance. That spends its
+  // first two runs on planning and touching its memory.
   std::vector<OperatorTime> Profile(const std::function<void(Ort::Session&)>& run,
                                     const Lease& lease) {
     constexpr int kRuns = 3;

@@ -8,13 +8,6 @@ namespace npud::onnx {
 // Gives each node a printable name of its own, which starts with its type.
 void NameNodes(Model& model);
 
-// Spells out the zero points that quantised operators leave out. In the mode that keeps their
-// products exact, the engine (1.24) crashes or fails where one is missing.
-void StateZeroPoints(Model& model);
-
-// When the engine (1.24) saves a model, it lists a subgraph's weights twice, and cannot open that.
-void DropRepeatedWeights(Model& model);
-
 // Whether two runs on the same inputs may differ by design; true if in doubt.
 bool DrawsAtRandom(const Model& model);
 

@@ -18,13 +18,13 @@ inline constexpr const char* kWeightsFile = "weights";   // laid out to be mappe
 inline constexpr const char* kReportFile = "report";     // a Report
 
 // Part of the cache's key: raise it when the loader's output changes.
-inline constexpr int kLoaderRevision = 4;
+inline constexpr int kLoaderRevision = 5;
 
 struct Loader {
   std::filesystem::path program;
   std::filesystem::path engine;
   std::chrono::seconds time_limit{120};
-  bool portable = false;  // keep to standard operators, and not to what suits this processor
+  bool portable = false;  // keep to standard operators and the model's own types
 
   // Blocks until the child has written its report; throws if it has not.
   void Run(const std::filesystem::path& folder, const std::stop_token& abandon) const;

@@ -12,11 +12,13 @@
 #include "proto/core/files.h"
 #include "runtime/machine.h"
 #include "runtime/merge.h"
+#include "runtime/onnx/exact_products.h"
 #include "runtime/onnx/executable.h"
 #include "runtime/onnx/graph.h"
 #include "runtime/onnx/loader.h"
 #include "runtime/onnx/quantisation.h"
 #include "runtime/onnx/sessions.h"
+#include "runtime/onnx/transform.h"
 
 namespace npud::onnx {
 namespace {
@@ -39,65 +41,110 @@ void LimitSelf(uint64_t model_size) {
 
 Ort::Session Open(const Ort::Env& engine, const Model& model, const Ort::SessionOptions& options) {
   const std::string bytes = model.SerializeAsString();
-  try {
-    return {engine, bytes.data(), bytes.size(), options};
-  } catch (const Ort::Exception& exception) {
-    throw EngineError(Code::kModelUnusable, "the engine cannot run the model", exception);
-  }
+  return {engine, bytes.data(), bytes.size(), options};
 }
 
-// Saves the optimised model, and says whether only a fixed batch could settle its output shapes.
-bool Optimise(const Ort::Env& engine, const Model& model, const fs::path& folder, bool portable) {
+// Another device may have the kernel that the CPU lacks, such as one for bfloat16.
+bool LacksKernel(const Ort::Exception& exception) {
+  return exception.GetOrtErrorCode() == ORT_NOT_IMPLEMENTED;
+}
+
+ModelInfo EdgesOf(const Ort::Session& session) {
+  return {.inputs = DescribeInputs(session), .outputs = DescribeOutputs(session)};
+}
+
+// Returns the inputs and outputs as the engine works them out. It opens the model for the CPU if it
+// can, so that a model which crashes the engine does so here.
+ModelInfo InferEdges(const Ort::Env& engine, const Model& model, const fs::path& folder) {
   Ort::SessionOptions options = BaseOptions();
+  options.SetGraphOptimizationLevel(ORT_ENABLE_BASIC);
+  options.AddConfigEntry("session.disable_prepacking", "1");
+  try {
+    return EdgesOf(Open(engine, model, options));
+  } catch (const Ort::Exception& exception) {
+    if (!LacksKernel(exception)) throw;
+  }
+  const Model resolved = Resolve(engine, model, ORT_ENABLE_BASIC, folder);
+  ModelInfo edges;
+  for (const Value& input : resolved.graph().input()) edges.inputs.push_back(Declared(input));
+  for (const Value& output : resolved.graph().output()) edges.outputs.push_back(Declared(output));
+  return edges;
+}
+
+// Saves the model as optimised for this processor, and returns its inputs and outputs.
+ModelInfo OptimiseForCpu(const Ort::Env& engine, const Model& model, const fs::path& folder) {
+  Ort::SessionOptions options = BaseOptions();
+  KeepProductsExact(options);
   options.SetOptimizedModelFilePath((folder / kGraphFile).c_str());
   options.AddConfigEntry("session.optimized_model_external_initializers_file_name", kWeightsFile);
-  if (portable) options.SetGraphOptimizationLevel(ORT_ENABLE_BASIC);
-  options.AddConfigEntry(portable ? "session.disable_prepacking"
-                                  : "session.save_external_prepacked_constant_initializers",
-                         "1");
-  const Ort::Session session = Open(engine, model, options);
+  options.AddConfigEntry("session.save_external_prepacked_constant_initializers", "1");
+  return EdgesOf(Open(engine, model, options));
+}
 
-  const std::vector<TensorInfo> inputs = DescribeInputs(session);
-  const std::vector<TensorInfo> outputs = DescribeOutputs(session);
-  CheckEdges({.inputs = inputs, .outputs = outputs});
-  return std::all_of(inputs.begin(), inputs.end(), [](auto& i) { return WithOneItem(i); }) &&
-         std::any_of(inputs.begin(), inputs.end(), [](auto& i) { return i.batched(); }) &&
-         !std::all_of(outputs.begin(), outputs.end(), [](auto& o) { return IsFixed(o.shape); });
+// Does the same for any other device. It saves no graph if the engine cannot.
+ModelInfo OptimisePortably(const Ort::Env& engine, const Model& model, const fs::path& folder) {
+  ModelInfo edges = InferEdges(engine, model, folder);
+  try {
+    SavePortable(engine, model, folder / kGraphFile, folder / kWeightsFile);
+  } catch (const Ort::Exception&) {
+    fs::remove(folder / kGraphFile);
+  }
+  return edges;
 }
 
 // Whether the engine can open what it has saved. It cannot for every model.
-bool Reopens(const Ort::Env& engine, const fs::path& path) {
+bool Reopens(const Ort::Env& engine, const fs::path& path, bool portable) {
   Model saved;
-  if (std::ifstream file(path); !saved.ParseFromIstream(&file)) return false;
-  DropRepeatedWeights(saved);
+  if (std::ifstream file(path); !file || !saved.ParseFromIstream(&file)) return false;
   NameNodes(saved);
   WriteFile(path, saved.SerializeAsString());
   Ort::SessionOptions options = BaseOptions();
   options.SetGraphOptimizationLevel(ORT_DISABLE_ALL);
   try {
     return Ort::Session(engine, path.c_str(), options) != nullptr;
-  } catch (const Ort::Exception&) {
-    return false;
+  } catch (const Ort::Exception& exception) {
+    return portable && LacksKernel(exception);
   }
+}
+
+// Writes the graph that the device will open, and returns its inputs and outputs.
+ModelInfo SaveGraph(const Ort::Env& engine, Model& source, const fs::path& folder, bool portable,
+                    Report& report) try {
+  const std::optional<Model> exact = WithExactProducts(engine, source, portable, folder);
+  const Model& model = exact ? *exact : source;
+  ModelInfo edges = (portable ? OptimisePortably : OptimiseForCpu)(engine, model, folder);
+  CheckEdges(edges);
+  report.set_optimised(Reopens(engine, folder / kGraphFile, portable));
+  if (!report.optimised()) {
+    fs::remove(folder / kWeightsFile);
+    WriteFile(folder / kGraphFile, model.SerializeAsString());
+  }
+  return edges;
+} catch (const Ort::Exception& exception) {
+  throw EngineError(Code::kModelUnusable, "the engine cannot run the model", exception);
+}
+
+// Whether only a fixed batch could settle the outputs' shapes.
+bool NeedsItemShapes(const ModelInfo& edges) {
+  return std::ranges::all_of(edges.inputs, [](auto& i) { return WithOneItem(i).has_value(); }) &&
+         std::ranges::any_of(edges.inputs, [](auto& i) { return i.batched(); }) &&
+         !std::ranges::all_of(edges.outputs, [](auto& o) { return IsFixed(o.shape); });
 }
 
 // A free dimension of an output may follow the batch or the data. It follows the batch if the
 // engine can work it out for a batch of one or, failing that, if the model names it so.
-void ReportItemShapes(const Ort::Env& engine, Model model, Report& report) {
+void ReportItemShapes(const Ort::Env& engine, Model model, const fs::path& folder, Report& report) {
   const std::vector<bool> named_after_batch = OutputsNamedAfterBatch(model);
   FixBatchToOne(model);
-  Ort::SessionOptions options = BaseOptions();
-  options.SetGraphOptimizationLevel(ORT_ENABLE_BASIC);
-  options.AddConfigEntry("session.disable_prepacking", "1");
   try {
-    for (const TensorInfo& output : DescribeOutputs(Open(engine, model, options))) {
+    for (const TensorInfo& output : InferEdges(engine, model, folder).outputs) {
       const bool named = named_after_batch.at(report.outputs_size());
       const std::optional<Shape> shape = named ? WithOneItem(output) : output.shape;
       Report::ItemShape& reported = *report.add_outputs();
       reported.set_known(IsFixed(shape));
       if (reported.known()) reported.mutable_dims()->Add(shape->begin(), shape->end());
     }
-  } catch (const Error&) {
+  } catch (const Ort::Exception&) {
     report.clear_outputs();  // it cannot run a batch of one, but may run others
   }
 }
@@ -120,18 +167,12 @@ Report Prepare(const fs::path& library, const fs::path& folder, bool portable) {
     if (const auto packing = ReadPacking(model)) report.set_packing(ToJson(*packing));
     DropWeightsFromInputs(model);
     ReportQuantisation(model.graph(), report);
-    StateZeroPoints(model);
     report.set_draws_at_random(DrawsAtRandom(model));
     report.set_name(model.graph().name());
     report.set_producer(model.producer_name());
     const Ort::Env& engine = OpenEngine(library);
-    const bool needs_item_shapes = Optimise(engine, model, folder, portable);
-    report.set_optimised(Reopens(engine, folder / kGraphFile));
-    if (!report.optimised()) {
-      fs::remove(folder / kWeightsFile);
-      WriteFile(folder / kGraphFile, model.SerializeAsString());
-    }
-    if (needs_item_shapes) ReportItemShapes(engine, std::move(model), report);
+    if (NeedsItemShapes(SaveGraph(engine, model, folder, portable, report)))
+      ReportItemShapes(engine, std::move(model), folder, report);
     CheckMerges(engine, folder, report);
   } catch (const std::exception& exception) {
     const Error error = AsError(exception);

@@ -3,6 +3,7 @@
 #include "proto/core/sha256.h"
 #include "runtime/machine.h"
 #include "runtime/onnx/division.h"
+#include "runtime/onnx/exact_products.h"
 #include "runtime/onnx/working_memory.h"
 
 namespace npud::onnx {
@@ -25,9 +26,9 @@ std::unique_ptr<Executable> OnnxDevice::Load(std::span<const std::byte> model,
                                              const std::string& sha256,
                                              const std::stop_token& abandon) {
   const CpuFacts cpu = ReadCpuFacts();
-  const std::string key =
-      Text(sha256, " ", kLoaderRevision, loader_.portable ? " portable " : " ", EngineVersion(),
-           " ", Ort::GetApi().GetBuildInfoString(), " ", cpu.name, " ", cpu.features);
+  const std::string key = Text(sha256, " ", kLoaderRevision, loader_.portable ? " portable " : " ",
+                               EngineVersion(), " ", Ort::GetApi().GetBuildInfoString(), " ",
+                               cpu.name, " ", cpu.features, ProductsSaturate() ? " saturates" : "");
   const auto prepare = [&](const fs::path& folder) {
     if (model.empty())
       throw Error(Code::kUnknownModel, "the model has left the cache; send its bytes");

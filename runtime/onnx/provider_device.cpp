@@ -1,5 +1,6 @@
 // The `provider` device: any of ONNX Runtime's execution providers, built in or as a plug-in.
 
+#include "runtime/onnx/exact_products.h"
 #include "runtime/onnx/onnx_device.h"
 
 namespace npud::onnx {
@@ -69,6 +70,7 @@ class ProviderDevice : public OnnxDevice {
   Ort::SessionOptions Options() const {
     Ort::SessionOptions options = BaseOptions();
     RecordAssignments(options);
+    KeepProductsExact(options);  // in what the provider leaves to the CPU
     options.DisableMemPattern();
     const std::unordered_map<std::string, std::string> own(spec_.options.begin(),
                                                            spec_.options.end());

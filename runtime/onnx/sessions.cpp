@@ -6,6 +6,7 @@
 
 #include "runtime/machine.h"
 #include "runtime/onnx/division.h"
+#include "runtime/onnx/exact_products.h"
 
 namespace npud::onnx {
 namespace {
@@ -83,6 +84,7 @@ Ort::Session Sessions::Open(Priority priority, uint32_t cores,
                             const std::filesystem::path& profile) const {
   Ort::SessionOptions options = BaseOptions();
   options.DisableMemPattern();  // it would keep a plan for every shape that it ever saw
+  KeepProductsExact(options);
   if (!profile.empty()) options.EnableProfiling(profile.c_str());
   if (optimised_) options.SetGraphOptimizationLevel(ORT_DISABLE_ALL);
   if (cores > 1) {

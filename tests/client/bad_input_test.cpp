@@ -162,7 +162,7 @@ TEST_F(BadInputTest, ModelsThatCannotRunHere) {
       {"file_in_sparse", TY_ERR_NPU_INVALID_MODEL, "will not read"},
       {"file_in_subgraph", TY_ERR_NPU_INVALID_MODEL, "will not read"},
       {"file_in_function", TY_ERR_NPU_INVALID_MODEL, "will not read"},
-#ifdef __x86_64__  // elsewhere, dividing by zero does not trap
+#ifdef __x86_64__  // elsewhere, an overflowing division does not trap
       {"crashes_loader", TY_ERR_NPU_INVALID_MODEL, "crashed the engine"},
 #endif
   };

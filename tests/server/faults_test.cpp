@@ -149,18 +149,16 @@ TEST(Faults, ADamagedCacheCostsOnlyTime) {
   scene.daemon.Start();
 }
 
+// Divides the lowest integer by 2, except for one bad divisor, first at one end and then the other.
 template <typename T>
-void ExpectBadDivisionsToFail(const char* model, int32_t items) {
-  Call call = Program(model, items).NewCall(items);
-  std::fill_n(View<T>(call.in(0)).begin(), items, std::numeric_limits<T>::min());
-  std::fill_n(View<T>(call.in(1)).begin(), items, 2);
-  for (const T divisor : {0, -1}) {
+void ExpectBadDivisionsToFail(const char* model, T divisor, const char* words) {
+  for (const int32_t items : {3, 1'000'000}) {
+    Call call = Program(model, items).NewCall(items);
+    std::fill_n(View<T>(call.in(0)).begin(), items, std::numeric_limits<T>::min());
+    std::fill_n(View<T>(call.in(1)).begin(), items, 2);
     for (const int32_t place : {0, items - 1}) {
       View<T>(call.in(1))[place] = divisor;
-      // The engine's vector loops let the overflow wrap.
-      if (const int32_t code = call.Forward(); code != 0 || divisor == 0) {
-        EXPECT_THAT(code, Fails(NPUD_ERR_RUN_FAILED, "divided an integer by zero"));
-      }
+      EXPECT_THAT(call.Forward(), Fails(NPUD_ERR_RUN_FAILED, words)) << place << " of " << items;
       View<T>(call.in(1))[place] = 2;
       EXPECT_EQ(call.Forward(), 0);
     }
@@ -168,14 +166,18 @@ void ExpectBadDivisionsToFail(const char* model, int32_t items) {
 }
 
 TEST(Faults, AnIntegerDivisionByZeroFailsOnlyItsJob) {
+  const Scene scene("device = 'cpu,cores=4'");
+  ExpectBadDivisionsToFail<int32_t>("divide", 0, "division by zero");
+  ExpectBadDivisionsToFail<int64_t>("remainder", 0, "modulo by zero");
+}
+
+TEST(Faults, AnOverflowingDivisionFailsOnlyItsJob) {
 #ifndef __x86_64__
   GTEST_SKIP() << "only x86 traps";
 #endif
   const Scene scene("device = 'cpu,cores=4'");
-  for (const int32_t items : {3, 1'000'000}) {
-    ExpectBadDivisionsToFail<int32_t>("divide", items);
-    ExpectBadDivisionsToFail<int64_t>("remainder", items);
-  }
+  ExpectBadDivisionsToFail<int32_t>("divide", -1, "overflowed");
+  ExpectBadDivisionsToFail<int64_t>("divide_int64", -1, "overflowed");
 }
 
 TEST(Faults, AHungDeviceEndsTheDaemonAndItsJobIsRepeatedOnce) {

@@ -1,0 +1,19 @@
+// Which versions of ONNX npud's engine reads.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "proto/core/onnx.pb.h"
+
+namespace npud::onnx {
+
+// Throws if the model's IR version or one of its opsets is too new for the engine that comes with
+// npud. The daemon asks its own engine instead, which may be another.
+void RefuseNewerVersions(const Model& model);
+
+// The sentence that refuses such a model. `what` is "IR version", or names an opset.
+std::string TooNewText(std::string_view what, std::string_view version, std::string_view limit,
+                       std::string_view engine_version);
+
+}  // namespace npud::onnx
