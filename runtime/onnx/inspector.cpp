@@ -140,7 +140,7 @@ Ort::Session OpenWithOutputs(const Ort::Env& engine, const fs::path& graph,
 std::vector<OperatorTime> ReadProfile(const fs::path& file,
                                       const std::vector<OperatorInfo>& operators) {
   using std::chrono::microseconds;
-  // The engine does not escape the names that it writes, so only each event's start is read.
+  // Older engines do not escape the names that they write, so only each event's start is parsed.
   std::map<std::string, std::pair<int64_t, int64_t>, std::less<>> latest;
   std::ifstream lines(file);
   for (std::string line; std::getline(lines, line);) {
@@ -155,7 +155,9 @@ std::vector<OperatorTime> ReadProfile(const fs::path& file,
   std::vector<OperatorTime> times;
   int64_t first = INT64_MAX;
   for (const OperatorInfo& each : operators) {
-    const auto found = latest.find(each.name);
+    const std::string quoted = nlohmann::json(each.name).dump();
+    auto found = latest.find(quoted.substr(1, quoted.size() - 2));
+    if (found == latest.end()) found = latest.find(each.name);
     if (found == latest.end()) continue;
     first = std::min(first, found->second.first);
     times.push_back({each.name, each.type, microseconds(found->second.first),
