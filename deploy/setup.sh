@@ -77,7 +77,8 @@ gcc_library_flag() { echo "--gcc-install-dir=$(dirname "$("${CXX:-g++}" -print-l
 
 # What the tests and benchmarks compare with.
 need_baselines() {
-  need_packages haproxy libb64-0d libdnnl-dev libopencv-dnn-dev libopencv-imgproc-dev openssl
+  need_packages haproxy libb64-0d libdnnl-dev libopencv-dnn-dev libopencv-imgproc-dev openssl \
+    qemu-user
 }
 
 # What the tests of installing and watching drive.
