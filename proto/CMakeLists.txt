@@ -6,7 +6,8 @@ target_link_libraries(npud_core PRIVATE Boost::headers)
 
 npud_add_protos(npud_onnx_messages LITE ROOT ${PROJECT_SOURCE_DIR} PROTOS proto/model_format/onnx.proto)
 add_library(npud_onnx_model STATIC
-  model_format/external_weights.cpp model_format/onnx_model.cpp model_format/packed_file.cpp
+  model_format/external_weights.cpp model_format/onnx_model.cpp model_format/onnx_versions.cpp
+  model_format/packed_file.cpp
   model_format/packing.cpp)
 target_link_libraries(npud_onnx_model
   PUBLIC npud_core npud_onnx_messages PRIVATE Boost::headers nlohmann_json::nlohmann_json)

@@ -7,6 +7,7 @@
 #include "client/npuctl/edit.h"
 #include "client/xmedia/describe.h"
 #include "proto/base/files.h"
+#include "proto/model_format/onnx_versions.h"
 #include "proto/model_format/packed_file.h"
 #include "proto/tensor/model_checks.h"
 #include "proto/tynpu/describe.h"
@@ -101,6 +102,7 @@ std::string Inspect(const std::string& path) {
     text += std::format("private data of {} bytes\n", size);
   std::string refusal;
   try {
+    onnx::RefuseNewerVersions(model);
     onnx::RefuseFiles(model);
     CheckEdges(info);
   } catch (const Error& error) {

@@ -2,6 +2,7 @@
 
 #include <format>
 
+#include "runtime/onnx/exact_products.h"
 #include "runtime/onnx/onnx_device.h"
 
 namespace npud::onnx {
@@ -71,6 +72,7 @@ class ProviderDevice : public OnnxDevice {
   Ort::SessionOptions Options() const {
     Ort::SessionOptions options = BaseOptions();
     RecordAssignments(options);
+    KeepProductsExact(options);  // in what the provider leaves to the CPU
     options.DisableMemPattern();
     const std::unordered_map<std::string, std::string> own(spec_.options.begin(),
                                                            spec_.options.end());
