@@ -35,7 +35,7 @@ const Api& Cuda() { return api; }
 void Check(const char* name, int result) {
   constexpr int kNoMemory = 2;
   if (result == 0) return;
-  take_error();  // or the engine would find it after its next kernel on this thread
+  take_error();  // Otherwise the engine would find the error after this thread's next kernel.
   if (std::string_view(name).starts_with("cublas"))
     throw Error(Code::kRunFailed, "{} failed with status {}", name, result);
   throw Error(result == kNoMemory ? Code::kOutOfMemory : Code::kRunFailed, "{} failed: {}", name,

@@ -1,5 +1,5 @@
-// The few calls of the CUDA runtime and cuBLASLt that npud makes itself. They come from the
-// libraries that the engine's CUDA provider has loaded, so the build needs no CUDA.
+// Declares the few functions of the CUDA runtime and cuBLASLt that npud calls itself. They come
+// from the libraries that the engine's CUDA provider has loaded, so the build needs no CUDA.
 #pragma once
 
 #include <cstdint>
@@ -10,11 +10,12 @@
 
 namespace npud::cuda {
 
-using Opaque = void*;  // a stream, a graph, one of its nodes, or any of cuBLASLt's objects
+using Opaque = void*;  // This stands for a stream, a graph, a graph node or a cuBLASLt object.
 
 enum Direction : int { kToDevice = 1, kToHost = 2, kWithinDevice = 3 };
 
-// Its result throws unless it is success: kOutOfMemory or kRunFailed.
+// Throws kOutOfMemory or kRunFailed unless `result`, which the function `name` returned, is
+// success.
 void Check(const char* name, int result);
 
 template <typename... Arguments>
@@ -25,7 +26,7 @@ struct Function {
   void operator()(Arguments... arguments) const { Check(name, address(arguments...)); }
 };
 
-// The function's name, and the types of its parameters.
+// Lists each function's name and the types of its parameters.
 #define NPUD_CUDA_FUNCTIONS(F)                                                                \
   F(cudaGetDeviceCount, int*)                                                                 \
   F(cudaSetDevice, int)                                                                       \
@@ -68,7 +69,8 @@ struct Api {
 #undef NPUD_DECLARE
 };
 
-// `provider` is the provider's library, which the engine must have loaded.
+// Resolves the functions of Cuda() through the library `provider`, which the engine must have
+// loaded. Throws kUnknownDevice on failure.
 void OpenApi(const std::filesystem::path& provider);
 const Api& Cuda();
 
@@ -84,7 +86,7 @@ class CudaObject {
   std::unique_ptr<void, int (*)(Opaque)> object_{nullptr, nullptr};
 };
 
-// Makes an object with `create`, which takes the place for it and then `arguments`.
+// Makes an object by calling `create(&object, arguments...)`, and returns its owner.
 template <typename Create, typename... Arguments>
 CudaObject Make(const Create& create, const Function<Opaque>& destroy, Arguments... arguments) {
   Opaque object = nullptr;
@@ -92,10 +94,10 @@ CudaObject Make(const Create& create, const Function<Opaque>& destroy, Arguments
   return {object, destroy};
 }
 
-// On the calling thread's GPU. The kernels of an urgent one overtake those of the others.
+// Creates a stream on the calling thread's GPU. Kernels on a high-priority stream overtake others.
 CudaObject NewStream(Priority priority);
 
-// Waits for a stream as it goes out of scope, so that no copy outlives a failed job's memory.
+// Returns a guard whose destructor waits for `stream`, so no copy outlives a failed job's memory.
 inline std::unique_ptr<void, int (*)(Opaque)> DrainOnExit(Opaque stream) {
   return {stream, Cuda().cudaStreamSynchronize.address};
 }

@@ -1,4 +1,4 @@
-// The `cuda` device: an NVIDIA GPU, through ONNX Runtime's CUDA provider.
+// Implements the `cuda` device, which drives an NVIDIA GPU through ONNX Runtime's CUDA provider.
 
 #include <boost/asio/post.hpp>
 #include <boost/asio/thread_pool.hpp>
@@ -14,7 +14,7 @@ namespace {
 
 using cuda::Cuda;
 
-// Makes the GPU the calling thread's, and returns its budget.
+// Selects the GPU for the calling thread, and returns its memory budget in bytes.
 uint64_t Connect(const CudaSpec& spec, const std::filesystem::path& engine) {
   constexpr unsigned kYieldWhileWaiting = 2;
   const std::vector<std::string> providers = Ort::GetAvailableProviders();
@@ -76,7 +76,7 @@ class CudaDevice : public OnnxDevice {
     Cuda().cudaHostRegister(block.data(), block.size(), kForAllGpus);
     return PinnedMemory([block] { Cuda().cudaHostUnregister.address(block.data()); });
   } catch (const Error&) {
-    return {};  // another device has pinned it, or else its copies are only slower
+    return {};  // Another device may have pinned the block. If not, copies are only slower.
   }
 
  private:

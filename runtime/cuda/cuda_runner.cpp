@@ -10,11 +10,12 @@
 namespace npud::cuda {
 namespace {
 
-constexpr size_t kMaxRecordings = 16;  // of a model at one priority
-constexpr size_t kMaxShapes = 256;     // that are counted, likewise
+// For one model at one priority, these limit the CUDA graphs and the sets of input shapes tracked.
+constexpr size_t kMaxRecordings = 16;
+constexpr size_t kMaxShapes = 256;
 constexpr uint32_t kRunsBeforeRecording = 2;
 
-// A tensor in the GPU's memory.
+// Holds a tensor in the GPU's memory, which the arena owns.
 struct Resident {
   Resident(const Gpu& gpu, Arena& arena, Tensor description)
       : tensor(std::move(description)),
@@ -25,17 +26,18 @@ struct Resident {
                                      static_cast<ONNXTensorElementDataType>(tensor.type));
   }
 
-  Tensor tensor;  // without bytes
+  Tensor tensor;  // Its `bytes` stay empty.
   size_t size;
   void* address;
   Ort::Value value{nullptr};
 };
 
-// What a model's instances share.
+// Holds a model's weights on the GPU, where all its instances share them.
 class Weights {
  public:
   Weights(Gpu& gpu, const std::filesystem::path& graph) : arena_(gpu) {
-    constexpr size_t kWorthSharing = 1024;  // smaller ones may be shapes, which stay on the host
+    // Smaller tensors may be shapes, which stay on the host.
+    constexpr size_t kWorthSharing = 1024;
     onnx::Model model;
     const Mapping file = MapFile(graph);
     model.ParseFromArray(file.bytes().data(), static_cast<int>(file.bytes().size()));
@@ -73,7 +75,7 @@ struct Source {
   Weights weights{gpu, graph};
 };
 
-// An instance of the engine, on its own stream.
+// Holds an instance of the engine, with its own stream and arena.
 struct Instance {
   Instance(const Source& source, Priority priority) : arena(source.gpu) {
     const Arena::Current current(arena);
@@ -94,7 +96,7 @@ struct Instance {
   Ort::Session session{nullptr};
 };
 
-// Whether a graph involves nothing of the host, which a replay would find gone or stale.
+// Returns whether the graph uses nothing on the host, which a replay would find gone or stale.
 bool StaysOnTheGpu(Opaque graph) {
   enum NodeType { kKernel = 0, kCopy = 1, kFill = 2, kEmpty = 5, kAllocate = 10, kFree = 11 };
   struct CopyParameters {
@@ -117,13 +119,13 @@ bool StaysOnTheGpu(Opaque graph) {
   });
 }
 
-// A run on inputs of certain shapes, as a CUDA graph. It serves one job at a time.
+// Holds a run on inputs of fixed shapes, recorded as a CUDA graph. It serves one job at a time.
 class Recording {
  public:
   // Throws if the run cannot be recorded.
   Recording(const Source& source, Priority priority, const std::vector<Tensor>& sample)
       : instance_(source, priority) {
-    constexpr int kRelaxed = 2;  // other threads go on using the GPU
+    constexpr int kRelaxed = 2;  // This capture mode lets other threads go on using the GPU.
     const Arena::Current current(instance_.arena);
     Opaque stream = instance_.stream.get();
     Ort::IoBinding binding(instance_.session);
@@ -164,7 +166,8 @@ class Recording {
                   uint64_t{0});
   }
 
-  // Nothing if an output's place is of another shape; the engine then says what is wrong.
+  // Behaves as Executable::Run(), but returns nothing if an output buffer has the wrong shape. The
+  // job then runs on the engine, which reports the mismatch.
   std::optional<std::vector<Tensor>> Replay(std::span<const TensorView> inputs,
                                             std::span<const TensorView> outputs) {
     std::vector<Tensor> results;
@@ -230,10 +233,10 @@ class CudaRunner : public onnx::Runner, public std::enable_shared_from_this<Cuda
   }
 
  private:
-  // The recordings for one set of shapes.
+  // Holds the recordings for one set of input shapes.
   struct Shelf {
     uint32_t misses = 0;
-    bool ordered = false;  // another is being made, or could not be
+    bool ordered = false;  // Another recording is being made, or the last attempt failed.
     std::list<Recording> all;
     std::vector<Recording*> idle;
   };
@@ -242,14 +245,14 @@ class CudaRunner : public onnx::Runner, public std::enable_shared_from_this<Cuda
     Mutex general_mutex;
     std::optional<Instance> general;
 
-    Mutex mutex;  // guards the rest
+    Mutex mutex;  // It guards the members below.
     std::condition_variable_any returned;
-    std::map<Shape, Shelf> shelves;  // by all the inputs' ranks and dimensions
+    std::map<Shape, Shelf> shelves;  // The key lists every input's rank and dimensions.
     size_t orders = 0;
   };
 
-  // Null if there is none for these shapes yet. If all are busy it waits, which is quicker than
-  // the engine.
+  // Borrows a recording for these shapes, or returns null if there is none yet. If all are busy, it
+  // waits for one, which is quicker than running the engine.
   std::shared_ptr<Recording> Take(std::span<const TensorView> inputs, Priority priority) {
     Shape key;
     for (const TensorView& input : inputs) {
@@ -277,7 +280,8 @@ class CudaRunner : public onnx::Runner, public std::enable_shared_from_this<Cuda
             }};
   }
 
-  // A real job's data are the sample, since made-up ones might not be valid.
+  // Has a recording made in the background. It runs on a copy of a real job's inputs, since
+  // invented data might not be valid.
   void Order(std::span<const TensorView> inputs, Priority priority, Shelf& shelf) {
     std::vector<Tensor> sample;
     for (std::string& name : any().GetInputNames()) {
@@ -289,7 +293,7 @@ class CudaRunner : public onnx::Runner, public std::enable_shared_from_this<Cuda
     }
     background_([weak = weak_from_this(), priority, &shelf, sample = std::move(sample)] {
       const auto self = weak.lock();
-      // Recordings only save time, so they leave half of the budget to what cannot do without.
+      // Recordings only save time, so none is made once half of the memory budget is in use.
       if (!self || self->source_.gpu.used() > self->source_.gpu.budget() / 2) return;
       try {
         std::list<Recording> made;

@@ -1,8 +1,8 @@
-// One model on a GPU.
+// Runs one model on a GPU.
 //
-// Each priority has an instance of the engine that takes any shapes, a job at a time. When shapes
-// recur, their run is recorded as a CUDA graph in the background, with memory of its own, once for
-// each job that wants it at the same time. Jobs then replay that, and never enter the engine.
+// Each priority has an instance of the engine that takes any shapes, one job at a time. When input
+// shapes recur, their run is recorded in the background as a CUDA graph with memory of its own.
+// Jobs that run at the same time each get a recording, and replay it without entering the engine.
 // All the instances share the weights.
 #pragma once
 

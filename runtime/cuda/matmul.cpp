@@ -9,7 +9,7 @@ constexpr int kInt8 = 3;
 constexpr int kInt32 = 10;
 constexpr int kComputeInt32 = 72;
 constexpr int kTransposeFirst = 3;
-constexpr size_t kPadding = 16;  // which the tensor cores need of each side
+constexpr size_t kPadding = 16;  // The tensor cores need n and k to be multiples of this.
 
 }  // namespace
 
@@ -19,7 +19,7 @@ Multiplier::Multiplier(Gpu& gpu, Priority priority) : arena_(gpu) {
   library_ = Make(Cuda().cublasLtCreate, Cuda().cublasLtDestroy);
 }
 
-// cuBLAS is column-major, so to it this is the transpose of c: b's transpose times a.
+// cuBLAS is column-major, so in its terms this computes c's transpose, as b's transpose times a.
 void Multiplier::Multiply(const Product& product) {
   const Api& cuda = Cuda();
   const Lock lock(mutex_);

@@ -1,4 +1,4 @@
-// Exact 8-bit products on a GPU, through cuBLASLt.
+// Multiplies 8-bit matrices exactly on a GPU, through cuBLASLt.
 #pragma once
 
 #include "runtime/cuda/memory.h"
@@ -6,7 +6,7 @@
 
 namespace npud::cuda {
 
-// One product at a time, on a stream of its own. Thread-safe.
+// Computes products on a stream of its own. It is thread-safe: concurrent calls take turns.
 class Multiplier {
  public:
   Multiplier(Gpu& gpu, Priority priority);

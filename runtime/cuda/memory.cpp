@@ -10,9 +10,9 @@ thread_local Arena* current_arena = nullptr;
 struct EngineAllocator : OrtAllocator {
   explicit EngineAllocator(int index)
       : OrtAllocator{ORT_API_VERSION}, info("Cuda", OrtDeviceAllocator, index, OrtMemTypeDefault) {
-    // The engine turns an exception into its status, and does not look for a null.
+    // The engine turns an exception into an error status, but does not check for null.
     Alloc = Reserve = [](OrtAllocator*, size_t size) { return Arena::current().Allocate(size); };
-    // Without a current arena, the block stays until its own arena ends.
+    // Without a current arena, the block stays allocated until its own arena is destroyed.
     Free = [](OrtAllocator*, void* block) {
       if (current_arena != nullptr) current_arena->Free(block);
     };
@@ -124,7 +124,7 @@ void Arena::Shed(Blocks& shed) {
   }
 }
 
-// This waits for the kernels that may still use them, so it is done outside the lock.
+// cudaFree waits for kernels that may still use the blocks, so call this without the lock.
 void Arena::Release(const Blocks& blocks) {
   for (void* block : blocks) Cuda().cudaFree.address(block);
 }

@@ -1,4 +1,4 @@
-// A GPU's memory: one budget, over an arena for each stream.
+// Manages a GPU's memory as one budget, which is shared by an arena for each stream.
 #pragma once
 
 #include <list>
@@ -13,10 +13,10 @@ namespace npud::cuda {
 
 class Arena;
 
-// Thread-safe. Outlives its arenas.
+// Accounts for one GPU's memory budget. It is thread-safe, and must outlive its arenas.
 class Gpu {
  public:
-  // From now on, what the engine allocates there comes from the calling thread's current arena.
+  // Makes the engine take its memory on this GPU from the calling thread's current arena.
   Gpu(Ort::Env& engine, int index, uint64_t budget);
 
   int index() const { return index_; }
@@ -29,16 +29,18 @@ class Gpu {
   const int index_;
   const uint64_t budget_;
 
-  mutable Mutex mutex_;  // also guards the arenas
+  mutable Mutex mutex_;  // It also guards the members of every arena.
   uint64_t used_ = 0;
   std::list<Arena*> arenas_;
 };
 
-// The memory of one stream's work. A freed block serves the stream's next request at once, since
-// the stream keeps their order, and leaves the arena only when the budget is short. Thread-safe.
+// Allocates the memory for one stream's work, and is thread-safe. A freed block can serve the next
+// request at once, since the stream runs its work in order. Free blocks go back to CUDA when the
+// budget runs short.
 class Arena {
  public:
-  // While it lives, this thread works on the arena's GPU, and the engine allocates from the arena.
+  // While this object lives, the thread uses the arena's GPU and the engine allocates from the
+  // arena.
   class Current {
    public:
     explicit Current(Arena& arena);
@@ -53,14 +55,15 @@ class Arena {
   Arena(const Arena&) = delete;
   ~Arena();
 
-  // Throws kOutOfMemory past the budget.
+  // Throws kOutOfMemory if the block would exceed the GPU's budget.
   void* Allocate(size_t size);
   void Free(void* block);
 
-  // Gives up the free blocks, and from then on keeps all: a recorded graph goes on using them.
+  // Releases the free blocks, and keeps every block from then on, since a recorded graph uses them.
   void Dedicate();
 
-  // For the engine, which frees only what it allocated in the same arena.
+  // Returns the calling thread's arena, or throws if it has none. It serves the engine's allocator,
+  // which frees a block only in the arena that allocated it.
   static Arena& current();
 
  private:
@@ -70,7 +73,7 @@ class Arena {
   static void Release(const Blocks& blocks);
 
   Gpu& gpu_;
-  std::unordered_map<void*, size_t> sizes_;  // of all its blocks
+  std::unordered_map<void*, size_t> sizes_;  // This covers used and free blocks alike.
   std::multimap<size_t, void*> free_;
   bool dedicated_ = false;
 };

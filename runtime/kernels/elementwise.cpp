@@ -10,11 +10,11 @@
 namespace npud::elementwise {
 namespace {
 
-constexpr int64_t kTile = 4096;          // elements
-constexpr int64_t kTransposedSide = 64;  // of a tile whose input runs across its output
-constexpr size_t kWidest = 16;           // bytes of an element
+constexpr int64_t kTile = 4096;          // A tile has at most this many elements.
+constexpr int64_t kTransposedSide = 64;  // A tile has this width if an input is transposed.
+constexpr size_t kWidest = 16;           // The widest element has this many bytes.
 
-// Rows of columns. The output's elements are closest together along a row.
+// Gives the size of a tile. The output's elements are closest together along a row.
 struct Tile {
   int64_t rows;
   int64_t columns;
@@ -22,7 +22,7 @@ struct Tile {
   size_t count() const { return static_cast<size_t>(rows * columns); }
 };
 
-// A view's part of a tile, in bytes.
+// Locates one view's part of a tile. The steps are in bytes.
 struct Patch {
   std::byte* first;
   int64_t row_step;
@@ -44,7 +44,7 @@ void Move(const Patch& patch, Tile tile, std::byte* dense) {
     for (int64_t row = 0; row < tile.rows; ++row) move(row, 0, tile.columns * kWidth);
   } else if (tile.rows > 1 && row_step != 0 && std::abs(row_step) < std::abs(column_step)) {
     for (int64_t column = 0; column < tile.columns; ++column) {
-      // Each column is a stream of its own, too many for the processor to foresee.
+      // Each column is a separate run of addresses, too many for the hardware prefetcher.
       for (int64_t at = 0; at < tile.rows * row_step; at += 64)
         __builtin_prefetch(first + (column + 4) * column_step + at);
 #pragma GCC unroll 8
@@ -65,7 +65,7 @@ Mover MoverFor(size_t width) {
   return kMovers.at(std::countr_zero(width));
 }
 
-// A 16-bit float has so few values that to look its result up is quicker than most arithmetic.
+// A 16-bit float has so few values that looking a result up is quicker than most arithmetic.
 using Table = std::array<uint16_t, 1U << 16U>;
 
 void LookUp(const void* keys, const void* table, void* results, size_t count, const Scalar&) {
@@ -75,9 +75,9 @@ void LookUp(const void* keys, const void* table, void* results, size_t count, co
         (*static_cast<const Table*>(table))[static_cast<const uint16_t*>(keys)[i]];
 }
 
-// It lasts as long as the process.
+// Returns the operator's table, which is filled on first use and lasts as long as the process.
 const Table* TableFor(Operator op, DataType type) {
-  // No lock, which a preempted job could hold against an urgent one.
+  // There is no lock, because a preempted job could hold it while a high-priority job waits.
   static std::array<std::array<std::atomic<const Table*>, 2>, kDomains.size()> tables{};
   std::atomic<const Table*>& place =
       tables.at(static_cast<size_t>(op))[type == DataType::kFloat16 ? 0 : 1];
@@ -92,7 +92,7 @@ const Table* TableFor(Operator op, DataType type) {
   return place.compare_exchange_strong(none, table.get()) ? table.release() : none;
 }
 
-// The 16-bit float that all the views hold, if there is one.
+// Returns the 16-bit float type that all the views hold, if there is one.
 std::optional<DataType> NarrowTypeOf(const Operation& operation,
                                      std::span<const Application> applications) {
   if (applications.empty() || operation.arithmetic != DataType::kFloat32) return {};
@@ -106,7 +106,7 @@ std::optional<DataType> NarrowTypeOf(const Operation& operation,
   return type;
 }
 
-// An application with its dimensions merged and ordered for speed, and cut into tiles.
+// Merges and orders an application's dimensions for speed, and cuts it into tiles.
 class Plan {
  public:
   Plan(const Operation& operation, const Application& application)
@@ -139,14 +139,16 @@ class Plan {
 
   void Run(int64_t index, Kernel kernel, const Operation& operation, const Table* table) const {
     struct alignas(64) Buffer : std::array<std::byte, (kTile + kGroup) * kWidest> {};
-    std::array<Buffer, 4> buffers;  // the views' in the type of arithmetic, and one in their own
+    // Each view has a buffer in the arithmetic type. The fourth holds values in a view's own type.
+    std::array<Buffer, 4> buffers;
     std::array<Patch, 3> patches{};
     const Tile tile = Locate(index, patches);
     const size_t width = TraitsOf(operation.arithmetic).bits / 8;
     const size_t padded = RoundUp(tile.count(), kGroup);
 
     std::array<std::byte*, 3> values{};
-    size_t step = padded;  // shorter if the second input is one value, so that few copies of it do
+    // The step is shorter if the second input is a single value, so that few copies of it suffice.
+    size_t step = padded;
     for (size_t v = 0; v < view_count_; ++v) {
       const bool as_it_lies =
           ports_[v].convert == nullptr && padded == tile.count() && IsDense(v, patches[v], tile);
@@ -154,7 +156,7 @@ class Plan {
       if (as_it_lies || v == 0) continue;
       const size_t loaded = Load(v, patches[v], tile, values[v], buffers[3].data());
       if (v == 2 && loaded == 1) step = std::min<size_t>(padded, kTile / 8);
-      // Copies of real values, since odd ones can send a whole vector down a slow path.
+      // The padding repeats real values, since garbage can send a whole vector down a slow path.
       for (size_t filled = loaded; filled < step; filled *= 2) {
         std::memcpy(values[v] + filled * width, values[v], std::min(filled, step - filled) * width);
       }
@@ -175,8 +177,8 @@ class Plan {
     Dimensions strides{};
   };
 
-  // From the output's innermost dimension outward, without those of one element, and with those
-  // that follow on from each other in every view as one.
+  // Orders the dimensions from the output's innermost outward. Drops those of one element, and
+  // merges neighbours that are contiguous in every view.
   void Order(const Application& application) {
     std::array<size_t, kMaxViewRank> order{};
     size_t count = 0;
@@ -201,6 +203,7 @@ class Plan {
   }
 
   // If an input's elements are closest along another dimension, makes that the tile's second.
+  // Returns whether the tiles should then be narrow.
   bool BringForwardAnInputsRows() {
     for (size_t v = 1; v < view_count_; ++v) {
       size_t closest = 0;
@@ -211,7 +214,8 @@ class Plan {
       if (closest == 0) continue;
       std::swap(shape_[1], shape_[closest]);
       for (Port& port : ports_) std::swap(port.strides[1], port.strides[closest]);
-      return shape_[1] * kTransposedSide >= kTile / 4;  // with few rows, they may as well be long
+      // If there are few rows, they may as well be long.
+      return shape_[1] * kTransposedSide >= kTile / 4;
     }
     return false;
   }
@@ -238,7 +242,7 @@ class Plan {
            reinterpret_cast<uintptr_t>(patch.first) % std::min<size_t>(ports_[v].width, 8) == 0;
   }
 
-  // Returns how many it has loaded: one, if they are all the same element.
+  // Loads an input's patch into `values`, and returns the count: 1 if it repeats a single element.
   size_t Load(size_t v, const Patch& patch, Tile tile, std::byte* values, std::byte* spare) const {
     const Port& port = ports_[v];
     if (patch.column_step == 0 && (patch.row_step == 0 || tile.rows == 1)) tile = {1, 1};
@@ -260,7 +264,7 @@ class Plan {
   size_t view_count_;
   size_t rank_ = 0;
   Dimensions shape_{};
-  Dimensions counts_{};  // of tiles
+  Dimensions counts_{};  // These count the tiles along each dimension.
   Tile tile_{};
   std::array<Port, 3> ports_;
 };
@@ -278,7 +282,7 @@ void Apply(Operation operation, std::span<const Application> applications, const
     }
   }
   std::vector<Plan> plans;
-  std::vector<int64_t> ends;  // of each plan's tiles among all
+  std::vector<int64_t> ends;  // These are the running totals of the plans' tiles.
   plans.reserve(applications.size());
   ends.reserve(applications.size());
   int64_t total = 0;

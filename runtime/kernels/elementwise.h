@@ -9,17 +9,17 @@ namespace npud::elementwise {
 using Dimensions = std::array<int64_t, kMaxViewRank>;
 
 struct View {
-  std::byte* first = nullptr;  // needs no alignment
+  std::byte* first = nullptr;  // The address needs no alignment.
   DataType type = DataType::kUndefined;
-  Dimensions strides{};  // in elements
+  Dimensions strides{};  // Strides count elements.
 };
 
-// One use of an operator. No dimension is empty, and no input overlaps the output unless it is the
-// same view.
+// Describes one use of an operator. No dimension may be empty, and no input may overlap the output
+// unless it is the same view.
 struct Application {
   size_t rank = 0;
   Dimensions shape{};
-  std::array<View, 3> views;  // the output, then one input or two
+  std::array<View, 3> views;  // The output comes first, then one or two inputs.
 };
 
 struct Operation {
@@ -30,7 +30,8 @@ struct Operation {
   size_t view_count() const { return Has(op, kBinary) ? 3 : 2; }
 };
 
-// The applications run side by side. The kernel, and the views' conversions, must exist.
+// Runs the applications in parallel, so none may write what another touches. The caller must have
+// checked that KernelFor() and ConversionFor() support the operation and every view.
 void Apply(Operation operation, std::span<const Application> applications, const Lease& lease);
 
 }  // namespace npud::elementwise

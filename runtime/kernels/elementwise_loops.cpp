@@ -70,7 +70,7 @@ T Magnitude(T x) {
   return static_cast<T>(std::fabs(x));
 }
 
-// Passes a NaN on.
+// Returns NaN if `x` is NaN.
 template <typename T>
 T Clamp(T x, T least, T maximum) {
   const T raised = x < least ? least : x;
@@ -114,14 +114,14 @@ void Loop(const void* first, const void* second, void* results, size_t count,
   for (size_t i = 0; i < count; ++i) out[i] = Formula<kOperator>::Of(x[i], y[i], alpha);
 }
 
-constexpr double kRounder = 0x1.8p52;  // adding it leaves a whole number in the last bits
+constexpr double kRounder = 0x1.8p52;  // Adding this leaves the nearest integer in the low bits.
 
 // The libraries' float cosines are slow above 10000, and those that are fast below it are out by
 // up to 2.5 ULP. In double, the textbook method is within one ULP and faster than both: take off
 // the nearest multiple of pi (and a half, for the cosine), and sum the sine's series.
 template <bool kCosine>
 float NearSine(float x) {
-  constexpr double kPiHigh = 0x1.921fb54p+1;  // so short that its multiples are exact
+  constexpr double kPiHigh = 0x1.921fb54p+1;  // It is so short that its multiples are exact.
   constexpr double kPiLow = 0x1.10b4611a62633p-29;
   constexpr double kShift = kCosine ? 0.5 : 0;
   const double rounded = (x * (1 / (kPiHigh + kPiLow)) + kShift) + kRounder;
@@ -148,7 +148,7 @@ double NearSine(double x) {
   const double square = r * r;
   double sine = 0;
   double cosine = 0;
-  double factorial = 355687428096000;  // of 17
+  double factorial = 355687428096000;  // This is 17 factorial.
 #pragma GCC unroll 8
   for (int n = 17; n > 1; n -= 2) {
     sine = sine * square + 1 / factorial;
@@ -286,7 +286,7 @@ Conversion ConversionOf() {
 // ---- Quick operators on 16-bit floats ----
 
 #ifdef __x86_64__
-// A group at a time, which stays in registers from widening to narrowing.
+// Works on one group at a time, which stays in registers from widening to narrowing.
 template <Operator kOperator, typename Narrow>
 [[gnu::target("avx2,fma,f16c"), gnu::flatten]] void NarrowLoop(const void* first,
                                                                const void* second, void* results,
@@ -327,7 +327,7 @@ Kernel NarrowKernelOf([[maybe_unused]] DataType type) {
   return nullptr;
 }
 
-// Calls `use` with a value of the type, if it is one of arithmetic.
+// Calls `use` with a value of `type` if arithmetic is done in that type; otherwise returns null.
 template <typename Use>
 Conversion WithArithmetic(DataType type, const Use& use) {
   switch (type) {

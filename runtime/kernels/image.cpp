@@ -20,10 +20,10 @@ using image_rows::Streams;
 
 size_t WholeVectors(size_t count) { return (count + kMaxLanes - 1) / kMaxLanes * kMaxLanes; }
 
-// The two source pixels around an output pixel's centre, along one axis.
+// Finds the two source pixels around an output pixel's centre, along one axis.
 struct Taps {
   Taps(int32_t index, int32_t count, int32_t source_start, int32_t source_count) {
-    // In units of 1 / (2 * count), so that a centre that falls on a pixel does so exactly.
+    // Positions are in units of 1 / (2 * count), so that a centre on a source pixel is exact.
     const int32_t unit = 2 * count;
     const int32_t place =
         std::clamp((2 * index + 1) * source_count - count, 0, (source_count - 1) * unit);
@@ -33,10 +33,10 @@ struct Taps {
   }
 
   std::array<int32_t, 2> at{};
-  float weight = 0;  // of the second
+  float weight = 0;  // This is the weight of the second pixel.
 };
 
-// The part of the canvas that the picture covers.
+// Returns the part of the canvas that the picture covers.
 Rect Place(const Rect& roi, const Canvas& canvas, Fit fit) {
   Rect place{0, 0, canvas.width, canvas.height};
   if (fit == Fit::kStretch) return place;
@@ -71,7 +71,8 @@ Streams StreamsOf(const ImageLayout& source) {
   return source.yuv() ? Streams::kSemiplanar : Streams::kPlanar;
 }
 
-// All that is the same for each row of a picture, and for each frame of a camera.
+// Holds the sampling tables, which are the same for every row of an image and every frame of a
+// camera.
 class RowPlan {
  public:
   RowPlan(const ImageLayout& source, const Preprocessing& settings, int32_t width)
@@ -133,7 +134,8 @@ class RowPlan {
     for (size_t i = 0; i < count; ++i) std::memcpy(to + i * kBytes, row + starts[i], kBytes);
   }
 
-  // Plans one piece of the source row for each `group` output pixels, if their samples fit in one.
+  // Plans to copy one piece of the source row for every `group` output pixels. Returns false if
+  // their samples do not fit in one piece.
   bool Divide(const ImageLayout& source, const std::vector<Taps>& taps, size_t group) {
     piece_bytes_ = group * kBlockBytes / kBlockPixels;
     const size_t samples = sampling_.two_taps ? 6 : 3;
@@ -171,7 +173,8 @@ class RowPlan {
   Key key_;
   image_rows::Sampling sampling_;
   size_t piece_bytes_ = 0;
-  std::array<std::vector<uint32_t>, 3> starts_;  // of each stream's pieces in the source row
+  // These are the offsets of each stream's pieces in the source row.
+  std::array<std::vector<uint32_t>, 3> starts_;
 };
 
 struct Drawing {
@@ -228,7 +231,7 @@ class Band {
 
  private:
   struct Output {
-    size_t from;  // which sampled channel
+    size_t from;  // This is the index of the sampled channel.
     float gain;
     float bias;
   };
@@ -283,7 +286,7 @@ class Band {
   const Drawing& drawing_;
   const size_t room_;
   const size_t element_bytes_;
-  const bool direct_;  // whether a blended row is the result as it is
+  const bool direct_;  // If set, rows are blended straight into the canvas.
   std::array<Output, 3> outputs_{};
   // NOLINTNEXTLINE(modernize-avoid-c-arrays): a vector would clear it
   const std::unique_ptr<float[]> memory_;

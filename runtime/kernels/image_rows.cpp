@@ -24,7 +24,7 @@ HWY_INLINE Floats Between(Floats from, Floats to, Floats weight) {
   return hn::MulAdd(hn::Sub(to, from), weight, from);
 }
 
-// For the pixels from `x` on.
+// Returns one vector of samples from `stream`, for the output pixels from `x` on.
 HWY_INLINE Floats Pick(const std::byte* stream, const uint32_t* picks, size_t x) {
 #if HWY_TARGET == HWY_SCALAR
   return All(static_cast<float>(stream[x / kBlockPixels * kBlockBytes + picks[x] % kBlockBytes]));
@@ -35,7 +35,7 @@ HWY_INLINE Floats Pick(const std::byte* stream, const uint32_t* picks, size_t x)
 #endif
 }
 
-// The tables of a Sampling as plain pointers, which stores to the channels cannot change.
+// Holds a Sampling's tables as plain pointers, which stores to the channels cannot alias.
 template <Streams kLayout, bool kYuv>
 class Sampler {
  public:

@@ -1,4 +1,4 @@
-// The vector code under DrawImage(), which works on one row at a time.
+// Declares the vector code under DrawImage(), which works on one row at a time.
 #pragma once
 
 #include <array>
@@ -10,17 +10,17 @@
 
 namespace npud::image_rows {
 
-// Every row of numbers here has room for a whole number of vectors of up to this many.
+// Every row passed to these functions must have room for whole vectors of this many elements.
 inline constexpr size_t kMaxLanes = 64;
 
 // An output pixel lies between two source pixels, its taps. The bytes that hold their six samples
 // are first collected into up to three streams, each with 16 bytes for four output pixels. This
 // says which stream holds which sample.
 enum class Streams : uint8_t {
-  kGray,        // one with both taps
-  kSemiplanar,  // one with both lumas, and one with all chromas
-  kPacked,      // one for each tap
-  kPlanar,      // one for each channel
+  kGray,        // One stream holds both taps.
+  kSemiplanar,  // One stream holds both lumas, and another all the chromas.
+  kPacked,      // Each tap has a stream.
+  kPlanar,      // Each channel has a stream.
 };
 
 inline constexpr size_t kBlockBytes = 16;
@@ -32,7 +32,7 @@ constexpr size_t StreamOf(Streams streams, size_t channel, size_t tap) {
   return streams == Streams::kSemiplanar && channel > 0 ? 1 : 0;
 }
 
-// Makes a 32-bit number of one byte of a block, as a vector shuffle reads it.
+// Returns the shuffle control that zero-extends one byte of a block to 32 bits.
 constexpr uint32_t PickOf(size_t byte_in_block) {
   return 0x80808000U | static_cast<uint32_t>(byte_in_block);
 }
@@ -41,24 +41,25 @@ struct YuvFactors {
   float black, y, v_to_r, u_to_g, v_to_g, u_to_b;
 };
 
-// How to sample any row of one image.
+// Describes how to sample any row of one image.
 struct Sampling {
   Streams streams = Streams::kGray;
   bool yuv = false;
-  bool two_taps = false;  // if not, every weight is zero
+  bool two_taps = false;  // If this is false, every weight is zero.
   bool to_gray = false;
   YuvFactors factors{};
   size_t width = 0;
-  // For each output pixel:
-  std::array<std::array<std::vector<uint32_t>, 2>, 3> picks;  // of each channel's taps
-  std::vector<float> weights;                                 // of the second tap
+  // Each output pixel has a PickOf() for each channel and tap, and a weight for its second tap.
+  std::array<std::array<std::vector<uint32_t>, 2>, 3> picks;
+  std::vector<float> weights;
 };
 
-// From the streams to R, G and B, or to grey in the first of `channels`.
+// Converts the streams to rows of R, G and B, or to one grey row in the first of `channels`.
 void Sample(const Sampling& sampling, const std::array<const std::byte*, 3>& streams,
             const std::array<float*, 3>& channels);
 
-// to = upper * factors[0] + lower * factors[1] + factors[2]. It alone writes nothing past `count`.
+// Computes to = upper * factors[0] + lower * factors[1] + factors[2]. Unlike the other functions
+// here, it writes nothing past `count`.
 void Blend(const float* upper, const float* lower, const std::array<float, 3>& factors,
            size_t count, float* to);
 

@@ -13,7 +13,7 @@
 namespace npud {
 namespace {
 
-// The compiler's own vectors, for any processor. A product of two bytes fits 16 bits.
+// Uses the compiler's generic vectors, which work on any CPU. A product of two bytes fits 16 bits.
 struct Portable {
   using Vector [[gnu::vector_size(16)]] = int16_t;
   using Sums = Totals;
@@ -69,12 +69,12 @@ void Multiply(const Product& product, const Lease& lease, const ProductKernel* k
   if (kernel == nullptr) {
     kernel = &*std::ranges::find_if(ProductKernels(), [](auto& k) { return k.supported; });
   }
-  // A part's rows of a stay in the second-level cache while its rows of b stream past.
+  // A part's rows of `a` stay in the L2 cache while its rows of `b` stream past.
   constexpr size_t kCachedElements = 96U << 10U;
   constexpr size_t kTileRows = 12;
   const size_t bands = DivideUp(product.m * product.k, kCachedElements);
   const size_t rows = DivideUp(DivideUp(product.m, bands), kTileRows) * kTileRows;
-  // Enough parts to share out evenly, each wide enough to repay converting its rows of a.
+  // There are enough parts to share evenly, each wide enough to repay converting its rows of `a`.
   constexpr size_t kPartsForEachCore = 6;
   const size_t wanted = DivideUp(lease.cores > 1 ? kPartsForEachCore * lease.cores : 1, bands);
   const size_t columns = DivideUp(product.n, wanted * kPanelColumns) * kPanelColumns;

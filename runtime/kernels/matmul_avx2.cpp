@@ -38,7 +38,7 @@ struct Avx2Paired : Avx2 {
   }
   static Vector LoadB(const int8_t* from) { return LoadA(from); }
   static void Dot(Sums& sums, const Vector& a, Vector b) {
-    // Keeps b in registers. The compiler would load it for each row, and loads are then the limit.
+    // This keeps `b` in registers. The compiler would reload it for each row, and be load-bound.
     asm("" : "+x"(b.first));
     asm("" : "+x"(b.second));
     Avx2::Dot(sums, reinterpret_cast<__m256i>(a.first + b.second),
@@ -49,8 +49,8 @@ struct Avx2Paired : Avx2 {
 }  // namespace
 
 void MultiplyAvx2(const Product& product, std::byte* scratch) {
-  constexpr size_t kShortestPaired =
-      512;  // below it, finding the excesses costs more than it saves
+  // For a smaller k, finding the excesses costs more than pairing saves.
+  constexpr size_t kShortestPaired = 512;
   const bool paired = product.m > Avx2::kRows && product.k >= kShortestPaired;
   (paired ? Tiles<Avx2Paired>::Multiply : Tiles<Avx2>::Multiply)(product, scratch);
 }

@@ -3,7 +3,7 @@
 namespace npud {
 namespace {
 
-// VNNI multiplies unsigned by signed bytes, so b is shifted up by 128.
+// VNNI multiplies unsigned by signed bytes, so `b` is shifted up by 128.
 struct Avx512Vnni {
   using Vector = __m512i;
   using Sums [[gnu::vector_size(64)]] = uint32_t;

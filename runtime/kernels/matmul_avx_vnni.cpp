@@ -3,7 +3,7 @@
 namespace npud {
 namespace {
 
-// VNNI multiplies unsigned by signed bytes, so b is shifted up by 128.
+// VNNI multiplies unsigned by signed bytes, so `b` is shifted up by 128.
 struct AvxVnni {
   using Vector = __m256i;
   using Sums = Sums256;

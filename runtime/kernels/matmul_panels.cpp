@@ -1,5 +1,5 @@
-// The product for AVX-512 VNNI where a has many rows. It transposes b, 64 rows at a time, so that a
-// register holds sixteen results and none needs summing across.
+// Computes the product with AVX-512 VNNI when `a` has many rows. It transposes `b`, 64 rows at a
+// time, so that a register holds sixteen results and needs no horizontal sum.
 
 #include <immintrin.h>
 
@@ -23,13 +23,13 @@ Words Dot(Words sums, Words unsigned_bytes, Words signed_bytes) {
   return sums;
 }
 
-// Zeros follow the first `count`.
+// Loads up to `count` bytes, and fills the rest of the vector with zeros.
 Words Load(const int8_t* from, size_t count) {
   return reinterpret_cast<Words>(
       _mm512_maskz_loadu_epi8(count >= kBytes ? ~uint64_t{0} : (uint64_t{1} << count) - 1, from));
 }
 
-// Interleaving the two halves four times over does it.
+// Transposes a matrix of 16 x 16 words by interleaving its two halves four times.
 [[gnu::always_inline]] inline void Transpose(Words (&rows)[kLanes]) {
 #pragma GCC unroll 4
   for (int round = 0; round < 4; ++round) {
@@ -48,8 +48,8 @@ Words Load(const int8_t* from, size_t count) {
   }
 }
 
-// VNNI multiplies unsigned by signed bytes, so b is shifted up by 128, and each row of a has an
-// excess.
+// VNNI multiplies unsigned by signed bytes, so `b` is shifted up by 128. Each result then has an
+// excess of 128 times the sum of its row of `a`, which is subtracted.
 class Panels {
  public:
   Panels(const Product& product, std::byte* scratch)
@@ -75,7 +75,7 @@ class Panels {
  private:
   static constexpr uint32_t kShift = 0x80808080;
 
-  // After the row comes minus its excess, in every lane.
+  // Copies a row of `a` to the scratch memory, followed by its negated excess in every lane.
   void PackA(size_t row) {
     Words* to = a_ + row * (steps_ + 1);
     Words sums{};
@@ -88,7 +88,7 @@ class Panels {
     to[steps_] = Words{} - excess;
   }
 
-  // Columns past the last repeat it.
+  // Packs the 16 rows of `b` from `column` on, transposed. Rows past the last one repeat it.
   void PackB(size_t column, size_t vector) {
     for (size_t step = 0; step < steps_; ++step) {
       Words rows[kLanes];

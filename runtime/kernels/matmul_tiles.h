@@ -1,18 +1,18 @@
-// The one algorithm behind every ProductKernel, for an instruction set `Isa` that has:
+// Implements the algorithm that all ProductKernels share, for an instruction set `Isa` in which:
 //
-//   Vector, kStep     a register, and how many matrix elements one holds
-//   Sums              a register of 32-bit sums, which is zero when value-initialised
-//   kRows             how many rows of a the registers allow in a tile
-//   LoadA(), LoadB()  from kStep bytes anywhere
-//   Dot(sums, a, b)   adds the products, modulo 2^32, and perhaps some excess:
-//   kExcessOfA        ...one that depends on a alone, which Dot(a, zeros) finds
-//   kExcessOfB        ...one that depends on b alone, which Dot(zeros, b) finds
-//   Total(s0..s3)     the sum of each
+//   Vector            is a register that holds kStep matrix elements.
+//   Sums              is a register of 32-bit sums, which is zero when value-initialised.
+//   kRows             is the number of rows of `a` that the registers allow in a tile.
+//   LoadA(), LoadB()  load kStep bytes from any address.
+//   Dot(sums, a, b)   adds the products modulo 2^32, and perhaps an excess to subtract later.
+//   kExcessOfA        says that an excess depends on `a` alone; Dot(a, zeros) finds it.
+//   kExcessOfB        says that an excess depends on `b` alone; Dot(zeros, b) finds it.
+//   Total(s0..s3)     returns the sum of each register's elements.
 //
-// Both operands run along k, so each result is a dot product, and b needs no transposing. The
-// usual 8-bit instruction before VNNI saturates at 16 bits, so those kernels widen first.
+// Both operands run along k, so each result is a dot product, and `b` needs no transposing. The
+// usual 8-bit instruction before VNNI saturates at 16 bits, so kernels without VNNI widen first.
 //
-// Each kernel's file is compiled for its own instructions. Its Isa must have internal linkage.
+// Each kernel's file is compiled for its own instructions, so its Isa must have internal linkage.
 #pragma once
 
 #include <array>
@@ -27,7 +27,7 @@ using Totals [[gnu::vector_size(16)]] = uint32_t;
 void MultiplyAvx2(const Product& product, std::byte* scratch);
 void MultiplyAvxVnni(const Product& product, std::byte* scratch);
 void MultiplyAvx512Vnni(const Product& product, std::byte* scratch);
-// It needs AVX-512 VNNI too, and a k of at most kLongestPanel.
+// This kernel also needs AVX-512 VNNI, and a k of at most kLongestPanel.
 void MultiplyByPanels(const Product& product, std::byte* scratch);
 
 template <typename Isa>
@@ -53,7 +53,7 @@ class Tiles {
 
   void Run() {
     for (size_t row = 0; row < p_.m; ++row) PackA(row);
-    // Converting b beforehand pays once it is used for several tiles.
+    // Converting `b` beforehand pays once it is used for several tiles.
     const bool pack_b = p_.m > Isa::kRows || p_.k < kStep || Isa::kExcessOfB;
     for (size_t column = 0; column < p_.n; column += kColumns) {
       for (size_t j = 0; j < kColumns; ++j)
@@ -67,7 +67,8 @@ class Tiles {
     }
   }
 
-  // The last step ends where the row does, so it overlaps the one before. In a, that part is zero.
+  // Converts a row of `a` into the scratch memory. The last step ends where the row does, so it
+  // overlaps the step before. The overlap is zeroed in `a`, so that it is not counted twice.
   void PackA(size_t row) {
     const int8_t* from = p_.a + row * p_.k;
     const size_t rest = p_.k - (steps_ - 1) * kStep;
@@ -102,7 +103,7 @@ class Tiles {
     return Isa::LoadB(b_rows_[j] + (step * kStep < last ? step * kStep : last));
   }
 
-  // The processor's own prefetching loses track of four short rows.
+  // The hardware prefetcher loses track of four short rows.
   void PrefetchNextPanel(size_t step) const {
     constexpr size_t kLine = 64;
     for (size_t i = 0; i < kColumns * kStep; i += kLine)

@@ -1,4 +1,4 @@
-// What the x86 kernels share. Each gets a copy of its own, compiled for its instructions.
+// Holds the code that the x86 kernels share. Each compiles its own copy, for its instruction set.
 #pragma once
 
 #include <immintrin.h>

@@ -13,7 +13,8 @@
 namespace npud {
 namespace {
 
-// A helper that comes late finds no part left, so the caller never waits for one to wake.
+// Holds the state of one ParallelFor(). A helper thread that comes late finds no part left, so the
+// caller never waits for one to wake.
 class Loop {
  public:
   Loop(uint32_t count, uint32_t threads, const std::function<void(uint32_t)>& part,
@@ -66,7 +67,7 @@ class Loop {
   std::exception_ptr failure_;
 };
 
-// The helpers of one lane.
+// Keeps the helper threads of one priority, and starts more as they are needed.
 class HelperPool {
  public:
   void Recruit(const std::shared_ptr<Loop>& loop, uint32_t helpers, Priority lane) {
@@ -92,7 +93,7 @@ class HelperPool {
     SetThreadPriority(lane);
     for (;;) {
       NextCall()->Work(/*helper=*/true);
-      // Loops come in runs, and a core that has gone idle is slow to wake.
+      // Loops come in bursts, and an idle core is slow to wake, so a normal helper spins briefly.
       const Time end = Clock::now() + std::chrono::microseconds(200);
       while (lane == Priority::kNormal && !wanted_ && Clock::now() < end) std::this_thread::yield();
     }
@@ -112,13 +113,14 @@ class HelperPool {
   uint32_t reserved_ NPUD_GUARDED_BY(mutex_) = 0;
   uint32_t threads_ NPUD_GUARDED_BY(mutex_) = 0;
   std::condition_variable_any called_;
-  std::atomic<bool> wanted_ = false;  // there are calls
+  std::atomic<bool> wanted_ = false;  // This mirrors !calls_.empty(), for reading without the lock.
 };
 
 }  // namespace
 
 void ParallelFor(const Lease& lease, uint32_t count, const std::function<void(uint32_t)>& part) {
-  static auto& pools = *new PerPriority<HelperPool>;  // their threads last as long as the process
+  // The pools are never destroyed, since their threads last as long as the process.
+  static auto& pools = *new PerPriority<HelperPool>;
   const uint32_t helpers = std::min(lease.cores, std::max(count, 1U)) - 1;
   const auto loop = std::make_shared<Loop>(count, helpers + 1, part, lease.abandon);
   if (helpers > 0) pools[lease.priority].Recruit(loop, helpers, lease.priority);

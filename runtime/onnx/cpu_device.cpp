@@ -1,4 +1,4 @@
-// The `cpu` device: ONNX Runtime on this machine's cores.
+// Implements the `cpu` device, which runs ONNX Runtime on this machine's cores.
 
 #include <boost/asio/post.hpp>
 #include <boost/asio/thread_pool.hpp>

@@ -1,4 +1,4 @@
-// The devices that run models on ONNX Runtime. Each of these throws if its device is not there.
+// Opens the devices that run models on ONNX Runtime. OpenDevice() throws if the device is missing.
 #pragma once
 
 #include "runtime/devices/device.h"
@@ -10,7 +10,7 @@ namespace npud::onnx {
 
 struct Setup {
   Loader loader;
-  std::filesystem::path cache;  // of prepared models
+  std::filesystem::path cache;  // This folder holds the prepared models.
   Limits limits;
 };
 

@@ -9,7 +9,7 @@ namespace npud::onnx {
 
 void CatchBadDivisions();
 
-// They are caught on the calling thread while this lives; anywhere else they are our own fault.
+// Catches trapping divisions on the calling thread while it lives. Elsewhere they are npud's bugs.
 class DivisionWatch {
  public:
   DivisionWatch();
@@ -17,7 +17,7 @@ class DivisionWatch {
   DivisionWatch(const DivisionWatch&) = delete;
   DivisionWatch& operator=(const DivisionWatch&) = delete;
 
-  // Whether there has been one since this was made.
+  // These return whether a division has trapped since this object was made.
   bool on_this_thread() const;
   bool on_any_thread() const;
 

@@ -13,8 +13,7 @@ namespace {
 const char* version = "";
 
 Ort::Env* Open(const std::filesystem::path& library) {
-  // The engine reports to its maker by default. Only this, set before it is loaded, stops all of
-  // it.
+  // The engine sends telemetry by default. Only this variable, set before loading, stops all of it.
   setenv("ORT_DISABLE_TELEMETRY", "1", /*replace=*/1);
   void* handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
   void* entry = handle != nullptr ? dlsym(handle, "OrtGetApiBase") : nullptr;

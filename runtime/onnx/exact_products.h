@@ -12,7 +12,7 @@
 
 namespace npud::onnx {
 
-// Whether the engine picks the saturating kernels on this processor.
+// Returns whether the engine picks the saturating kernels on this CPU.
 bool ProductsSaturate();
 
 // Returns an equivalent model none of whose products saturates, or nothing if `model` needs no

@@ -76,7 +76,7 @@ Ort::Value Wrap(const TensorView& view) {
 // Programs pass the same buffers run after run, and wrapping one takes four allocations.
 class WrappedInputs {
  public:
-  // Valid until the next call.
+  // The result is valid until the next call.
   const Ort::Value* Of(std::span<const TensorView> inputs) {
     values_.resize(std::max(values_.size(), inputs.size()));
     forms_.resize(values_.size());
@@ -105,7 +105,7 @@ class WrappedInputs {
   std::vector<Form> forms_;
 };
 
-// What is no numeric tensor comes out empty.
+// A value that is not a numeric tensor gives an empty result.
 Tensor CopyOf(const std::string& name, const Ort::Value& value, bool with_bytes) {
   const TensorInfo info = DescribeAny(name, value.GetTypeInfo());
   if (TraitsOf(info.type).bits == 0) return {name};
@@ -263,7 +263,8 @@ class OnnxExecutable : public Executable {
   bool in_place_ = true;
 
   Mutex mutex_;
-  std::optional<std::vector<OperatorInfo>> operators_ NPUD_GUARDED_BY(mutex_);  // set once
+  // This is set only once, so references to it stay valid without the lock.
+  std::optional<std::vector<OperatorInfo>> operators_ NPUD_GUARDED_BY(mutex_);
 };
 
 }  // namespace

@@ -1,4 +1,4 @@
-// A model that the loader has prepared.
+// Opens and runs a model that the loader has prepared.
 #pragma once
 
 #include "runtime/models/model_cache.h"

@@ -1,4 +1,4 @@
-// Adjusting a client's ONNX model before the engine sees it.
+// Adjusts a client's ONNX model before the engine sees it.
 #pragma once
 
 #include "proto/model_format/onnx_model.h"
@@ -8,7 +8,7 @@ namespace npud::onnx {
 // Gives each node a printable name of its own, which starts with its type.
 void NameNodes(Model& model);
 
-// Whether two runs on the same inputs may differ by design; true if in doubt.
+// Returns whether two runs on the same inputs may differ by design, and true if in doubt.
 bool DrawsAtRandom(const Model& model);
 
 // Sets each input's free first dimension to 1, and forgets the free shapes that the model declares

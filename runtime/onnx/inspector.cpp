@@ -16,7 +16,7 @@ namespace fs = std::filesystem;
 // The engine's convolutions keep channels in blocks, under this domain.
 constexpr std::string_view kBlockedDomain = "com.microsoft.nchwc";
 
-// Which of an operator's inputs are scales and zero points, one bit for each position.
+// Returns which of an operator's inputs are scales and zero points, as one bit for each position.
 uint32_t QuantisationInputs(const std::string& type) {
   static const std::map<std::string, uint32_t> kInputs = {
       {"QuantizeLinear", 0b110},          {"DequantizeLinear", 0b110},
@@ -28,7 +28,7 @@ uint32_t QuantisationInputs(const std::string& type) {
       {"QLinearConcat", 0xdb6db6db},      {"QAttention", 0b11011000},
   };
   if (const auto found = kInputs.find(type); found != kInputs.end()) return found->second;
-  return type.starts_with("QLinear") ? 0b11110 : 0;  // those with one input
+  return type.starts_with("QLinear") ? 0b11110 : 0;  // The other QLinear operators have one input.
 }
 
 Ort::Session Open(const Ort::Env& engine, const Model& model, const fs::path& graph,
@@ -41,7 +41,7 @@ Ort::Session Open(const Ort::Env& engine, const Model& model, const fs::path& gr
   return {engine, bytes.data(), bytes.size(), options};
 }
 
-// What the engine can work out of every tensor that is computed, for a batch of one.
+// Returns what the engine can infer about every computed tensor, for a batch of one.
 std::map<std::string, TensorInfo> InferShapes(const Ort::Env& engine, Model model,
                                               const fs::path& graph) {
   FixBatchToOne(model);

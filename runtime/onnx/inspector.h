@@ -11,12 +11,12 @@ namespace npud::onnx {
 
 std::vector<OperatorInfo> ListOperators(const Ort::Env& engine, const std::filesystem::path& graph);
 
-// An instance whose outputs are these tensors of the graph, in plain row-major order.
+// Opens an instance whose outputs are the given tensors of the graph, in plain row-major order.
 Ort::Session OpenWithOutputs(const Ort::Env& engine, const std::filesystem::path& graph,
                              const std::vector<OperatorInfo>& operators,
                              const std::vector<std::string>& tensors);
 
-// The times of the last run in the engine's profile, in the order of `operators`.
+// Returns the times of the last run in the engine's profile, in the order of `operators`.
 std::vector<OperatorTime> ReadProfile(const std::filesystem::path& file,
                                       const std::vector<OperatorInfo>& operators);
 

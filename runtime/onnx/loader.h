@@ -11,18 +11,19 @@
 namespace npud::onnx {
 
 inline constexpr const char* kSourceFile = "source.onnx";
-inline constexpr const char* kGraphFile = "graph.onnx";  // optimised
-inline constexpr const char* kWeightsFile = "weights";   // laid out to be mapped
-inline constexpr const char* kReportFile = "report";     // a Report
+inline constexpr const char* kGraphFile = "graph.onnx";  // It holds the optimised graph.
+inline constexpr const char* kWeightsFile = "weights";   // It is laid out to be mapped.
+inline constexpr const char* kReportFile = "report";     // It holds a Report message.
 
-// Part of the cache's key: raise it when the loader's output changes.
+// This is part of the cache's key. Raise it when the loader's output changes.
 inline constexpr int kLoaderRevision = 5;
 
 struct Loader {
   std::filesystem::path program;
   std::filesystem::path engine;
   std::chrono::seconds time_limit{120};
-  bool portable = false;  // keep to standard operators and the model's own types
+  // If set, the graph keeps to standard operators and the model's own types.
+  bool portable = false;
 
   // Blocks until the child has written its report; throws if it has not.
   void Run(const std::filesystem::path& folder, const std::stop_token& abandon) const;

@@ -1,4 +1,4 @@
-// npud-loader: see loader.h.
+// Implements npud-loader, which loader.h describes.
 
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -29,7 +29,7 @@ void LimitSelf(uint64_t model_size) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   // The engine holds several forms of the weights at once.
   const uint64_t bytes = std::min(UsableMemory(), (uint64_t{2} << 30U) + 8 * model_size);
-  // Beyond what it has at its start, which is vast under a sanitizer.
+  // The limit is on top of what the process starts with, which is vast under a sanitizer.
   uint64_t data_pages = 0;
   std::ifstream sizes("/proc/self/statm");
   for (int field = 0; field < 6; ++field) sizes >> data_pages;
@@ -92,7 +92,7 @@ ModelInfo OptimisePortably(const Ort::Env& engine, const Model& model, const fs:
   return edges;
 }
 
-// Whether the engine can open what it has saved. It cannot for every model.
+// Returns whether the engine can open what it has saved, which it cannot for every model.
 bool Reopens(const Ort::Env& engine, const fs::path& path, bool portable) {
   Model saved;
   if (std::ifstream file(path); !file || !saved.ParseFromIstream(&file)) return false;
@@ -124,7 +124,7 @@ ModelInfo SaveGraph(const Ort::Env& engine, Model& source, const fs::path& folde
   throw EngineError(Code::kModelUnusable, "the engine cannot run the model", exception);
 }
 
-// Whether only a fixed batch could settle the outputs' shapes.
+// Returns whether only a fixed batch could settle the outputs' shapes.
 bool NeedsItemShapes(const ModelInfo& edges) {
   return std::ranges::all_of(edges.inputs, [](auto& i) { return WithOneItem(i).has_value(); }) &&
          std::ranges::any_of(edges.inputs, [](auto& i) { return i.batched(); }) &&
@@ -145,11 +145,11 @@ void ReportItemShapes(const Ort::Env& engine, Model model, const fs::path& folde
       if (reported.known()) reported.mutable_dims()->Add(shape->begin(), shape->end());
     }
   } catch (const Ort::Exception&) {
-    report.clear_outputs();  // it cannot run a batch of one, but may run others
+    report.clear_outputs();  // The model cannot run a batch of one, but may run others.
   }
 }
 
-// Here, since made-up data can crash the engine or keep it for ever.
+// This check runs in the loader, since random inputs can crash or hang the engine.
 void CheckMerges(const Ort::Env& engine, const fs::path& folder, const Report& report) {
   if (!report.has_packing() || !ParsePacking(report.packing()).merge) return;
   WriteFile(folder / kReportFile, report.SerializeAsString());

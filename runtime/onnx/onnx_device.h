@@ -1,4 +1,4 @@
-// What the devices on ONNX Runtime share: models go through the loader and the cache.
+// Holds what the devices on ONNX Runtime share: their models go through the loader and the cache.
 #pragma once
 
 #include "runtime/onnx/devices.h"
@@ -13,7 +13,7 @@ class OnnxDevice : public Device {
   void TrimIdle() final;
 
  protected:
-  // `portable` is as for the Loader.
+  // `portable` sets Loader::portable.
   OnnxDevice(const Setup& setup, bool portable);
 
   Ort::Env& engine() const { return engine_; }

@@ -1,4 +1,4 @@
-// The `provider` device: any of ONNX Runtime's execution providers, built in or as a plug-in.
+// Implements the `provider` device, on any built-in or plug-in execution provider of ONNX Runtime.
 
 #include <format>
 
@@ -23,7 +23,7 @@ class SharedSession : public Runner {
   Ort::Session session_;
 };
 
-// The hardware that a plug-in offers. The engine takes each library only once.
+// Returns the hardware that a plug-in offers. The engine accepts each library only once.
 const std::vector<Ort::ConstEpDevice>& Register(Ort::Env& engine, const fs::path& library) {
   static auto& offers = *new std::map<fs::path, std::vector<Ort::ConstEpDevice>>;
   if (const auto found = offers.find(library); found != offers.end()) return found->second;
@@ -55,7 +55,7 @@ class ProviderDevice : public OnnxDevice {
       : OnnxDevice(setup, /*portable=*/true), spec_(spec) {
     if (spec.name.find_first_of("/.") != std::string::npos)
       plugged_ = {Choose(Register(engine(), fs::absolute(spec.name)), spec)};
-    Options();  // which fails now if it would for every model
+    Options();  // Options that would fail for every model throw here instead.
   }
 
   DeviceInfo info() const override {
@@ -72,7 +72,7 @@ class ProviderDevice : public OnnxDevice {
   Ort::SessionOptions Options() const {
     Ort::SessionOptions options = BaseOptions();
     RecordAssignments(options);
-    KeepProductsExact(options);  // in what the provider leaves to the CPU
+    KeepProductsExact(options);  // This covers the operators that the provider leaves to the CPU.
     options.DisableMemPattern();
     const std::unordered_map<std::string, std::string> own(spec_.options.begin(),
                                                            spec_.options.end());
@@ -89,7 +89,7 @@ class ProviderDevice : public OnnxDevice {
   }
 
   const ProviderSpec spec_;
-  std::vector<Ort::ConstEpDevice> plugged_;  // one, unless the provider is built in
+  std::vector<Ort::ConstEpDevice> plugged_;  // It has one entry, or none for a built-in provider.
 };
 
 }  // namespace

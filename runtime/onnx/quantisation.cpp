@@ -11,8 +11,8 @@
 namespace npud::onnx {
 namespace {
 
-// For each quantised tensor of an operator, the position of its scale among the inputs. The zero
-// point follows that.
+// Gives the position among an operator's inputs of each quantised tensor's scale. The zero point
+// follows the scale.
 struct Scales {
   std::map<int, int> of_inputs;
   int of_output = -1;
@@ -26,10 +26,11 @@ Scales ScalesOf(const std::string& type) {
       {"QGemm", {{{0, 1}, {3, 4}}, 7}},      {"QLinearConcat", {{}, 0}},
   };
   if (const auto found = kScales.find(type); found != kScales.end()) return found->second;
-  return type.starts_with("QLinear") ? Scales{{{0, 1}}, 3} : Scales{};  // those with one input
+  // The other QLinear operators have one input.
+  return type.starts_with("QLinear") ? Scales{{{0, 1}}, 3} : Scales{};
 }
 
-// Whether its output holds values of its first input.
+// Returns whether the node's output holds only values of its first input.
 bool OnlyMoves(const Node& node) {
   static const std::set<std::string> kTypes = {"Flatten", "Identity", "MaxPool",   "Reshape",
                                                "Slice",   "Squeeze",  "Transpose", "Unsqueeze"};
@@ -111,7 +112,7 @@ class Finder {
 
   std::map<std::string, const Tensor*> constants_;
   std::map<std::string, std::string> sources_;
-  std::map<std::string, Report::Quantisation> found_;  // by source
+  std::map<std::string, Report::Quantisation> found_;  // The key is the tensor's SourceOf().
 };
 
 }  // namespace

@@ -1,4 +1,4 @@
-// What the numbers of a model's quantised inputs and outputs stand for.
+// Finds the scales and zero points of a model's quantised inputs and outputs.
 #pragma once
 
 #include "proto/model_format/onnx.pb.h"
@@ -6,7 +6,7 @@
 
 namespace npud::onnx {
 
-// Of those for which the graph has one constant scale and zero point.
+// Adds to `report` each input and output for which the graph has one constant scale and zero point.
 void ReportQuantisation(const Graph& graph, Report& report);
 
 }  // namespace npud::onnx

@@ -1,4 +1,4 @@
-// What differs between the devices that run a prepared model on ONNX Runtime.
+// Declares the part that differs between the devices that run a prepared model on ONNX Runtime.
 #pragma once
 
 #include <functional>
@@ -8,25 +8,25 @@
 
 namespace npud::onnx {
 
-// One model's instances of the engine. Thread-safe. Its calls throw Error or Ort::Exception.
+// Holds one model's engine instances. It is thread-safe, and throws Error or Ort::Exception.
 class Runner {
  public:
   using Run = std::function<void(Ort::Session&)>;
 
   virtual ~Runner() = default;
 
-  // To ask about the model.
+  // Returns an instance that serves to query the model.
   virtual const Ort::Session& any() const = 0;
   virtual void Use(const Lease& lease, const Run& run) = 0;
 
-  // As Executable::Run(), if it has a quicker way for these shapes than an instance.
+  // Behaves as Executable::Run() if there is a quicker way than an instance; else returns nothing.
   virtual std::optional<std::vector<Tensor>> Replay(std::span<const TensorView> /*inputs*/,
                                                     std::span<const TensorView> /*outputs*/,
                                                     const Lease& /*lease*/) {
     return {};
   }
 
-  // A new instance, which writes a profile to a file that starts with `prefix`.
+  // Opens a new instance, which writes a profile to a file whose name starts with `prefix`.
   virtual Ort::Session OpenProfiled(const Lease& /*lease*/,
                                     const std::filesystem::path& /*prefix*/) const {
     throw Error(Code::kUnsupported, "only a cpu device can profile a model");
@@ -35,7 +35,7 @@ class Runner {
   virtual std::vector<std::string> Fallbacks() const { return {}; }
 };
 
-// What the loader has left.
+// Describes a model that the loader has prepared.
 struct Prepared {
   std::filesystem::path graph;
   bool optimised = false;

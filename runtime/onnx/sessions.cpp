@@ -74,7 +74,7 @@ std::shared_ptr<Ort::Session> Sessions::Acquire(const Lease& lease, bool& lackin
 }
 
 void Sessions::Add(Priority priority, uint32_t cores) {
-  Ort::Session session = Open(priority, cores);  // if this throws, no more are asked for
+  Ort::Session session = Open(priority, cores);  // If this throws, no more instances are requested.
   const Lock lock(mutex_);
   wide_.push_back({priority, cores, std::move(session)});
   adding_ = false;
@@ -83,7 +83,7 @@ void Sessions::Add(Priority priority, uint32_t cores) {
 Ort::Session Sessions::Open(Priority priority, uint32_t cores,
                             const std::filesystem::path& profile) const {
   Ort::SessionOptions options = BaseOptions();
-  options.DisableMemPattern();  // it would keep a plan for every shape that it ever saw
+  options.DisableMemPattern();  // The engine would keep a plan for every shape that it ever saw.
   KeepProductsExact(options);
   if (!profile.empty()) options.EnableProfiling(profile.c_str());
   if (optimised_) options.SetGraphOptimizationLevel(ORT_DISABLE_ALL);

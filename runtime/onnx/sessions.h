@@ -1,4 +1,4 @@
-// The engine's instances of one prepared model, on this machine's cores.
+// Holds the engine's instances of one prepared model, on this machine's cores.
 //
 // An instance's threads are fixed when it is made. So a model has one without threads, which any
 // number of one-core jobs share, and for each priority as many wider ones as jobs come to need.
@@ -12,7 +12,7 @@
 
 namespace npud::onnx {
 
-// Does a chore later, on a thread of the process's own rank.
+// Runs a function later, on a background thread at the process's own priority.
 using Background = std::function<void(std::function<void()> chore)>;
 
 class Sessions : public Runner, public std::enable_shared_from_this<Sessions> {
@@ -21,7 +21,8 @@ class Sessions : public Runner, public std::enable_shared_from_this<Sessions> {
   Sessions(const Ort::Env& engine, const Prepared& model, uint32_t cores, Background background);
 
   const Ort::Session& any() const override { return narrow_; }
-  // Never waits: if no instance is as wide as the lease, it uses a narrower one and orders another.
+  // Never waits. If no idle instance is as wide as the lease, uses a narrower one and has another
+  // made in the background.
   void Use(const Lease& lease, const Run& run) override;
   Ort::Session OpenProfiled(const Lease& lease,
                             const std::filesystem::path& prefix) const override {

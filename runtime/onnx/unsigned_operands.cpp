@@ -15,7 +15,7 @@ namespace {
 
 constexpr int32_t kShift = 128;
 
-// The positions of an 8-bit tensor and of its zero point among an operator's inputs.
+// Gives the positions of an 8-bit tensor and of its zero point among an operator's inputs.
 struct Operand {
   int values;
   int zero_point;

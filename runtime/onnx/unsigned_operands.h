@@ -7,7 +7,7 @@
 
 namespace npud::onnx {
 
-// Whether the model has an operator that multiplies 8-bit integers, anywhere.
+// Returns whether the model has an operator that multiplies 8-bit integers, anywhere.
 bool HasIntegerProducts(Model& model);
 
 // Lists the products' computed operands in `value_info`, without types. The engine fills those in

@@ -15,11 +15,12 @@ constexpr size_t kAlignment = 64;
 constexpr size_t kLarge = 64U << 10U;
 constexpr size_t kMaxSpares = 256;
 constexpr uint64_t kMaxSpareBytes = uint64_t{1} << 30U;
-constexpr uint64_t kAlwaysSpare = 64U << 20U;  // so that a rare urgent job takes no page faults
+// This many spare bytes are never trimmed, so that a rare high-priority job takes no page faults.
+constexpr uint64_t kAlwaysSpare = 64U << 20U;
 constexpr Duration kIdleTime = std::chrono::seconds(5);
 
 struct Meter {
-  uint64_t job = 0;  // this thread's latest
+  uint64_t job = 0;  // This numbers the thread's latest job.
   bool running = false;
   uint64_t used = 0;
 };
@@ -30,12 +31,12 @@ struct Pages {
   Time freed{};
 };
 
-// It lies just before its block.
+// A header lies just before each block.
 struct alignas(kAlignment) Header {
   size_t size;
-  const Meter* meter;  // null outside a job
+  const Meter* meter;  // This is null outside a job.
   uint64_t job;
-  void* small;  // from malloc; else it lies in `large`
+  void* small;  // This is the heap allocation, or null if the block lies in `large`.
   std::list<Pages>::iterator large;
 };
 
@@ -56,7 +57,7 @@ class Allocator : public OrtAllocator {
   }
 
   void ReturnIdle() {
-    std::list<Pages> returned;  // unmapped outside the lock, here and below
+    std::list<Pages> returned;  // Here and below, these pages are unmapped outside the lock.
     const Time long_ago = Clock::now() - kIdleTime;
     const Lock lock(mutex_);
     while (spare_bytes_ > kAlwaysSpare && spares_.back().freed < long_ago) DropOldest(returned);
@@ -99,7 +100,7 @@ class Allocator : public OrtAllocator {
       DropOldest(returned);
   }
 
-  // The latest that fits is the likeliest to be in the cache.
+  // Prefers the most recently freed pages that fit, which are the likeliest to be in the cache.
   std::list<Pages>::iterator TakePages(const Header& header) {
     const size_t size = header.size + sizeof header;
     const uint64_t charge = header.meter != nullptr ? header.size : 0;
@@ -120,7 +121,7 @@ class Allocator : public OrtAllocator {
         return spare;
       }
     }
-    // Somewhat larger, so that growing shapes need not each have their own.
+    // The size is rounded up, so that growing shapes need not each have a new mapping.
     Mapping mapping = Mapping::Anonymous(RoundUp(size, std::bit_floor(size) / 8));
     const Lock lock(mutex_);
     in_jobs_ += charge;
@@ -138,7 +139,7 @@ class Allocator : public OrtAllocator {
 
   Mutex mutex_;
   std::list<Pages> taken_ NPUD_GUARDED_BY(mutex_);
-  std::list<Pages> spares_ NPUD_GUARDED_BY(mutex_);  // the latest first
+  std::list<Pages> spares_ NPUD_GUARDED_BY(mutex_);  // The most recently freed come first.
   uint64_t spare_bytes_ NPUD_GUARDED_BY(mutex_) = 0;
   uint64_t in_jobs_ NPUD_GUARDED_BY(mutex_) = 0;
 };

@@ -1,4 +1,4 @@
-// The host memory that the engine works in: bounded for each job, and shared by all models.
+// Provides the engine's working memory on the host, limited for each job and shared by all models.
 //
 // The engine's own arenas belong to one instance each, have no limit for a run, and never shrink.
 #pragma once
@@ -7,7 +7,7 @@
 
 namespace npud::onnx {
 
-// For the instances that are made from now on. Only the first call counts.
+// Limits each job to `of_a_job` bytes in instances made from now on. Only the first call counts.
 void LimitWorkingMemory(Ort::Env& engine, uint64_t of_a_job);
 
 // While this lives, what the engine takes on the calling thread counts as one job's.

@@ -9,7 +9,7 @@ namespace {
 
 using namespace elementwise;
 
-// Hands out the numbers of a description in turn.
+// Reads the numbers of Elementwise.views (see npu.proto) in order, and throws if they run out.
 class Numbers {
  public:
   explicit Numbers(std::span<const int64_t> numbers) : rest_(numbers) {}
@@ -35,7 +35,7 @@ class ElementwiseWork : public Work {
       throw Error(Code::kUnsupportedType, "there is no operator {} on {}",
                   std::to_underlying(arguments.op), TraitsOf(arguments.arithmetic).name);
     }
-    constexpr size_t kUsualNumbers = 10;  // of one application
+    constexpr size_t kUsualNumbers = 10;  // A typical application takes this many numbers.
     applications_.reserve(std::min(arguments.views.size() / kUsualNumbers, kMaxListLength));
     ranges_.reserve(applications_.capacity());
     int64_t elements = 0;
@@ -52,7 +52,8 @@ class ElementwiseWork : public Work {
       Apply(operation_, applications_, lease);
       return {};
     }
-    // Each sees what those before it wrote, and its own inputs as they were before it.
+    // Views overlap, so the applications run in order. An input that overlaps its own output is
+    // copied first, so that it is read as it was before the application.
     for (size_t i = 0; i < applications_.size(); ++i) {
       std::array<std::vector<std::byte>, 3> copies;
       for (size_t v = 1; v < operation_.view_count(); ++v) {
@@ -70,7 +71,7 @@ class ElementwiseWork : public Work {
   std::atomic<Duration>& cost() override { return cost_; }
 
  private:
-  // Returns its number of elements.
+  // Reads and checks the next application, and returns its number of elements.
   int64_t Add(Numbers& numbers, const ElementwiseArguments& arguments) {
     const auto rank = static_cast<uint64_t>(numbers.Next());
     if (rank > kMaxViewRank)
@@ -94,13 +95,13 @@ class ElementwiseWork : public Work {
       if (v > 0 && view.first == out.first && view.type == out.type && view.strides == out.strides)
         ranges[v] = {};
     }
-    // Else a few bytes could stand for endless work.
+    // Without this check, an output of a few bytes could ask for unbounded work.
     if (count > std::ssize(ranges[0]))
       throw Error(Code::kInvalidArgument, "an output view overlaps itself");
     return count;
   }
 
-  // Returns the memory that it touches.
+  // Reads and checks the next view of `block` into `view`, and returns the memory that it spans.
   std::span<const std::byte> ReadView(Numbers& numbers, std::span<const int64_t> shape,
                                       const Block& block, View& view) const {
     const int64_t offset = numbers.Next();
@@ -131,7 +132,7 @@ class ElementwiseWork : public Work {
     return *blocks_.back();
   }
 
-  // Whether nothing that one view writes lies among what another touches.
+  // Returns whether no output's range of memory overlaps the range of any other view.
   bool Independent() const {
     std::vector<std::pair<std::span<const std::byte>, bool>> all;
     for (const auto& ranges : ranges_) {
@@ -153,7 +154,8 @@ class ElementwiseWork : public Work {
   const Operation operation_;
   Scalar operand_;
   std::vector<Application> applications_;
-  // For each of their views; empty for the scalar, and for an input that is the output.
+  // Holds the memory that each view of each application spans. The range is empty for the scalar
+  // operand, and for an input that is the same view as the output.
   std::vector<std::array<std::span<const std::byte>, 3>> ranges_;
   std::vector<std::shared_ptr<Block>> blocks_;
   Handle latest_{};

@@ -17,7 +17,8 @@ void Convert(ImageLayout source, const std::byte* from, const ImageLayout& targe
   if (target.format == PixelFormat::kBgr || target.format == PixelFormat::kBgrPlanar)
     settings.order = ChannelOrder::kBgr;
   if (target.format == PixelFormat::kGray) settings.order = ChannelOrder::kGray;
-  if (target.format == PixelFormat::kGray && source.yuv()) {  // the luma, as it is
+  // The grey result of a YUV image is its luma, unchanged.
+  if (target.format == PixelFormat::kGray && source.yuv()) {
     source.format = PixelFormat::kGray;
     source.channels.fill(source.channels[0]);
   }
@@ -75,7 +76,7 @@ class ImageConversion : public Work {
     return layouts_.back();
   }
 
-  std::vector<ImageLayout> layouts_;  // each source, then its result
+  std::vector<ImageLayout> layouts_;  // Sources and their results alternate.
   Operands operands_;
   std::atomic<Duration> cost_{};
 };

@@ -37,8 +37,9 @@ elementwise::Conversion Converter(DataType from, DataType to) {
   return conversion;
 }
 
-// Items differ in scale, which shows up whatever is worked out over a whole batch. Wide integers
-// are likely to be indices or masks, so they are 0 or 1.
+// Returns one item of random input. Giving each item its own `scale` exposes any value that the
+// model computes over a whole batch. Wide integers are likely to be indices or masks, so they are 0
+// or 1.
 Tensor MadeUpItem(const TensorInfo& info, double scale, std::mt19937& random) {
   Tensor tensor{info.name, info.type, *info.item_shape, std::string(SizeFor(info, 1), 0)};
   const unsigned bits = TraitsOf(info.type).bits;
@@ -53,7 +54,7 @@ Tensor MadeUpItem(const TensorInfo& info, double scale, std::mt19937& random) {
   return tensor;
 }
 
-// Up to the rounding that another order of summing brings.
+// Returns whether the tensors are equal, allowing for the rounding of a different order of summing.
 bool Agree(const Tensor& alone, const Tensor& merged) {
   if (alone.shape != merged.shape) return false;
   if (alone.bytes == merged.bytes) return true;

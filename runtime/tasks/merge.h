@@ -1,17 +1,18 @@
-// Several jobs of one model as one batch.
+// Runs several jobs of one model as a single batch.
 #pragma once
 
 #include "runtime/devices/device.h"
 
 namespace npud {
 
-// Each job is its inputs and then its outputs, or its inputs alone. All its tensors hold the same
-// number of the model's items. Returns, for each job, the outputs that it gave no place for.
+// Runs `jobs` as one batch. Each lists its inputs, optionally followed by its output buffers, and
+// all its tensors hold the same number of items. Returns each job's outputs, or an empty list for a
+// job that gave buffers.
 std::vector<std::vector<Tensor>> RunAsOne(Executable& executable,
                                           std::span<const std::span<const TensorView>> jobs,
                                           const Lease& lease);
 
-// Runs made-up items alone and merged. Throws kModelUnusable unless the answers agree.
+// Runs random items both alone and merged. Throws kModelUnusable unless the results agree.
 void CheckMerging(Executable& executable);
 
 }  // namespace npud

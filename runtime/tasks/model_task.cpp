@@ -27,7 +27,7 @@ void PutInOrder(std::span<Operand> inputs, const std::vector<TensorInfo>& infos)
   }
 }
 
-// Whether every operand that grows with the batch holds exactly `batch` items.
+// Returns whether each batched operand that states no shape holds exactly `batch` items.
 bool HoldsBatch(std::span<const Operand> operands, const std::vector<TensorInfo>& infos,
                 int64_t batch) {
   for (size_t i = 0; i < operands.size(); ++i) {
@@ -43,7 +43,8 @@ bool HoldsBatch(std::span<const Operand> operands, const std::vector<TensorInfo>
   return true;
 }
 
-// Puts a result whose size depends on the data into a buffer for the largest, and clears the rest.
+// Moves a result whose size depends on the data into `buffer`, and zeroes the rest of the buffer.
+// Throws if the result's shape exceeds `limit`.
 void PlaceBounded(Tensor& result, std::span<const int64_t> limit, std::span<std::byte> buffer) {
   if (!std::ranges::equal(result.shape, limit, std::less_equal())) {
     throw Error(Code::kOutputMismatch,
@@ -75,7 +76,7 @@ std::vector<std::string> TensorsToDump(const std::vector<OperatorInfo>& operator
 
 }  // namespace
 
-// One forward pass. Its ports are the inputs in the model's order, then any outputs with buffers.
+// Runs one forward pass. Its ports are the inputs in the model's order, then any output buffers.
 class ModelTask::Forward : public Work {
  public:
   Forward(std::shared_ptr<ModelTask> task, JobArguments& arguments)
@@ -157,7 +158,7 @@ class ModelTask::Forward : public Work {
  private:
   struct Port {
     const TensorInfo* info;
-    std::optional<Shape> own_shape;  // unless it is the item shape
+    std::optional<Shape> own_shape;  // This is empty if the port has the item shape.
     std::unique_ptr<ImageLayout> frame;
     // NOLINTNEXTLINE(modernize-avoid-c-arrays): a vector would clear it
     std::unique_ptr<std::byte[]> drawn;
@@ -178,7 +179,7 @@ class ModelTask::Forward : public Work {
     }
   }
 
-  // Adds the outputs whose buffers came with the request.
+  // Closes the operands, and adds to `results` the outputs that have a buffer but no block.
   std::vector<Tensor> Close(std::vector<Tensor> results) {
     operands_.Close();
     const size_t first = model_.inputs.size();
@@ -232,7 +233,7 @@ class ModelTask::Forward : public Work {
       return Shape(operand.shape.begin(), operand.shape.end());
     }
     if (!info.shape && !info.item_shape)
-      return Shape{};  // with a free rank, no dimensions mean a scalar
+      return Shape{};  // With a free rank, a shape without dimensions means a scalar.
     if (!info.item_shape)
       throw use.Mismatch("has the free shape {}; state one", ShapeText(*info.shape));
     if (batch_ == 1 || !info.batched()) return {};

@@ -1,4 +1,4 @@
-// A client's use of a model.
+// Declares the task that runs a model.
 #pragma once
 
 #include "runtime/models/model_store.h"
@@ -6,16 +6,18 @@
 
 namespace npud {
 
-// Thread-safe.
+// Makes the jobs that run one model for one client, and keeps the profile and the dump of the
+// latest run. It is thread-safe.
 class ModelTask : public Task {
  public:
-  // `batch` is a wish, and often garbage.
+  // `batch` is only a hint, since programs often pass garbage. It applies if it is at most the
+  // model's max_batch, or if a job's buffers hold exactly that many items.
   ModelTask(std::shared_ptr<const Model> model, int64_t batch)
       : model_(std::move(model)), batch_(batch) {}
 
   std::unique_ptr<Work> MakeWork(JobArguments& arguments) override;
 
-  // Of the latest run; empty unless it asked for them.
+  // These return what the latest run recorded, which is nothing unless its job asked for it.
   std::vector<OperatorTime> profile() const;
   std::vector<Tensor> TakeDump();
 

@@ -1,4 +1,4 @@
-// The memory of one job: the one place where ranges are checked and blocks are pinned.
+// Checks the ranges of a job's input and output tensors, and keeps their blocks alive.
 #pragma once
 
 #include <optional>
@@ -9,30 +9,31 @@
 
 namespace npud {
 
-// A tensor as a caller states it: nothing here is checked yet.
+// Describes a tensor as the caller states it, unchecked. The name, type and shape may be left out.
 struct Operand {
-  std::string_view name;                 // may be empty
-  DataType type = DataType::kUndefined;  // may stay so
-  std::span<const int64_t> shape;        // may be empty
+  std::string_view name;
+  DataType type = DataType::kUndefined;
+  std::span<const int64_t> shape;
   std::optional<Image> image;
 
-  // Part of a block. An output may have none, and then comes back as a result.
+  // The data are part of this block. An output may have no block, and is then returned as a result.
   std::shared_ptr<Block> block;
   uint64_t offset = 0;
   uint64_t size = 0;
-  bool buffer = false;  // which may be larger than the tensor; else an input must fit exactly
+  bool buffer = false;  // A buffer may be larger than its tensor. Any other input must fit exactly.
 };
 
-// What a job makes of an operand.
+// Describes what a job requires of an operand.
 struct OperandUse {
   enum Role : uint8_t { kInput, kOutput };
 
   Role role;
   std::string_view name;
-  DataType type = DataType::kUndefined;  // stays so for an image
+  DataType type = DataType::kUndefined;  // An image leaves this undefined.
   std::span<const int64_t> shape;
   size_t image_bytes = 0;
-  bool by_engine = false;  // which needs it aligned and, if it steers the engine, private
+  // The engine needs its operands aligned, and a private copy of any that could hold indices.
+  bool by_engine = false;
 
   template <typename... Values>
   Error Mismatch(FormatString<Values...> format, const Values&... values) const {
@@ -42,31 +43,32 @@ struct OperandUse {
   }
 };
 
-// Operands are numbered in the order of adding.
+// Holds the memory of one job's operands, which are numbered in the order in which they are added.
 class Operands {
  public:
   explicit Operands(size_t count) { entries_.reserve(count); }
 
-  // Throws unless the operand is large enough and, if it is an output, overlaps no other output.
-  // Takes its block. An output that has no block gets memory of its own.
+  // Adds the operand and takes over its block. An output without a block gets memory of its own.
+  // Throws if the operand's size does not fit `use`, or if it is an output that overlaps another.
   void Add(Operand& operand, const OperandUse& use);
 
-  // Around a run. In between, no input overlaps an output.
+  // Call these before and after a run. Open() copies the inputs that cannot be used in place, so
+  // that none overlaps an output. Close() copies such outputs back to their blocks.
   void Open();
   void Close();
 
   std::span<std::byte> operator[](size_t index);
-  // The bytes of an output that has no block; else nothing.
+  // Moves out the bytes of an output that has no block. Returns nothing if it has one.
   std::optional<std::string> TakeResult(size_t index);
 
  private:
   struct Entry {
     bool output;
-    bool in_place;  // as far as its own type and address go
+    bool in_place;  // If set, the job uses `place`; otherwise it uses `copy`.
     size_t size;
     std::shared_ptr<Block> block;
-    std::span<std::byte> place;  // in the block
-    std::string copy;            // what the job uses, if not that
+    std::span<std::byte> place;  // This is the operand's part of the block.
+    std::string copy;
   };
 
   bool OverlapsAnOutput(std::span<const std::byte> place) const;

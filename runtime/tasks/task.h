@@ -1,4 +1,5 @@
-// Something that a client has set up to run again and again: a model, or one of our own kernels.
+// Declares the tasks. A task is what a client sets up once and runs many times: a model, or one of
+// npud's own kernels. Each run is a job.
 #pragma once
 
 #include "proto/base/limits.h"
@@ -8,13 +9,13 @@
 
 namespace npud {
 
-// The parts of one operator to dump, as bits in the order of OperatorInfo::parts.
+// Selects the parts of one operator to dump, as bits in the order of OperatorInfo::parts.
 struct DumpSelection {
   uint32_t operator_index = 0;
   uint32_t parts = 0;
 };
 
-// As Elementwise in npu.proto.
+// Mirrors the message Elementwise in npu.proto.
 struct ElementwiseArguments {
   elementwise::Operator op{};
   DataType arithmetic = DataType::kUndefined;
@@ -24,10 +25,10 @@ struct ElementwiseArguments {
   std::function<std::shared_ptr<Block>(Handle)> find_block;
 };
 
-// One run, as a caller states it.
+// Describes one job as the caller states it, unchecked.
 struct JobArguments {
   std::span<Operand> inputs;
-  std::span<Operand> outputs;  // those without a block come back as results
+  std::span<Operand> outputs;  // Those without a block are returned as results.
   bool profile = false;
   std::vector<DumpSelection> dump;
   ElementwiseArguments elementwise;
@@ -37,11 +38,12 @@ class Task : public std::enable_shared_from_this<Task> {
  public:
   virtual ~Task() = default;
 
-  // Throws if the call does not fit. The result keeps nothing of it but its blocks. Thread-safe.
+  // Returns a job's work, or throws if `arguments` do not suit the task. The work shares their
+  // blocks, but refers to nothing else in them. Any thread may call this.
   virtual std::unique_ptr<Work> MakeWork(JobArguments& arguments) = 0;
 
-  // Keeps `input` under `number`, as Tensor.kept in npu.proto says, or returns the one kept so if
-  // it is null. Thread-safe.
+  // Keeps `input` under `number` and returns it; see Tensor.kept in npu.proto. If `input` is null,
+  // returns the block already kept there, or throws kUnknownHandle. Any thread may call this.
   std::shared_ptr<Block> Kept(uint64_t number, std::shared_ptr<Block> input) {
     const Lock lock(kept_mutex_);
     auto& [kept_number, block] = kept_.at(number % kKeptInputs);
@@ -66,15 +68,15 @@ struct MatrixSizes {
   int64_t k = 0;
 };
 
-// Takes int8 matrices of m x k and n x k, and gives the first times the transpose of the second as
-// int32. Throws if the sums of `most` could overflow.
+// Returns a task that takes int8 matrices of m x k and n x k, and gives the first times the
+// transpose of the second as int32. Throws if sums could overflow at the `maximum` sizes.
 std::shared_ptr<Task> NewMatMulTask(const MatrixSizes& maximum, Devices devices);
 
-// Takes images, and gives each in the size and the format that its output describes.
+// Returns a task that converts each input image to the size and format that its output describes.
 std::shared_ptr<Task> NewImageTask();
 
-// Copies its input to its output, or fills that if the input is one byte. With neither, it does
-// nothing, which marks a place in a stream.
+// Returns a task that copies its input to its output, or fills the output if the input is one byte.
+// A job without operands does nothing, and serves to mark a position in a stream.
 std::shared_ptr<Task> NewCopyTask();
 
 std::shared_ptr<Task> NewElementwiseTask();
