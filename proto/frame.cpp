@@ -46,7 +46,7 @@ bool FrameReader::Fill(int socket, size_t size) {
     msghdr message{};
     message.msg_iov = &space;
     message.msg_iovlen = 1;
-    if (have_ == 0) {  // the kernel drops descriptors that come later
+    if (have_ == 0) {  // The kernel drops descriptors that come with any later byte.
       message.msg_control = control.bytes.data();
       message.msg_controllen = control.bytes.size();
     }

@@ -1,4 +1,4 @@
-// Messages with descriptors on a Unix stream socket.
+// Sends and receives messages with file descriptors on a Unix stream socket.
 //
 // A frame is the bytes "npud", a little-endian 32-bit length, and that many bytes. Descriptors
 // travel with its first byte. Both classes work on blocking and non-blocking sockets, and throw
@@ -18,22 +18,22 @@ inline constexpr std::string_view kFrameMagic = "npud";
 
 struct Frame {
   std::string bytes;
-  std::vector<Descriptor> descriptors;  // short of some if this process has none to spare
+  std::vector<Descriptor> descriptors;  // Some are missing if this process has too many open files.
 };
 
 class FrameReader {
  public:
   explicit FrameReader(size_t max_bytes) : max_bytes_(max_bytes) {}
 
-  // The next frame; nothing if the socket has no more for now.
+  // Returns the next frame, or nothing if the socket has no more data for now.
   std::optional<Frame> Read(int socket);
 
  private:
   bool Fill(int socket, size_t size);
 
   size_t max_bytes_;
-  Frame frame_;      // header included
-  size_t have_ = 0;  // of its bytes
+  Frame frame_;      // This is the frame being read, with its header.
+  size_t have_ = 0;  // This many of its bytes have arrived.
 };
 
 class FrameWriter {
@@ -41,7 +41,7 @@ class FrameWriter {
   // The descriptors stay the caller's, and must stay open until Write() has returned true.
   explicit FrameWriter(std::string_view bytes, std::vector<int> descriptors = {});
 
-  // Whether the whole frame has gone out. If not, call again when the socket has room.
+  // Returns whether the whole frame has gone out. If not, call again when the socket has room.
   bool Write(int socket);
 
  private:

@@ -1,5 +1,5 @@
-// Between the core's types and npu.proto's. Inline, since the daemon and the client libraries have
-// different builds of the messages.
+// Converts between the core types and the messages of npu.proto. The functions are inline because
+// the daemon and the client libraries have different builds of the messages.
 #pragma once
 
 #include "npud/v1/npu.pb.h"

@@ -1,4 +1,4 @@
-// The shared memory through which a local client submits jobs and reads the load.
+// Lays out the shared memory through which a local client submits jobs and reads the load.
 //
 // The client writes a serialised ForwardRequest into a free slot, stamps the slot, and appends
 // its index to the queue of the job's priority. Unless a daemon thread is watching that queue, it
@@ -18,7 +18,7 @@
 
 namespace npud::ring {
 
-// Of this layout, the framing and session.proto together.
+// This one version number covers this layout, the framing and session.proto.
 inline constexpr uint32_t kProtocolVersion = 2;
 
 inline void CheckVersions(uint32_t client, uint32_t daemon) {
@@ -33,7 +33,8 @@ inline constexpr size_t kMaxSpilledBytes = 4U << 20U;
 
 enum class Phase : uint32_t { kSubmitted, kAccepted, kRefused, kFinished };
 
-// A stamp is a serial number above a phase, so news of an old job never hits the slot's next one.
+// A stamp holds a serial number above a phase, so that an update for an old job is never mistaken
+// for one of the slot's next job.
 inline constexpr uint32_t kPhases = 4;
 constexpr Phase PhaseOf(uint32_t stamp) { return static_cast<Phase>(stamp % kPhases); }
 constexpr uint32_t WithPhase(uint32_t stamp, Phase phase) {
@@ -41,31 +42,32 @@ constexpr uint32_t WithPhase(uint32_t stamp, Phase phase) {
 }
 
 struct alignas(kCacheLine) Slot {
-  std::atomic<uint32_t> stamp;        // a futex
-  std::atomic<uint32_t> sleepers;     // client threads that need a wake-up
-  std::atomic<uint32_t> size;         // of `bytes`
-  std::atomic<uint16_t> error;        // a Code, once refused or finished
-  std::atomic<uint16_t> taken;        // not zero from before the job can start
-  std::atomic<float> queued_seconds;  // of the finished job
+  std::atomic<uint32_t> stamp;        // Clients sleep on this word as a futex.
+  std::atomic<uint32_t> sleepers;     // This counts the client threads that need a wake-up.
+  std::atomic<uint32_t> size;         // This much of `bytes` is in use.
+  std::atomic<uint16_t> error;        // This is a Code, once the job is refused or finished.
+  std::atomic<uint16_t> taken;        // The daemon sets this before the job can start.
+  std::atomic<float> queued_seconds;  // This and the next two are set when the job finishes.
   std::atomic<float> run_seconds;
-  alignas(8) std::atomic<int64_t> finished_ns;  // on the daemon's clock
-  std::array<char, 16352> bytes;  // the request; then an error's message, or a ForwardResponse
+  alignas(8) std::atomic<int64_t> finished_ns;  // This time is on the daemon's clock.
+  // This holds the request, and later an error's message or a ForwardResponse.
+  std::array<char, 16352> bytes;
 };
 
 struct Queue {
-  // Only a hint: a client whose job is not taken soon rings anyway.
+  // This is only a hint: a client whose job is not taken soon rings the doorbell anyway.
   alignas(kCacheLine) std::atomic<uint32_t> watchers;
-  alignas(kCacheLine) std::atomic<uint32_t> count;  // of all entries ever appended
+  alignas(kCacheLine) std::atomic<uint32_t> count;  // This counts all entries ever appended.
   std::array<std::atomic<uint32_t>, kMaxOpenJobs> entries;
 };
 
-// Only the pages in use take memory.
+// Each client has a Ring. It is large, but only the pages in use take memory.
 struct Ring {
   PerPriority<Queue> queues;
   std::array<Slot, kMaxOpenJobs> slots;
 };
 
-// One for the daemon, and read-only to clients.
+// The daemon publishes the load of its devices in one LoadBoard, which is read-only to clients.
 struct LoadBoard {
   struct alignas(8) Counts {
     uint32_t waiting;
@@ -77,7 +79,7 @@ struct LoadBoard {
   std::array<Device, kMaxDevices> devices;
 };
 
-// A 32-bit client may talk to a 64-bit daemon.
+// The layout must not vary, because a 32-bit client may talk to a 64-bit daemon.
 static_assert(sizeof(Slot) == 16384 && sizeof(Queue) == 4224 && sizeof(LoadBoard) == 1024);
 static_assert(std::atomic<uint64_t>::is_always_lock_free);
 

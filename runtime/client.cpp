@@ -7,10 +7,10 @@ struct ResourceKind {
   std::string_view name;
   Code unknown;
   std::string_view setting;
-  uint64_t (*limit)(const Limits&);  // for one client
+  uint64_t (*limit)(const Limits&);  // This returns how many one client may hold.
 };
 
-// In the order of Client::Resource.
+// The kinds are in the order of the alternatives of Client::Resource.
 constexpr std::array<ResourceKind, std::variant_size_v<Client::Resource>> kKinds = {{
     {"block", Code::kUnknownHandle, "its share of max-blocks",
      [](const Limits& l) { return ShareOf(l.blocks); }},
@@ -42,7 +42,7 @@ Client::~Client() { Close(); }
 
 void Client::Close() {
   runtime_.scheduler().Close(*account_);
-  Table released;  // freeing takes time, so it happens outside the lock here and below
+  Table released;  // Freeing takes time, so it happens outside the lock, here and below.
   const Lock lock(mutex_);
   released.swap(held_);
   counts_ = {};

@@ -1,4 +1,4 @@
-// Everything that one client holds. When it is closed, all of that returns.
+// Keeps track of everything that one client holds.
 #pragma once
 
 #include <unordered_map>
@@ -19,7 +19,8 @@ struct JobOptions {
   StreamPlace after;
 };
 
-// Thread-safe.
+// Owns a client's blocks, models, tasks and uncollected jobs, which the client names by handles.
+// This class is thread-safe.
 class Client {
  public:
   using Resource = std::variant<std::shared_ptr<Block>, std::shared_ptr<const Model>,
@@ -39,19 +40,19 @@ class Client {
          uint32_t pid);
   ~Client();
 
-  // Drops its waiting jobs, ends its running ones and its loads, and releases all its handles.
+  // Drops the client's waiting jobs, stops its running jobs and model loads, and frees its handles.
   void Close();
   bool closed() const { return account_->closed.stop_requested(); }
   std::stop_token closing() const { return account_->closed.get_token(); }
 
-  // Throws kLimit if the client holds too many of the kind.
+  // Returns a new handle for `resource`. Throws kLimit if the client holds too many of its kind.
   Handle Hold(Resource resource);
   // Throws unless this client holds a T under `handle`.
   template <typename T>
   std::shared_ptr<T> Find(Handle handle);
-  // Whatever else refers to the resource keeps it.
+  // Gives up the handle. The resource lives on while anything else refers to it.
   void Release(Handle handle);
-  // Releases what has not been used since the previous call.
+  // Releases the handles that have not been created or looked up since the previous call.
   void ReleaseUnused();
 
   // Every front end makes its jobs here. The job is checked, has its operands pinned and its

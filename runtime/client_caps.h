@@ -1,4 +1,4 @@
-// The caps that max-clients puts on clients, and on the connections that may become clients.
+// Applies the caps of max-clients to clients, and to the connections that may become clients.
 #pragma once
 
 #include "proto/base/error.h"

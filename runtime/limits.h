@@ -1,15 +1,15 @@
-// The bounds that a daemon keeps. docs/daemon.md states them.
+// Defines the daemon's configurable limits. docs/daemon.md describes them.
 #pragma once
 
 #include "proto/base/limits.h"
 
 namespace npud {
 
-// How much of something that all share one of them may take.
+// Returns how much of a shared resource one holder may take.
 constexpr uint64_t ShareOf(uint64_t all) { return all - all / 4; }
 
 struct Limits {
-  // Of the daemon:
+  // These limit the whole daemon.
   uint64_t pool_size = uint64_t{2} << 30U;
   uint32_t queue_depth = 64;
   uint32_t clients = 1024;
@@ -17,12 +17,12 @@ struct Limits {
   uint32_t models = 1024;
   uint64_t cache_size = uint64_t{4} << 30U;
 
-  // Of one client:
+  // These limit one client.
   uint64_t client_memory = ShareOf(pool_size);
   uint32_t tasks = 8192;
   uint32_t jobs = kMaxOpenJobs;
 
-  // Of one model, or one job:
+  // These limit one model or one job.
   uint64_t model_size = kMaxModelBytes;
   uint64_t job_memory = uint64_t{4} << 30U;
   std::chrono::seconds load_time{120};

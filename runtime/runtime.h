@@ -1,4 +1,4 @@
-// The devices, the pool, the models and the scheduler, and the clients that share them.
+// Ties together the devices, the pool, the models, the scheduler and the clients that share them.
 #pragma once
 
 #include <memory>
@@ -10,13 +10,13 @@ namespace npud {
 
 class Client;
 
-// Thread-safe. Outlives its clients.
+// Owns all that the daemon's clients share. It is thread-safe, and must outlive its clients.
 class Runtime {
  public:
   Runtime(std::vector<std::unique_ptr<Device>> devices, const Limits& limits);
 
-  // Throws kLimit if there are too many. `name` is only for display; `pid` is zero if it is
-  // unknown.
+  // Returns a new client, or throws kLimit if there are too many. `name` is only for display, and
+  // `pid` is zero if it is unknown.
   std::shared_ptr<Client> Connect(const std::shared_ptr<const Identity>& identity,
                                   std::string_view name, uint32_t pid);
   std::vector<std::shared_ptr<Client>> clients() const;
@@ -27,7 +27,7 @@ class Runtime {
   ModelStore& models() { return models_; }
   Scheduler& scheduler() { return scheduler_; }
 
-  // Never the same twice, so that one client's handle names nothing of another's.
+  // Never returns the same handle twice, so that one client's handle names nothing of another's.
   Handle NewHandle() { return Handle{++last_id_}; }
 
  private:
@@ -41,7 +41,7 @@ class Runtime {
   mutable Mutex mutex_;
   std::vector<std::weak_ptr<Client>> clients_ NPUD_GUARDED_BY(mutex_);
 
-  Scheduler scheduler_;  // last: its threads use the rest
+  Scheduler scheduler_;  // This comes last because its threads use the other members.
 };
 
 }  // namespace npud

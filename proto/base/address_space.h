@@ -1,4 +1,4 @@
-// The space of "physical" addresses in which pool blocks lie.
+// Manages the space of "physical" addresses in which pool blocks lie.
 //
 // The daemon's pool hands these addresses out. A remote client shares no memory with the daemon, so
 // it numbers its own blocks by the same rules.
@@ -15,7 +15,7 @@
 
 namespace npud {
 
-// Addresses start clear of where programs are loaded, so that a block can be mapped at its own.
+// Addresses start clear of where programs load, so that a block can be mapped at its own address.
 inline constexpr uint64_t kPoolBase = 0x5000'0000;
 inline constexpr uint64_t kLowLimit = uint64_t{1} << 32U;
 inline constexpr uint64_t kHighLimit = uint64_t{1} << 46U;

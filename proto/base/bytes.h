@@ -1,4 +1,4 @@
-// Arithmetic on sizes and ranges of bytes.
+// These functions do arithmetic on sizes and ranges of bytes.
 #pragma once
 
 #include <cstddef>

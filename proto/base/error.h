@@ -1,4 +1,4 @@
-// The one error type. Each front door and each vendor API maps its code in one table.
+// Defines npud's one error type. Each front end and each vendor API maps its codes in one table.
 #pragma once
 
 #include <cstdint>
@@ -19,7 +19,7 @@ enum class Code : uint32_t {
   kOutputMismatch,
   kUnknownModel,
   kUnknownTask,
-  kUnknownHandle,  // of a job, a block or a client
+  kUnknownHandle,  // The handle names no job, block or client.
   kUnknownDevice,
   kModelSize,
   kModelMalformed,
@@ -28,14 +28,14 @@ enum class Code : uint32_t {
   kUnsupported,
   kOutOfMemory,
   kLimit,
-  kQueueFull,  // worth retrying
+  kQueueFull,  // The call may be retried.
   kDeadline,
   kCancelled,
   kRunFailed,
-  kUnavailable,  // worth retrying
+  kUnavailable,  // The call may be retried.
   kNotInitialised,
   kNullPointer,
-  kUnknownFormat,  // of pixels
+  kUnknownFormat,  // The pixel format is unknown.
   kUnauthenticated,
   kForbidden,
   kNoFile,
@@ -69,11 +69,11 @@ T ValueOrThrow(Result<T> result) {
   if constexpr (!std::is_void_v<T>) return std::move(*result);
 }
 
-// For the boundaries that no exception may cross.
+// These two convert any exception, at the boundaries that no exception may cross.
 Code CodeOf(const std::exception& exception);
 Error AsError(const std::exception& exception);
 
-// The failure in `errno` of a system call that was meant to do `action`.
+// Returns an Error for the current `errno`, whose message starts with "cannot `action`".
 Error SystemError(std::string_view action);
 
 }  // namespace npud

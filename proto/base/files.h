@@ -1,4 +1,4 @@
-// Whole files and temporary folders. All of this throws Error.
+// Reads and writes whole files, and makes temporary folders. Every failure throws Error.
 #pragma once
 
 #include <filesystem>
@@ -9,7 +9,7 @@
 
 namespace npud {
 
-// For reading.
+// Maps a regular file read-only. An empty file gives an empty mapping.
 Mapping MapFile(const std::filesystem::path& path);
 std::string ReadFile(const std::filesystem::path& path);
 void WriteFile(const std::filesystem::path& path, std::span<const std::byte> bytes);
@@ -17,13 +17,13 @@ inline void WriteFile(const std::filesystem::path& path, std::string_view text) 
   WriteFile(path, std::as_bytes(std::span(text)));
 }
 
-// A file that people edit, without its byte order mark.
+// Reads a UTF-8 file that people edit, and drops its byte order mark. Throws if it has a zero byte.
 std::string ReadTextFile(const std::filesystem::path& path);
-// Its lines, without comments that start with #, or the spaces around them. Empty lines stay, so
-// that the others keep their numbers.
+// Returns the lines of a text file, trimmed of spaces. A line that starts with # becomes empty, and
+// empty lines stay, so that the others keep their numbers.
 std::vector<std::string> ReadLines(const std::filesystem::path& path);
 
-// A new folder that only this user can enter, removed with all in it.
+// Creates a temporary folder that only this user can enter, and later removes it with its contents.
 class PrivateFolder {
  public:
   explicit PrivateFolder(

@@ -1,4 +1,4 @@
-// A hash at the speed of memory. It tells apart files that differ by chance, but not by design.
+// Hashes at the speed of memory. The hash is not cryptographic: an attacker can make collisions.
 #pragma once
 
 #include <span>
@@ -6,7 +6,7 @@
 
 namespace npud {
 
-// XXH3's 128 bits, and the size, as text.
+// Returns the 128-bit XXH3 hash of `bytes`, and their size, as text.
 std::string Fingerprint(std::span<const std::byte> bytes);
 
 }  // namespace npud

@@ -1,4 +1,4 @@
-// Small RAII types that undo something when they are destroyed.
+// These small RAII types undo something when they are destroyed.
 #pragma once
 
 #include <atomic>
@@ -27,7 +27,7 @@ class Cleanup {
   std::move_only_function<void()> action_;
 };
 
-// Counts as one in a counter for as long as it lives. The counter must outlive it.
+// Adds one to a counter for as long as the guard lives. The counter must outlive the guard.
 class CountGuard {
  public:
   CountGuard() = default;

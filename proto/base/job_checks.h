@@ -1,4 +1,4 @@
-// The checks of a job that a client library makes as well as the daemon. All of them throw Error.
+// Both the client libraries and the daemon make these checks of a job. A failed check throws Error.
 #pragma once
 
 #include "proto/base/error.h"

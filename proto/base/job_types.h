@@ -1,4 +1,4 @@
-// The small values in which clients and the daemon describe jobs.
+// Defines the small values with which clients and the daemon describe jobs.
 #pragma once
 
 #include <algorithm>
@@ -24,17 +24,17 @@ struct PerPriority : std::array<T, kPriorities.size()> {
   }
 };
 
-// Where a job stands in a stream, whose jobs run one after another. Stream 0 is none.
+// Says where a job stands in a stream, whose jobs run one after another. Stream 0 means no stream.
 struct StreamPlace {
   uint64_t stream = 0;
   uint64_t position = 0;
 };
 
-// How busy one device is.
+// Says how busy one device is.
 struct Load {
-  uint32_t depth = 0;       // the configured queue depth
-  uint32_t waiting = 0;     // admitted jobs that have not started
-  uint32_t unfinished = 0;  // admitted jobs, waiting or running
+  uint32_t depth = 0;       // This is the configured queue depth.
+  uint32_t waiting = 0;     // This counts the admitted jobs that have not started.
+  uint32_t unfinished = 0;  // This counts the admitted jobs, waiting or running.
 
   uint32_t room() const { return depth - std::min(depth, unfinished); }
   float rate() const {

@@ -1,4 +1,4 @@
-// The fixed limits of the protocol. The configurable ones are in runtime/limits.h.
+// Defines the fixed limits of the protocol. The configurable ones are in runtime/limits.h.
 #pragma once
 
 #include <cstddef>

@@ -1,4 +1,4 @@
-// A mutex whose use Clang checks (-Wthread-safety).
+// Defines a mutex whose use Clang checks (-Wthread-safety).
 #pragma once
 
 #include <mutex>

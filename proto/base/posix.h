@@ -1,4 +1,4 @@
-// Owners of descriptors and mappings, and the means to wait for another process.
+// Wraps file descriptors, memory mappings, and the system calls that wait for another process.
 #pragma once
 
 #include <algorithm>
@@ -18,7 +18,7 @@ class Descriptor {
  public:
   Descriptor() = default;
   explicit Descriptor(int fd) : fd_(fd) {}
-  // Takes the result of a system call; throws SystemError(action) if it failed.
+  // Owns the result of a system call. Throws SystemError(action) if the call failed.
   Descriptor(int fd, std::string_view action);
   Descriptor(Descriptor&& other) noexcept : fd_(other.release()) {}
   Descriptor& operator=(Descriptor other) noexcept {
@@ -35,13 +35,13 @@ class Descriptor {
   int fd_ = -1;
 };
 
-// A shared mapping of the start of a file.
+// Owns a memory mapping, which is normally a shared mapping of the start of a file.
 class Mapping {
  public:
   Mapping() = default;
   // `flags` adds to MAP_SHARED. `hint` is the address to prefer.
   Mapping(int fd, size_t size, int protection, int flags = 0, uintptr_t hint = 0);
-  // Of no file: zeros, which take memory once they are touched.
+  // Maps private, zeroed pages, which take memory only once they are touched.
   static Mapping Anonymous(size_t size);
   Mapping(Mapping&& other) noexcept : bytes_(std::exchange(other.bytes_, {})) {}
   Mapping& operator=(Mapping other) noexcept {
@@ -60,7 +60,7 @@ class Mapping {
   std::span<std::byte> bytes_;
 };
 
-// A memory file of zeros whose size nobody can change. It takes further seals until Seal().
+// Creates a zeroed memory file whose size nobody can change. It takes further seals until Seal().
 Descriptor CreateMemoryFile(const char* name, uint64_t size);
 void Seal(const Descriptor& memory_file, int more_seals = 0);
 
@@ -81,7 +81,7 @@ void Notify(int event_fd);
 
 void RelaxCore();
 
-// Spins until `ready()` or for `patience`, and says which.
+// Spins until `ready()` is true or `timeout` has passed. Returns false on a timeout.
 template <typename Ready>
 bool SpinUntil(Duration timeout, const Ready& ready) {
   constexpr int kSpinsPerClockRead = 32;

@@ -5,7 +5,7 @@
 
 namespace npud {
 
-// In lower-case hexadecimal.
+// Returns the SHA-256 hash of `bytes` in lower-case hexadecimal.
 std::string Sha256(std::span<const std::byte> bytes);
 
 }  // namespace npud

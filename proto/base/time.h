@@ -1,4 +1,4 @@
-// The clock that all deadlines and durations use.
+// Names the clock that all deadlines and durations use.
 #pragma once
 
 #include <chrono>

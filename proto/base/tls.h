@@ -1,4 +1,4 @@
-// Owners of OpenSSL's objects, for the daemon, npuctl and the remote transport.
+// Wraps OpenSSL's objects in RAII types, for the daemon, npuctl and the remote transport.
 #pragma once
 
 #include <openssl/pem.h>
@@ -28,7 +28,7 @@ inline Bio Reading(std::string_view text) {
   return Bio(BIO_new_mem_buf(text.data(), static_cast<int>(text.size())));
 }
 
-// All that the text holds.
+// Returns the certificates in `pem`, up to the first that cannot be read.
 inline std::vector<Certificate> ParseCertificates(std::string_view pem) {
   std::vector<Certificate> certificates;
   const Bio bio = Reading(pem);
@@ -37,12 +37,12 @@ inline std::vector<Certificate> ParseCertificates(std::string_view pem) {
   return certificates;
 }
 
-// Null unless the text holds a key that needs no password.
+// Returns the private key in `pem`, or null if there is none or it needs a password.
 inline Key ParseKey(std::string_view pem) {
   return Key(PEM_read_bio_PrivateKey(Reading(pem).get(), nullptr, nullptr, const_cast<char*>("")));
 }
 
-// What `write` puts into a BIO.
+// Calls `write` with a memory BIO, and returns what it wrote there.
 template <typename Write>
 std::string Written(const Write& write) {
   const Bio bio(BIO_new(BIO_s_mem()));

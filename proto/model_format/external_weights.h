@@ -1,4 +1,4 @@
-// The weights that an ONNX model keeps in files of their own.
+// Reads the weights that an ONNX model keeps in separate files.
 #pragma once
 
 #include <filesystem>
@@ -7,8 +7,8 @@
 
 namespace npud::onnx {
 
-// Reads in the weights that lie in files under `folder`, and says whether there were any. Throws
-// for a name that leads elsewhere.
+// Copies into `model` the weights that lie in files under `folder`, and returns whether there were
+// any. Throws if a file's name is absolute or climbs out of `folder`.
 bool InlineWeights(Model& model, const std::filesystem::path& folder);
 
 }  // namespace npud::onnx

@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::string_view kPackingKey = "npud.packing";
 
-// Without whatever follows a packed model in its buffer.
+// Returns `file` without whatever follows a packed model in its buffer. Throws if it is truncated.
 std::string_view Trimmed(std::string_view file) {
   if (file.size() < kLengthEntryBytes) return file;
   const uint64_t length =
@@ -49,7 +49,7 @@ void RefuseOtherFormats(std::string_view file) {
   }
 }
 
-// Calls each of these for all of its kind below a part of a model.
+// Walks a part of a model, and calls the matching callback for each graph, node and tensor in it.
 struct Walk {
   std::function<void(Graph&)> on_graph = [](Graph&) {};
   std::function<void(Node&)> on_node = [](Node&) {};

@@ -1,4 +1,4 @@
-// Which versions of ONNX npud's engine reads.
+// Checks a model against the versions of ONNX that npud's engine reads.
 #pragma once
 
 #include <string>
@@ -9,10 +9,10 @@
 namespace npud::onnx {
 
 // Throws if the model's IR version or one of its opsets is too new for the engine that comes with
-// npud. The daemon asks its own engine instead, which may be another.
+// npud. The daemon does not use this check, because it may have been given another engine.
 void RefuseNewerVersions(const Model& model);
 
-// The sentence that refuses such a model. `what` is "IR version", or names an opset.
+// Returns the message that refuses too new a model. `what` is "IR version", or names an opset.
 std::string TooNewText(std::string_view what, std::string_view version, std::string_view limit,
                        std::string_view engine_version);
 

@@ -13,7 +13,7 @@ using Json = nlohmann::json;
 constexpr int kFormat = 1;
 constexpr size_t kMaxJsonBytes = 1U << 20U;
 
-// The library would cast one to an integer or a float without a look.
+// The JSON library would cast a huge number to an integer or a float without checking its range.
 bool RefuseHugeNumber(int /*depth*/, Json::parse_event_t /*event*/, const Json& value) {
   if (value.is_number() && std::abs(value.get<double>()) > 0x1p62)
     throw Error(Code::kModelMalformed,

@@ -1,4 +1,4 @@
-// Elementwise operators on strided views of device memory: what both sides know of them.
+// Describes elementwise operators on strided views of device memory, for clients and the daemon.
 #pragma once
 
 #include <optional>
@@ -32,21 +32,21 @@ constexpr bool IsQuick(Operator op) {
 inline constexpr size_t kMaxViewRank = 8;
 inline constexpr size_t kMaxListLength = 16384;
 
-// A number in the form that each type of arithmetic needs.
+// Holds a number in the form that each type of arithmetic needs.
 struct Scalar {
   double real = 0;
   double imaginary = 0;
   int64_t integer = 0;
 };
 
-// The bytes that a view touches, from and to offsets within its allocation.
+// Bounds the bytes that a view touches, as offsets within its allocation.
 struct Extent {
   int64_t begin = 0;
   int64_t end = 0;
 };
 
-// Of a view with no empty dimension, whose first element is at byte `offset`. Strides count
-// elements. Nothing if the sums overflow.
+// Returns the extent of a view whose first element is at byte `offset`, or nothing on overflow.
+// Strides count elements. The view must have no empty dimension.
 inline std::optional<Extent> ExtentOf(int64_t offset, std::span<const int64_t> shape,
                                       std::span<const int64_t> strides, DataType type) {
   const int64_t width = TraitsOf(type).bits / 8;

@@ -1,4 +1,4 @@
-// The 16-bit floats. Narrowing rounds to the nearest, ties to even.
+// Converts to and from the 16-bit floats. Narrowing rounds to the nearest value, with ties to even.
 #pragma once
 
 #include <bit>
@@ -28,8 +28,8 @@ inline uint16_t ToFloat16(float value) {
   const auto bits = std::bit_cast<uint32_t>(value);
   const uint32_t magnitude = bits & 0x7fffffffU;
   uint32_t narrow = (magnitude - (112U << 23U) + 0xfffU + (magnitude >> 13U & 1U)) >> 13U;
-  // At one half, a float's last place is worth the least subnormal number, so adding rounds to
-  // that.
+  // The last place of 0.5F is worth the least subnormal float16, so adding 0.5F rounds to a
+  // multiple of that number.
   if (magnitude < 113U << 23U)
     narrow = std::bit_cast<uint32_t>(std::bit_cast<float>(magnitude) + 0.5F) -
              std::bit_cast<uint32_t>(0.5F);

@@ -1,4 +1,4 @@
-// Camera frames, and how a model wants them prepared.
+// Describes camera frames, and how they must be prepared for a model.
 #pragma once
 
 #include <array>
@@ -10,7 +10,7 @@
 
 namespace npud {
 
-// Numbered as in npu.proto.
+// The values are numbered as in npu.proto.
 enum class PixelFormat : int32_t {
   kNone,
   kGray,
@@ -36,36 +36,36 @@ struct Rect {
   bool operator==(const Rect&) const = default;
 };
 
-// Sizes and strides count pixels.
+// Describes an image in memory. Sizes and strides count pixels.
 struct Image {
   PixelFormat format = PixelFormat::kNone;
   int32_t width = 0;
   int32_t height = 0;
-  int32_t width_stride = 0;   // zero for the width
-  int32_t height_stride = 0;  // zero for the height
-  Rect roi;                   // zeros for all of it
+  int32_t width_stride = 0;   // Zero means the width.
+  int32_t height_stride = 0;  // Zero means the height.
+  Rect roi;                   // All zeros mean the whole image.
 };
 
-// Where one of an image's channels lies: Y, U and V, or R, G and B, or grey alone.
+// Says where one channel of an image (Y, U, V, R, G, B or grey) lies. Distances count bytes.
 struct ChannelLayout {
-  size_t plane = 0;      // the offset of its first row
-  size_t row_pitch = 0;  // in bytes, like the rest
-  size_t first = 0;      // within a row
+  size_t plane = 0;  // This is the offset of the channel's first row.
+  size_t row_pitch = 0;
+  size_t first = 0;  // This is the offset of the first sample within a row.
   size_t step = 1;
-  uint32_t x_shift = 0;  // 1 where two pixels share a sample
+  uint32_t x_shift = 0;  // A shift is 1 where two pixels share a sample.
   uint32_t y_shift = 0;
 };
 
-// An image whose description has been checked, with its zeros filled in.
+// Describes an image that has been checked, and whose zero strides and ROI have been filled in.
 struct ImageLayout : Image {
-  // Throws kInvalidArgument, or kUnknownFormat.
+  // Throws kInvalidArgument for a bad size or ROI, and kUnknownFormat for a bad pixel format.
   explicit ImageLayout(const Image& image);
 
   bool yuv() const { return format >= PixelFormat::kNv12 && format <= PixelFormat::kUyvy; }
 
   std::array<ChannelLayout, 3> channels;
-  size_t bytes = 0;        // to the end of the last row that holds pixels
-  size_t frame_pitch = 0;  // from one such image to the next
+  size_t bytes = 0;        // This reaches to the end of the last row that holds pixels.
+  size_t frame_pitch = 0;  // This many bytes lead from one image of a batch to the next.
 };
 
 enum class ChannelOrder : uint8_t { kRgb, kBgr, kGray };
@@ -76,7 +76,7 @@ struct Preprocessing {
   ChannelOrder order = ChannelOrder::kRgb;
   Fit fit = Fit::kStretch;
   YuvMatrix matrix = YuvMatrix::kBt601;
-  // On the scale of 0 to 255, in the model's order of channels.
+  // These three are on the scale of 0 to 255, and in the model's order of channels.
   float pad = 128;
   std::array<float, 3> mean = {0, 0, 0};
   std::array<float, 3> deviation = {1, 1, 1};
@@ -84,9 +84,9 @@ struct Preprocessing {
   int32_t channels() const { return order == ChannelOrder::kGray ? 1 : 3; }
 };
 
-// An image input of a model.
+// Describes an input of a model that takes images.
 struct ImageInput : Preprocessing {
-  // Throws unless `input` is one image, or a free number of them, that can be prepared so.
+  // Throws unless `input` is one image, or a free number of them, that `preprocessing` can produce.
   ImageInput(const Preprocessing& preprocessing, const TensorInfo& input);
 
   int32_t width = 0;

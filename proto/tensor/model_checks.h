@@ -1,4 +1,4 @@
-// The checks of a model that a client library makes as well as the daemon. All of them throw Error.
+// Both the client libraries and the daemon make these checks of a model. A failure throws Error.
 #pragma once
 
 #include "proto/base/error.h"

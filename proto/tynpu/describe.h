@@ -1,4 +1,4 @@
-// Between the vendor's descriptions and ours.
+// Converts between TY_NPU's descriptions of models, tensors and images and npud's own.
 #pragma once
 
 #include <span>
@@ -9,19 +9,19 @@
 
 namespace npud::tynpu {
 
-// Cuts the text to fit, and clears the rest of the field.
+// Copies `text` into a C string field, cut to fit, and clears the rest of the field.
 void StoreText(std::span<char> field, std::string_view text);
 
 // Throws for a size, a type or a rank that the vendor's structs cannot hold.
 void Describe(const ModelInfo& model, T_TY_ModelDesc& description);
 
-// Of a tensor inside a model, as nearly as the struct can hold it.
+// Describes a tensor inside a model, as nearly as the vendor's struct allows.
 T_TY_TensorDesc DescribeInner(const TensorInfo& info);
 
-// The names of the vendor's element types, between commas.
+// Returns the names of the vendor's element types, separated by commas.
 std::string TypeNames();
 
-// These throw for a value that we do not have.
+// These two throw for a data type or a pixel format that npud does not support.
 DataType ToType(E_TY_DataType type);
 Image ToImage(const T_TY_ImgDesc& description);
 

@@ -1,4 +1,4 @@
-// An accelerator. It takes opaque model bytes; no engine's type appears above this interface.
+// Defines an accelerator's interface, which takes opaque model bytes and hides the engine's types.
 #pragma once
 
 #include <memory>
@@ -17,13 +17,13 @@ namespace npud {
 struct Image;
 struct Product;
 
-// Borrowed, aligned for its type, and exactly as large as its shape says.
+// Borrows a tensor's bytes, which are aligned for its type and exactly as large as its shape says.
 struct TensorView {
   DataType type = DataType::kUndefined;
   std::span<const int64_t> shape;
   std::span<std::byte> bytes;
-  const Image* frame =
-      nullptr;  // what the bytes are instead, for a device that takes frames itself
+  // If this is not null, the bytes are this image instead, for a device that takes frames itself.
+  const Image* frame = nullptr;
 };
 
 struct Tensor {
@@ -36,36 +36,36 @@ struct Tensor {
 struct OperatorTime {
   std::string name;
   std::string type;
-  Duration start{};  // after the first operator's
+  Duration start{};  // This is measured from the start of the first operator.
   Duration duration{};
 };
 
-// The part of a device that a job holds while it runs.
+// Names the part of a device that a job holds while it runs.
 struct Lease {
   size_t device = 0;
   Priority priority = Priority::kNormal;
   uint32_t cores = 1;
-  std::stop_token abandon;  // asks the job to end early
+  std::stop_token abandon;  // A stop request asks the job to end early.
 };
 
-// A model that is ready to run on one device. Thread-safe. Its calls block, and throw Error.
+// Runs one loaded model on one device. It is thread-safe, and its calls block and throw Error.
 class Executable {
  public:
   virtual ~Executable() = default;
   virtual const ModelInfo& info() const = 0;
 
-  // Runs it once. `outputs` overlap nothing; there may be none, and any may be left without a type.
-  // If all have one, it writes to them and returns nothing. Otherwise it returns the shapes of all
-  // outputs, with the bytes of those that it had no place for. It fills `profile`, if there is one.
+  // Runs the model once. `outputs` overlap nothing; there may be none, and any may lack a type. If
+  // all have a type, it writes to them and returns nothing. Otherwise it returns the shapes of all
+  // outputs, with the bytes of those that it had no place for. It fills `profile` if not null.
   virtual std::vector<Tensor> Run(std::span<const TensorView> inputs,
                                   std::span<const TensorView> outputs, const Lease& lease,
                                   std::vector<OperatorTime>* profile) = 0;
 
-  // The types of the operators that run on the host, because the device has no way to.
+  // Returns the types of the operators that run on the host, because the device cannot run them.
   virtual std::vector<std::string> Fallbacks() const { return {}; }
 
   virtual const std::vector<OperatorInfo>& Operators() = 0;
-  // What the named tensors of those operators hold in a run on `inputs`.
+  // Runs the model on `inputs`, and returns the values of the named tensors of Operators().
   virtual std::vector<Tensor> Dump(std::span<const TensorView> inputs,
                                    const std::vector<std::string>& tensors, const Lease& lease) = 0;
 };
@@ -73,40 +73,41 @@ class Executable {
 struct DeviceInfo {
   std::string name;
   std::string engine;
-  uint32_t cores = 1;        // how many jobs can run side by side at one priority
-  uint32_t current_mhz = 0;  // zero if unknown
+  uint32_t cores = 1;        // This many jobs can run side by side at one priority.
+  uint32_t current_mhz = 0;  // This is zero if it is unknown.
   uint32_t max_mhz = 0;
-  // Its "cores" are only places for jobs in flight: each job takes one, and its thread just waits.
+  // If true, `cores` counts jobs in flight: each job takes one, and its thread only waits.
   bool offloads = false;
-  uint64_t memory_budget = 0;  // of its own memory; zero if npud keeps none
+  uint64_t memory_budget = 0;  // This limits the device's own memory. Zero means no budget.
   uint64_t memory_used = 0;
 };
 
+// Loads models onto one accelerator. Load(), Multiply(), Pin() and TrimIdle() are thread-safe.
 class Device {
  public:
   virtual ~Device() = default;
   virtual DeviceInfo info() const = 0;
 
-  // Blocks, for seconds perhaps, unless `abandon` fires. `sha256` was the hash of `model` a moment
-  // ago, but a client may be changing the bytes: check a copy before trusting it. Thread-safe.
-  // Throws Error: kUnknownModel if `model` is empty and the device has kept nothing for the hash.
-  // The result must not outlive the device.
+  // Loads a model, which may block for seconds unless `abandon` fires. `sha256` was the hash of
+  // `model` a moment ago, but a client may be changing the bytes: check a copy before trusting it.
+  // Throws Error, with kUnknownModel if `model` is empty and the device has kept nothing for the
+  // hash. The result must not outlive the device.
   virtual std::unique_ptr<Executable> Load(std::span<const std::byte> model,
                                            const std::string& sha256,
                                            const std::stop_token& abandon) = 0;
 
-  // Says whether it has done the product; if not, the host must. Thread-safe.
+  // Computes a matrix product, or returns false to leave it to the host.
   virtual bool Multiply(const Product& /*product*/, const Lease& /*lease*/) { return false; }
 
-  // Readies a pool block for quick copies, for as long as the result lives. Thread-safe.
+  // Pin() readies a pool block for fast copies to the device, for as long as its result lives.
   using PinnedMemory = Cleanup;
   virtual PinnedMemory Pin(std::span<std::byte> /*block*/) { return {}; }
 
-  // Called now and then, to give back what has lain idle. Thread-safe.
+  // Frees resources that have lain idle. The daemon calls it periodically.
   virtual void TrimIdle() {}
 };
 
-// All of a daemon's, by id.
+// Lists all the devices of a daemon, indexed by id.
 using Devices = std::span<const std::unique_ptr<Device>>;
 
 }  // namespace npud

@@ -1,4 +1,4 @@
-// What `--device` can ask for. docs/devices.md describes each field.
+// Defines what `--device` can ask for. docs/devices.md describes each field.
 #pragma once
 
 #include <cstdint>
@@ -9,18 +9,18 @@
 namespace npud {
 
 struct CpuSpec {
-  uint32_t cores = 0;  // zero for all that may be used
+  uint32_t cores = 0;  // Zero means all the cores that the daemon may use.
 };
 
 struct CudaSpec {
   int index = 0;
   uint32_t jobs = 4;
-  uint64_t memory = 0;  // zero for most of what is free
+  uint64_t memory = 0;  // Zero means most of the GPU's free memory.
   bool tf32 = false;
 };
 
 struct ProviderSpec {
-  std::string name;  // of one that is built in, or the path of a plug-in
+  std::string name;  // This names a built-in provider, or is the path of a plug-in.
   uint32_t jobs = 2;
   std::string hardware = "npu";
   std::map<std::string, std::string> options;

@@ -20,13 +20,13 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int kUrgentNice = -20;
-// Further down, two unrelated busy processes would all but stop normal work.
+// With a larger step, two unrelated busy processes would all but stop normal work.
 constexpr int kUnprivilegedStepDown = 5;
 // From Linux 6.12 a waking thread displaces one that asked for a longer slice. So a client gets
 // its core at once when its result is ready, though normal jobs fill the machine.
 constexpr std::chrono::nanoseconds kNormalSlice = std::chrono::milliseconds(6);
 
-// The folders of this process's cgroups and their ancestors that may limit `controller`.
+// Returns the folders of this process's cgroups and their ancestors that may limit `controller`.
 std::vector<fs::path> CgroupFolders(const std::string& controller) {
   std::vector<fs::path> folders;
   std::ifstream file("/proc/self/cgroup");
@@ -45,7 +45,7 @@ std::vector<fs::path> CgroupFolders(const std::string& controller) {
   return folders;
 }
 
-// The leading numbers of a file; zero for those that it lacks.
+// Returns the first two numbers in a file, with zero for any that it lacks.
 std::array<int64_t, 2> ReadNumbers(const fs::path& path) {
   std::array<int64_t, 2> numbers{};
   std::ifstream(path) >> numbers[0] >> numbers[1];
@@ -53,7 +53,7 @@ std::array<int64_t, 2> ReadNumbers(const fs::path& path) {
 }
 
 bool RankThread(int nice, std::chrono::nanoseconds slice) {
-  struct {  // sched_attr, which the C library does not declare
+  struct {  // This is sched_attr, which the C library does not declare.
     uint32_t size, policy;
     uint64_t flags;
     int32_t nice;

@@ -1,4 +1,4 @@
-// What this process may use of the machine, and how its threads rank there.
+// Finds what this process may use of the machine, and sets the priorities of its threads.
 #pragma once
 
 #include <cstdint>
@@ -9,29 +9,29 @@
 
 namespace npud {
 
-// Both follow CPU affinity and cgroup limits.
+// These two respect cgroup limits, and UsableCores() also respects CPU affinity.
 uint32_t UsableCores();
 uint64_t UsableMemory();
 
 struct CpuFacts {
   std::string name;
   std::string features;
-  uint32_t current_mhz = 0;  // zero if unknown
+  uint32_t current_mhz = 0;  // This is zero if it is unknown.
   uint32_t max_mhz = 0;
 };
 
 CpuFacts ReadCpuFacts();
 
-// Whether threads may be raised far enough above the process's own rank for urgent work to take
-// a core outright. If not, normal work steps down a little instead.
+// Returns whether a thread's priority may be raised far enough above the process's for urgent work
+// to take a core outright. If not, the priority of normal work is lowered a little instead.
 bool MayRaiseThreads();
 
-// Ranks the calling thread, which must have the process's own rank or that lane's, for work of
-// `priority`.
+// Sets the calling thread's name and kernel priority for jobs of `priority`. The thread must still
+// have the process's priority, or already have this one.
 void SetThreadPriority(Priority priority);
 
-// Does long work on a thread of the normal lane's rank, which gives way to any that wakes, and
-// waits for it. What it throws passes through.
+// Runs long `work` on a new thread at the priority of normal jobs, which gives way to any thread
+// that wakes. Blocks until `work` ends, and rethrows what it throws.
 void RunAtNormalPriority(const std::function<void()>& work);
 
 }  // namespace npud

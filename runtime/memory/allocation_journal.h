@@ -1,4 +1,4 @@
-// A file that lists the pool's blocks, so that the next daemon gives none of their addresses to
+// Lists the pool's blocks in a file, so that the next daemon gives none of their addresses to
 // another block before their clients are back.
 #pragma once
 
@@ -8,30 +8,31 @@
 
 namespace npud {
 
-// Failures to write are ignored: the pool works without it. Not thread-safe.
+// Keeps each entry in a fixed-size slot of the file. Failures to write are ignored, because the
+// pool works without a journal. This class is not thread-safe.
 class AllocationJournal {
  public:
   struct Entry {
     uint64_t address = 0;
     uint64_t end = 0;
-    uint64_t inode = 0;  // of its memory file
+    uint64_t inode = 0;  // This identifies the block's memory file.
   };
 
-  // Keeps nothing.
+  // Makes a journal that records nothing.
   AllocationJournal() = default;
   explicit AllocationJournal(Descriptor file) : file_(std::move(file)) {}
 
-  // What the file holds, unchecked. Add again what is to stay.
   struct Contents {
     uint64_t cursor = 0;
     std::vector<Entry> entries;
   };
+  // Returns what the file holds, unchecked. The caller must Add() again each entry that is to stay.
   Contents Read() const;
 
-  // Returns the line to erase it by.
+  // Writes an entry, and returns its slot for Erase().
   size_t Add(const Entry& entry);
   void Erase(size_t slot);
-  // Drops what the file holds past the lines that have been added.
+  // Drops what the file holds past the slots that Add() has used.
   void Truncate() const;
   void SetCursor(uint64_t cursor) const { Write(0, {cursor}); }
 
@@ -39,7 +40,7 @@ class AllocationJournal {
   void Write(size_t slot, const Entry& entry) const;
 
   Descriptor file_;
-  size_t slots_ = 1;  // the first holds the cursor
+  size_t slots_ = 1;  // Slot 0 holds the cursor.
   std::vector<size_t> blank_;
 };
 

@@ -74,7 +74,7 @@ std::shared_ptr<Block> Pool::Allocate(const BlockRequest& request,
   return block;
 }
 
-// Such a block is never wiped: a process that is not back yet may share it.
+// A restored block is never wiped, because a process that is not back yet may share it.
 std::shared_ptr<Block> Pool::Restore(Descriptor file, uint64_t address, uint64_t size,
                                      std::shared_ptr<const Identity> owner) {
   const uint64_t end = address + RoundUp(std::min(size, kHighLimit), PageSize());
@@ -133,7 +133,7 @@ MemoryCharge Pool::Charge(uint64_t bytes, std::shared_ptr<const Identity> owner)
     for (const auto& quota : owner->quotas) {
       const auto found = charged_.find(quota.get());
       const uint64_t held = found != charged_.end() ? found->second : 0;
-      const uint64_t maximum = quota->bytes;  // which a reload may have put below what is held
+      const uint64_t maximum = quota->bytes;  // A reload may have put this below `held`.
       if (bytes > maximum - std::min(maximum, held)) {
         throw Error(Code::kOutOfMemory,
                     "{} more bytes would exceed the {} of {}: {} of {} bytes are in use", bytes,
@@ -187,7 +187,7 @@ Pool::Usage Pool::usage() const {
   return {size_, used_, shared_blocks_};
 }
 
-// A block without memory yet, charged for whole pages.
+// Returns a block that is charged for whole pages but has no memory yet.
 std::shared_ptr<Block> Pool::NewBlock(uint64_t size, uint64_t alignment,
                                       std::shared_ptr<const Identity> owner) {
   CheckBlock(size, alignment);
@@ -204,7 +204,7 @@ std::shared_ptr<Block> Pool::NewBlock(uint64_t size, uint64_t alignment,
   return block;
 }
 
-// Completes a block whose range counts it as a user.
+// Gives a shared block its memory. The range at `address` must already count the block as a user.
 void Pool::Share(const std::shared_ptr<Block>& block, uint64_t address, uint64_t size,
                  Descriptor file) {
   block->release_addresses_ = Cleanup([this, address] {
@@ -219,7 +219,8 @@ void Pool::Share(const std::shared_ptr<Block>& block, uint64_t address, uint64_t
   if (TEMP_FAILURE_RETRY(fallocate(file.get(), 0, 0, static_cast<off_t>(size))) != 0) {
     throw SystemError("back a block with memory");
   }
-  // So that no job takes page faults. A larger block is mostly a model's file, which none touches.
+  // Pages are mapped ahead so that no job takes page faults. A larger block is usually a model's
+  // file, which no job touches.
   constexpr uint64_t kLargestMappedAhead = 64U << 20U;
   block->mapping_ = Mapping(file.get(), size, PROT_READ | PROT_WRITE,
                             size <= kLargestMappedAhead ? MAP_POPULATE : 0);

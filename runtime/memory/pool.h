@@ -1,4 +1,4 @@
-// The shared memory pool: one budget, and one space of "physical" addresses.
+// Manages the shared memory pool, which is one budget and one space of "physical" addresses.
 #pragma once
 
 #include <atomic>
@@ -37,8 +37,8 @@ class MemoryCharge {
   std::shared_ptr<const Identity> owner_;  // This is null if nothing is charged.
 };
 
-// Memory that is charged to the pool and to its owner's quotas until the last reference goes. Only
-// a shared block has an address and a descriptor.
+// Holds memory that is charged to the pool and to its owner's quotas until the last reference goes.
+// Only a shared block has an address and a descriptor.
 class Block {
  public:
   ~Block();
@@ -59,17 +59,19 @@ class Block {
   MemoryCharge charge_;
   CountGuard count_;
   Cleanup release_addresses_;
-  const std::atomic<bool>* wipe_ = nullptr;  // whether its pages are to go with it
+  // If this points to true, the destructor drops the block's pages.
+  const std::atomic<bool>* wipe_ = nullptr;
   uint64_t address_ = 0;
   std::shared_ptr<const Identity> owner_;
   Descriptor file_;
   Mapping mapping_;
   std::string adopted_;
-  std::span<std::byte> bytes_;  // in one of those two
+  std::span<std::byte> bytes_;  // These lie in `mapping_` or in `adopted_`.
   std::vector<Device::PinnedMemory> pins_;
 };
 
-// Thread-safe. Outlives its blocks.
+// Allocates blocks within the pool's size and their owners' quotas. It is thread-safe, and must
+// outlive its blocks and charges.
 class Pool {
  public:
   struct Usage {
@@ -82,27 +84,30 @@ class Pool {
   explicit Pool(uint64_t size, Devices devices = {}, uint64_t max_blocks = UINT64_MAX)
       : size_(size), devices_(devices), max_blocks_(max_blocks) {}
 
-  // Keeps clear of the blocks that the book lists, while there are other addresses, and lists its
-  // own there. Call it before any block exists.
+  // Avoids the addresses that `journal` lists for as long as other low ones are free, and records
+  // new blocks in it. Call this before any block exists.
   void Inherit(AllocationJournal journal);
-  // From now on, a block that goes keeps its contents, for its clients to take to the next daemon.
+  // Stops wiping freed blocks, so that their clients can take the contents to the next daemon.
   void KeepContents() { wipes_ = false; }
 
-  // These five throw kOutOfMemory past the pool's size or a quota, and kLimit past the most blocks.
-  // A shared block: zeroed, backed by real pages, and never reused. Takes time in proportion.
+  // The next five functions throw kOutOfMemory past the pool's size or a quota. The first three
+  // also throw kLimit past `max_blocks`.
+  //
+  // Returns a shared block that is zeroed, backed by real pages, and never reused. The call takes
+  // time in proportion to the size.
   std::shared_ptr<Block> Allocate(const BlockRequest& request,
                                   std::shared_ptr<const Identity> owner);
-  // A shared block of an earlier daemon's, at the address that it had. Clients that bring the same
-  // file get the same block.
+  // Returns an earlier daemon's shared block at the address that it had. Clients that bring the
+  // same file get the same block.
   std::shared_ptr<Block> Restore(Descriptor file, uint64_t address, uint64_t size,
                                  std::shared_ptr<const Identity> owner);
-  // Blocks that no client can map: of zeros, and of the bytes that came with a request.
+  // These two return a block that no client can map. The first is zeroed; the second takes `bytes`.
   std::shared_ptr<Block> AllocatePrivate(uint64_t size, std::shared_ptr<const Identity> owner);
   std::shared_ptr<Block> Adopt(std::string bytes, std::shared_ptr<const Identity> owner);
-  // For memory that lies elsewhere, while the result lives.
+  // Charges for memory that lies outside any block, for as long as the result lives.
   MemoryCharge Charge(uint64_t bytes, std::shared_ptr<const Identity> owner);
 
-  // The block that holds the whole range, if `reader` may share it. Throws kUnknownHandle if not.
+  // Returns the block that holds the range. Throws kUnknownHandle unless `reader` may share it.
   std::shared_ptr<Block> Find(uint64_t address, uint64_t size, const Identity& reader) const;
 
   Usage usage() const;
@@ -130,7 +135,7 @@ class Pool {
   const Devices devices_;
   const uint64_t max_blocks_;
   std::atomic<bool> wipes_ = true;
-  std::atomic<uint32_t> blocks_ = 0;  // shared and private
+  std::atomic<uint32_t> blocks_ = 0;  // This counts both shared and private blocks.
   Mutex restoring_;
 
   mutable Mutex mutex_;

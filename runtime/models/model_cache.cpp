@@ -15,8 +15,8 @@
 #include "proto/base/error.h"
 #include "proto/base/fingerprint.h"
 
-// An entry is a folder named after its key, a dot and a random suffix. Its users hold a shared
-// lock on it. It is whole if its list of checksums, which is written last, matches its files.
+// An entry is a folder named after its key, a dot and a random suffix. Its users hold a shared lock
+// on it. It is whole if its list of checksums, which is written last, matches its files.
 
 namespace npud {
 namespace {
@@ -25,7 +25,7 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kChecksums = "checksums";
 
-// Empty if the folder is gone or locked against `mode`.
+// Returns the lock's descriptor, which is empty if the folder is gone or is locked against `mode`.
 Descriptor LockFolder(const fs::path& folder, int mode) {
   Descriptor lock(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (!lock || TEMP_FAILURE_RETRY(flock(lock.get(), mode)) != 0) return {};
@@ -65,7 +65,7 @@ void CreatePrivately(const fs::path& folder) {
   fs::permissions(folder, fs::perms::owner_all);
 }
 
-// Only writing shows a quota.
+// Tries a write, because nothing else reveals that a disk quota is used up.
 bool HasRoom(const fs::path& folder) try {
   WriteFile(folder / "probe", std::string(size_t{256} << 10U, '\0'));
   return true;
@@ -92,7 +92,7 @@ ModelCache::ModelCache(fs::path folder, uint64_t limit)
 }
 
 ModelCache::Entry ModelCache::Get(const std::string& key, const Fill& fill) const {
-  CreatePrivately(folder_);  // anyone may clear a cache at any time
+  CreatePrivately(folder_);  // Anyone may have cleared the cache by removing its folder.
   if (std::optional<Entry> entry = GetHere(key, fill)) return std::move(*entry);
   spdlog::warn("there is no room in {}, so a model is prepared in memory", folder_.native());
   const ModelCache memory(FolderInMemory(), 0);
@@ -141,11 +141,11 @@ void ModelCache::Trim() const {
   const Descriptor alone = LockFolder(folder_, LOCK_EX);
   std::multimap<fs::file_time_type, std::pair<fs::path, uint64_t>> by_age;
   uint64_t total = 0;
-  std::error_code gone;  // entries may vanish while we look
+  std::error_code gone;  // Entries may vanish during the scan.
   for (const fs::path& folder : fs::directory_iterator(folder_, gone)) {
     if (folder.extension().native().size() != std::string_view(".XXXXXX").size()) continue;
     if (!fs::exists(folder / kChecksums, gone)) {
-      RemoveIfUnused(folder);  // left by a daemon that was killed
+      RemoveIfUnused(folder);  // A daemon that was killed may have left this entry unfinished.
       continue;
     }
     uint64_t size = 0;

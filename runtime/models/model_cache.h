@@ -1,4 +1,4 @@
-// Models as an engine has prepared them, in a folder that several daemons may share.
+// Caches the models that an engine has prepared.
 #pragma once
 
 #include <filesystem>
@@ -11,27 +11,27 @@
 
 namespace npud {
 
-// Thread-safe.
+// Keeps prepared models in a folder that several daemons may share. This class is thread-safe.
 class ModelCache {
  public:
-  // A folder of files. It is not removed while this object lives.
+  // Holds one model's folder of files, which is not evicted while this object lives.
   struct Entry {
     std::filesystem::path folder;
-    Cleanup remove;  // removes it, if it is not worth keeping
+    Cleanup remove;  // This removes an entry that was made in memory.
     Descriptor lock;
   };
 
-  // Creates `folder`. Past `limit` bytes, the entries that have been unused longest go.
+  // Creates `folder`. Past `limit` bytes, the least recently used entries are evicted.
   ModelCache(std::filesystem::path folder, uint64_t limit);
 
-  // The entry for `key`. If there is none, or it is damaged, `fill` is given an empty folder to
-  // make one in; what it throws passes through. If the disk is full, the entry is made in memory,
-  // and lasts only while it is used.
+  // Get() returns the entry for `key`. If there is none, or it is damaged, `fill` is given an empty
+  // folder to make one in, and what it throws passes through. If the disk is full, the entry is
+  // made in memory, and lasts only while it is used.
   using Fill = std::function<void(const std::filesystem::path&)>;
   Entry Get(const std::string& key, const Fill& fill) const;
 
  private:
-  // Nothing for want of room.
+  // Does what Get() does, but returns nothing if `folder_` has no room.
   std::optional<Entry> GetHere(const std::string& key, const Fill& fill) const;
   void Trim() const;
 

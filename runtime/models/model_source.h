@@ -1,4 +1,4 @@
-// A model's own bytes, in one file for all the local clients that hold it. They keep its
+// Keeps a model's original bytes in one file for all the local clients that hold it. They keep its
 // descriptor, and so can give the model to the next daemon without each holding a copy.
 #pragma once
 
@@ -9,16 +9,16 @@
 
 namespace npud {
 
-// Thread-safe.
+// Owns the file of one model. This class is thread-safe.
 class ModelSource {
  public:
   struct Kept {
     int file = -1;
-    std::string fingerprint;  // taken before any client had the file
+    std::string fingerprint;  // This is computed before any client has the file.
   };
 
-  // A descriptor for reading, of a file in `folder` that has no name. It is written the first time.
-  // It is -1 if there is no room, or if `bytes` no longer have the hash.
+  // Lends a read-only descriptor of an unnamed file in `folder`. The first call writes the file.
+  // The descriptor is -1 if that fails or `bytes` do not match `sha256`.
   Kept Keep(const std::filesystem::path& folder, std::span<const std::byte> bytes,
             const std::string& sha256);
 

@@ -1,4 +1,4 @@
-// The loaded models. Equal bytes load once, and stay while anyone holds them.
+// Keeps track of the loaded models.
 #pragma once
 
 #include <condition_variable>
@@ -16,25 +16,26 @@ namespace npud {
 struct Model {
   std::string sha256;
   uint64_t size = 0;
-  std::vector<std::unique_ptr<Executable>> executables;  // one for each device
+  std::vector<std::unique_ptr<Executable>> executables;  // There is one for each device.
   mutable ModelSource source;
 
   const ModelInfo& info() const { return executables.front()->info(); }
 };
 
-// Thread-safe. Outlives its models.
+// Loads equal bytes only once. A model stays loaded while anyone holds it. The store is
+// thread-safe, and must outlive its models.
 class ModelStore {
  public:
   explicit ModelStore(Devices devices, const Limits& limits = {})
       : devices_(devices), limits_(limits) {}
 
-  // Blocks, unless `abandon` fires, but holds up no load of another model. `bytes` may lie in a
-  // client's memory, and is not used afterwards.
+  // Blocks until the model is loaded or `abandon` fires, but holds up no load of another model.
+  // `bytes` may lie in a client's memory, and are not used afterwards.
   std::shared_ptr<const Model> Load(std::span<const std::byte> bytes,
                                     const std::stop_token& abandon);
 
-  // The model with this hash, if it is loaded or the devices still have it prepared. Throws
-  // kUnknownModel if not. The caller sees to it that a hash reaches no other identity's model.
+  // Returns the model with this hash if it is loaded or the devices still have it prepared, or
+  // throws kUnknownModel. The caller must ensure that a hash reaches no other identity's model.
   std::shared_ptr<const Model> Recall(const std::string& sha256, uint64_t size,
                                       const std::stop_token& abandon);
 
@@ -42,7 +43,7 @@ class ModelStore {
     std::string sha256;
     std::string name;
     uint64_t size = 0;
-    std::vector<std::vector<std::string>> fallbacks;  // by device
+    std::vector<std::vector<std::string>> fallbacks;  // These are indexed by device.
   };
   std::vector<Entry> List() const;
 

@@ -1,4 +1,4 @@
-// What every front door hands to the scheduler.
+// Defines the jobs that every front end hands to the scheduler.
 #pragma once
 
 #include <atomic>
@@ -16,7 +16,7 @@
 
 namespace npud {
 
-// A client, as the scheduler sees it.
+// Holds the scheduler's state for one client.
 struct ClientAccount {
   ClientId id{};
   std::stop_source closed;
@@ -24,26 +24,27 @@ struct ClientAccount {
   Streams streams;
 };
 
-// Works with the same key can run as one, while their items fit.
+// Work objects with the same key can run as one batch, as long as their items fit in `max_items`.
 struct Mergeable {
-  const void* key = nullptr;  // null if it runs only alone
+  const void* key = nullptr;  // This is null if the work runs only alone.
   int64_t items = 0;
   int64_t max_items = 0;
 };
 
-// One kind of job, already checked, with all that it needs pinned.
+// Does the computation of one job, whose arguments are already checked and pinned.
 class Work {
  public:
   virtual ~Work() = default;
   // Returns the results that are not in the client's own memory. Throws Error.
   virtual std::vector<Tensor> Run(const Lease& lease) = 0;
   virtual Mergeable mergeable() const { return {}; }
-  // As Run() for each of `all`, which have its key. If it throws, each can still be run alone.
+  // Runs `all`, which share this object's key, as one batch, and returns the results of each. If it
+  // throws, each can still be run alone.
   virtual std::vector<std::vector<Tensor>> RunMerged(std::span<Work* const> /*all*/,
                                                      const Lease& /*lease*/) {
     throw Error(Code::kInternal, "this work runs only alone");
   }
-  // What such work has cost lately, in cores times duration. The scheduler keeps it up to date.
+  // Returns the recent cost of such work, in cores times duration. The scheduler updates it.
   virtual std::atomic<Duration>& cost() = 0;
 };
 
@@ -62,30 +63,31 @@ struct Job : PolicyEntry {
   std::shared_ptr<ClientAccount> account;
   size_t device = 0;
   StreamPlace place;
-  StreamPlace after;  // in another stream, which it also follows if it has a place
+  StreamPlace after;  // If the job has a `place`, it also waits for this one in another stream.
   std::unique_ptr<Work> work;
-  MemoryCharge charge;  // for its results, until they are sent
-  // Called exactly once, on any thread, after `work` is destroyed and the load is up to date. It
-  // must not block or throw.
+  MemoryCharge charge;  // This covers the job's results until they are sent.
+  // This is called exactly once, on any thread, after `work` is destroyed and the load is up to
+  // date. It must not block or throw.
   std::move_only_function<void(Outcome)> done;
-  // Where the client's next job will appear, if anywhere.
+  // This is where the client's next job will appear. It may be null.
   std::shared_ptr<JobSource> source;
-  Time entered;  // set by the scheduler
+  Time entered;  // The scheduler sets this.
 
  private:
   friend class Scheduler;
-  std::shared_ptr<Job> self;  // while the policy has the job and has not started it
-  std::vector<std::shared_ptr<Job>> followers;  // that have started as parts of its run
+  std::shared_ptr<Job> self;  // This keeps the job alive while it waits in the policy.
+  std::vector<std::shared_ptr<Job>> followers;  // These jobs are merged into this one's run.
 };
 
-// A queue that the scheduler's own threads empty, so that the thread that takes a job can run it.
+// The scheduler's own threads empty this queue, so that the thread that takes a job can run it.
 class JobSource {
  public:
   virtual ~JobSource() = default;
   virtual bool HasJobs() const = 0;
-  // Submits what is there now. Thread-safe; does not throw.
+  // Submits the jobs that are queued now. It is thread-safe, and does not throw.
   virtual void Drain() = 0;
-  // Calls pair up. In between, a thread keeps looking without being rung.
+  // Each call with true is followed by one with false. In between, a thread polls the queue, so the
+  // client need not ring the doorbell.
   virtual void SetWatched(bool watched) = 0;
 };
 

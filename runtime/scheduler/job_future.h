@@ -1,4 +1,4 @@
-// Keeps a job's outcome until its client collects it, for front doors that have no ring.
+// Lets a front end that has no ring wait for a job.
 #pragma once
 
 #include <condition_variable>
@@ -9,20 +9,20 @@
 
 namespace npud {
 
-// Thread-safe.
+// Keeps a job's outcome until its client collects it. This class is thread-safe.
 class JobFuture {
  public:
   explicit JobFuture(MemoryCharge charge = {}) : charge_(std::move(charge)) {}
 
   void Finish(Outcome outcome);
 
-  // Whether the job has finished.
+  // Blocks for at most `timeout`, and returns whether the job has finished.
   bool WaitFor(Duration timeout) const;
-  // Once it has: gives up the outputs, or throws the job's error.
+  // Moves the outputs out, or throws the job's error. The job must have finished.
   std::vector<Tensor> Collect();
 
  private:
-  const MemoryCharge charge_;  // the job's
+  const MemoryCharge charge_;  // This covers the job's results.
 
   mutable Mutex mutex_;
   std::optional<Outcome> outcome_ NPUD_GUARDED_BY(mutex_);

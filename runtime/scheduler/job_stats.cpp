@@ -7,7 +7,7 @@
 namespace npud {
 namespace {
 
-// With this many spans in this time, a client's jobs are joined into spans of up to that length.
+// Once kCrowd spans end within kCrowdTime, a client's jobs are joined into spans up to that long.
 constexpr size_t kCrowd = 256;
 constexpr Duration kCrowdTime = std::chrono::milliseconds(40);
 
@@ -113,7 +113,7 @@ std::vector<JobStats::Span> JobStats::Running(Time now) const {
 std::vector<JobStats::Span> JobStats::Trace(Time now) const {
   std::vector<Span> spans;
   spans.reserve(kMaxSpans);
-  // A little at a time, since every job waits for this lock as it ends.
+  // The spans are copied a few at a time, because every job waits for this lock as it ends.
   for (uint64_t next = 0; spans.size() < kMaxSpans;) {
     const Lock lock(mutex_);
     next = std::max(next, first_span_);

@@ -1,4 +1,4 @@
-// What jobs have cost and how long they took, by client and by device, and the latest of them.
+// Collects statistics on what jobs have cost and how long they took.
 #pragma once
 
 #include <deque>
@@ -14,16 +14,16 @@ namespace npud {
 
 struct Job;
 
-// Of jobs that have run, whether or not they failed.
+// Sums up the jobs that have run, whether or not they failed.
 struct Usage {
   uint64_t jobs = 0;
   uint64_t urgent_jobs = 0;
   uint64_t failed = 0;
-  Duration held{};         // cores times duration, less preemption
-  Duration device_time{};  // as Policy bills that: less what other processes took
+  Duration held{};         // This is cores times duration, less preemption.
+  Duration device_time{};  // Policy bills this, which is `held` less what other processes took.
   Duration queued{};
   Duration ran{};
-  Duration preempted{};  // part of `ran`
+  Duration preempted{};  // This is part of `ran`.
 };
 
 struct Histogram {
@@ -34,24 +34,24 @@ struct Histogram {
 
   void Add(Duration time);
 
-  std::array<uint64_t, kBoundsUs.size() + 1> counts{};  // the last is for longer times
+  std::array<uint64_t, kBoundsUs.size() + 1> counts{};  // The last bucket is for longer times.
 };
 
-// Thread-safe.
+// Keeps totals by client, program and lane, and a trace of the latest jobs. It is thread-safe.
 class JobStats {
  public:
   static constexpr size_t kMaxPrograms = 64;
   static constexpr size_t kMaxSpans = 32768;
   static constexpr Duration kTraceTime = std::chrono::seconds(10);
 
-  // All the clients that one identity has had under one name.
+  // Sums up all the clients that one identity has had under one name.
   struct Program {
     std::string identity;
     std::string name;
     Usage usage;
   };
 
-  // One client's.
+  // Holds the statistics of one client.
   struct ClientStats {
     std::string identity;
     std::string name;
@@ -59,8 +59,8 @@ class JobStats {
    private:
     friend class JobStats;
     Usage usage;
-    std::shared_ptr<Program> program;  // null if there were too many
-    uint64_t spans_end = 0;            // the number after that of its latest span
+    std::shared_ptr<Program> program;  // This is null if there were too many programs.
+    uint64_t spans_end = 0;  // This is one more than the number of the client's latest span.
   };
 
   struct LaneStats {
@@ -69,16 +69,16 @@ class JobStats {
     uint64_t expired = 0;
     uint64_t cancelled = 0;
     Histogram queued;
-    Histogram latency;  // queued and running
+    Histogram latency;  // Latency is the time queued plus the time running.
   };
 
-  // A job's run. While jobs come thousands a second, it may stand for several of one client.
+  // Records a job's run. At thousands of jobs a second, it may cover several jobs of one client.
   struct Span {
     std::shared_ptr<const ClientStats> stats;
     size_t device = 0;
     Priority priority = Priority::kNormal;
     float cores = 0;
-    uint32_t jobs = 0;  // zero while it runs
+    uint32_t jobs = 0;  // This is zero while the job runs.
     Time entered;
     Time started;
     Time ended;
@@ -95,11 +95,11 @@ class JobStats {
   void NeverRan(const Job& job, Code why);
 
   Usage UsageOf(const ClientStats& stats) const;
-  std::vector<PerPriority<LaneStats>> lanes() const;  // by device
+  std::vector<PerPriority<LaneStats>> lanes() const;  // The result is indexed by device.
   std::vector<Program> programs() const;
-  // These end at `now`. Jobs that are expected to be brief are left out.
+  // Returns spans, which end at `now`, for the running jobs that are not expected to be brief.
   std::vector<Span> Running(Time now) const;
-  // The jobs of the last kTraceTime, or as many as kMaxSpans holds, and then those that run.
+  // Returns the spans of the last kTraceTime, up to about kMaxSpans, and then those of Running().
   std::vector<Span> Trace(Time now) const;
 
  private:
@@ -110,7 +110,7 @@ class JobStats {
   std::vector<std::shared_ptr<Program>> programs_ NPUD_GUARDED_BY(mutex_);
   std::vector<const Job*> running_ NPUD_GUARDED_BY(mutex_);
   std::deque<Span> spans_ NPUD_GUARDED_BY(mutex_);
-  uint64_t first_span_ NPUD_GUARDED_BY(mutex_) = 0;  // its number
+  uint64_t first_span_ NPUD_GUARDED_BY(mutex_) = 0;  // This is the number of `spans_.front()`.
   Time crowded_until_ NPUD_GUARDED_BY(mutex_){};
 };
 

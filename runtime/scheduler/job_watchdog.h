@@ -1,4 +1,4 @@
-// Keeps running jobs within their time.
+// Stops jobs that run past the run-time limit.
 #pragma once
 
 #include <functional>
@@ -12,26 +12,26 @@
 
 namespace npud {
 
-// Thread-safe. It has no thread: somebody must call Inspect() now and then.
+// Tracks the running jobs. It is thread-safe, but has no thread: call Inspect() periodically.
 class JobWatchdog {
   struct Record {
     Time started;
     std::stop_source stop;
-    std::optional<Time> stopped;  // for being late
+    std::optional<Time> stopped;  // This is when the run was first asked to stop for being late.
   };
 
  public:
-  // One run, while this object lives.
+  // Registers one run with the watchdog for as long as this object lives.
   class Run {
    public:
-    // It is also asked to end when `client` is.
+    // A stop request on `client` also asks the run to end.
     Run(JobWatchdog& watchdog, Time started, const std::stop_token& client);
     ~Run();
     Run(const Run&) = delete;
     Run& operator=(const Run&) = delete;
 
     std::stop_token abandon() const { return record_->stop.get_token(); }
-    // Why it failed: the engine knows only that it was stopped.
+    // Returns why the run failed with `exception`, since the engine knows only that it was stopped.
     Error Explain(const std::exception& exception) const;
 
    private:
@@ -42,8 +42,8 @@ class JobWatchdog {
 
   explicit JobWatchdog(std::chrono::seconds limit) : limit_(limit) {}
 
-  // Asks the runs that are past the limit to end, and says whether one has ignored that for so long
-  // that its device must have hung.
+  // Asks the runs that are past the limit to end. Returns whether one has ignored that request for
+  // so long that its device must have hung.
   bool Inspect(Time now);
   bool idle() const;
 
@@ -52,7 +52,8 @@ class JobWatchdog {
 
   mutable Mutex mutex_;
   std::list<Record> running_ NPUD_GUARDED_BY(mutex_);
-  std::list<Record> spare_ NPUD_GUARDED_BY(mutex_);  // so that a run allocates nothing
+  // Records are reused so that a run allocates nothing.
+  std::list<Record> spare_ NPUD_GUARDED_BY(mutex_);
 };
 
 }  // namespace npud

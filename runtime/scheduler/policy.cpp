@@ -7,7 +7,7 @@
 namespace npud {
 namespace {
 
-// Of the flows that `eligible` accepts, the one whose turn it is.
+// Returns the flow whose turn it is among those that `eligible` accepts, or null.
 template <typename Flow, typename Eligible>
 Flow* FirstInLine(const std::vector<Flow*>& flows, const Eligible& eligible) {
   const auto rank = [](const Flow* flow) {
@@ -72,7 +72,7 @@ std::vector<PolicyEntry*> Policy::StartWith(PolicyEntry& leader,
   std::vector<Flow*> offered = lane.active;
   for (Flow* flow = nullptr; (flow = FirstInLine(offered, kHasQueued)) != nullptr;) {
     if (takes(*flow->jobs.front())) {
-      const Duration clock = lane.clock;  // which a job that goes out of its turn must not move
+      const Duration clock = lane.clock;  // A job that goes out of turn must not move the clock.
       joined.push_back(&Begin(lane, *flow, 0));
       lane.clock = clock;
     } else {
@@ -190,7 +190,7 @@ std::vector<PolicyEntry*> Policy::Drop(ClientId client, Time now) {
 }
 
 Time Policy::NextEvent(Priority priority, Time now) {
-  // The high lane's threads see to all deadlines: they get a core at once.
+  // The high-priority threads handle all deadlines, because they get a core at once.
   Time next =
       priority == Priority::kHigh && !deadlines_.empty() ? deadlines_.begin()->first : kNever;
   Lane& lane = lanes_[priority];
@@ -237,7 +237,7 @@ void Policy::Advance(Time now) {
   if (now <= now_) return;
   const Duration passed = now - now_;
   urgent_time_ += passed * lanes_[Priority::kHigh].running_cores;
-  // No debt is older than a second, and no credit is kept.
+  // The debt is capped at one second's worth, and never turns into credit.
   const Duration second = std::chrono::seconds(1);
   debt_ = std::clamp(debt_ + std::min(passed, second) * DebtRate(), {}, second * cores_);
   repaying_ = debt_ >= kDebtLimit * cores_ * kNormalShare || (repaying_ && debt_ > Duration(0));
@@ -255,7 +255,7 @@ bool Policy::UrgentHeldBack() const {
   return repaying_ && normal.queued + normal.running > 0;
 }
 
-// Whose job is next in a lane that has some queued, and on how many cores.
+// Chooses whose job is next, and on how many cores. The lane must have a queued job.
 Policy::Choice Policy::Choose(const Lane& lane) const {
   int64_t free = cores_ - lane.running_cores - lane.reserved_cores;
   if (free == 0) return {};
@@ -281,19 +281,20 @@ Policy::Choice Policy::Choose(const Lane& lane) const {
   return {&flow, std::min(Width(free), fair_width(flow))};
 }
 
-// How many jobs an active flow keeps going.
+// Returns how many jobs an active flow keeps going at once.
 uint32_t Policy::SideBySide(const Flow& flow) const {
   return std::max(flow.unfinished(), flow.ExpectedBack(now_) ? flow.last_unfinished : 1);
 }
 
-// All cores, halved until they fit. Few widths mean few instances of each model.
+// Returns the number of cores, halved until it is within `limit` and `widest_`. Few widths mean few
+// engine instances of each model.
 uint32_t Policy::Width(uint64_t limit) const {
   uint32_t width = cores_;
   while (width > 1 && width > std::min<uint64_t>(limit, widest_)) width /= 2;
   return width;
 }
 
-// Admit whatever has become admissible after a change to one flow.
+// Admits the jobs that have become admissible after a change to one flow.
 void Policy::Admit(Lane& lane, Flow& changed) const {
   const auto admit = [&lane](Flow& flow) {
     ++flow.queued;
@@ -313,7 +314,7 @@ void Policy::Unreserve(Lane& lane, Flow& flow) const {
   lane.reserved_cores -= std::exchange(flow.reserved, 0);
 }
 
-// Gives up on flows that have not come back.
+// Frees the reserved cores of flows that have not come back in time, and unlists the idle ones.
 void Policy::Prune(Lane& lane) {
   std::erase_if(lane.active, [&](Flow* flow) {
     if (flow->ExpectedBack(now_)) return false;

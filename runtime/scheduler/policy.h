@@ -15,24 +15,24 @@ namespace npud {
 
 enum class ClientId : uint64_t {};
 
-// A job, as the policy sees it. It must stay in place until the policy has handed it back.
+// Describes a job to the policy. It must stay in place until the policy has handed it back.
 struct PolicyEntry {
   ClientId client{};
   uint32_t weight = 1;
   Priority priority = Priority::kNormal;
-  bool may_wait = false;   // for admission, where others are refused
-  Time deadline = kNever;  // to start by
-  Duration expected{};     // cores times duration; zero if unknown
+  bool may_wait = false;   // If the queue is full, the job waits and is not refused.
+  Time deadline = kNever;  // The job must start by then.
+  Duration expected{};     // This is the likely cost in cores times duration, or zero if unknown.
 
-  // Set when it starts.
-  uint32_t cores = 0;        // zero if it runs as part of another
-  float billed_cores = 0;    // its part of those of its run
-  bool client_busy = false;  // another job is likely to follow at once
+  // The policy sets these when the job starts.
+  uint32_t cores = 0;        // This is zero if the job is merged into another's run.
+  float billed_cores = 0;    // This is the job's share of the cores of its run.
+  bool client_busy = false;  // The client is likely to send another job at once.
   Time started;
   Duration urgent_time_at_start{};
-  Duration preempted{};  // set when it finishes
+  Duration preempted{};  // The policy sets this when the job finishes.
 
-  // Too short to gain from a second core, or to be worth a wake-up.
+  // Returns whether the job is too short to gain from a second core, or to be worth a wake-up.
   bool brief() const {
     return expected > Duration::zero() && expected < std::chrono::microseconds(50);
   }
@@ -44,13 +44,13 @@ class Policy {
 
   // A client that sends its next job within this time of its last result counts as busy.
   static constexpr Duration kTurnaround = std::chrono::milliseconds(1);
-  // The most device time that a client can save up by not using its share, and the most jobs'
-  // worth. Without the second, a crowd of newcomers with tiny jobs would shut others out for long.
+  // A client that does not use its share saves up at most this much device time, and this many
+  // jobs' worth. Without the second cap, many new clients with tiny jobs would starve others.
   static constexpr Duration kCredit = std::chrono::milliseconds(50);
   static constexpr int64_t kCreditJobs = 16;
-  // Waiting normal work is owed one part in this many of the device...
+  // Unfinished normal work is owed one part in this many of the device.
   static constexpr int64_t kNormalShare = 20;
-  // ...and urgent jobs are held back, until it is repaid, once this much of the whole device is.
+  // Once normal work is owed this much of the whole device, urgent jobs wait until it is repaid.
   static constexpr Duration kDebtLimit = std::chrono::milliseconds(5);
 
   // Each priority has a lane of `cores` cores; the high lane's take precedence when both run.
@@ -58,53 +58,53 @@ class Policy {
   Policy(uint32_t cores, uint32_t depth, uint32_t widest = UINT32_MAX)
       : cores_(cores), depth_(depth), widest_(widest) {}
 
-  // Keeps the ticket unless it is refused.
+  // Keeps a pointer to `entry` unless the job is refused.
   Admission Submit(PolicyEntry& entry, Time now);
 
-  // The job to start now, with `cores` set; null if there is none.
+  // Starts the next job and returns it with `cores` set, or returns null if none can start now.
   PolicyEntry* Start(Priority priority, Time now);
-  // Straight after Start(): also starts the jobs of `leader`'s priority that `takes` accepts, as
-  // parts of its run. It offers each client's next job, in their turns. They share the bill.
+  // Merges into the run of `leader`, which Start() has just returned, the jobs of its priority that
+  // `takes` accepts. Each client's next job is offered in turn. The merged jobs share the bill.
   std::vector<PolicyEntry*> StartWith(PolicyEntry& leader,
                                       const std::function<bool(PolicyEntry&)>& takes);
-  // Hands back a started job, and returns the device time that it used. `longest` is the most
-  // that it can really have run, where other processes have taken its cores for the rest.
+  // Hands back a started job, and returns the device time that it used. `longest` caps the billed
+  // duration, so that the job does not pay for time in which other processes had its cores.
   Duration Finish(PolicyEntry& entry, Time now, Duration longest = Duration::max());
 
-  // These hand back jobs that have not started.
+  // These three hand back jobs that have not started.
   std::vector<PolicyEntry*> Expire(Time now);
   void Withdraw(PolicyEntry& entry, Time now);
-  // Also forgets the client, which must submit no more.
+  // Drop() also forgets the client, which must submit no more.
   std::vector<PolicyEntry*> Drop(ClientId client, Time now);
 
-  // When Start() or Expire() may next have something, if nothing else happens: `now` if Start()
-  // has, or kNever.
+  // Returns when Start() or Expire() may next return a job, if nothing else happens. The result is
+  // `now` if Start() would return one now, and kNever if there is nothing to wait for.
   Time NextEvent(Priority priority, Time now);
 
-  // Whether the ticket is admitted, and no other of its priority waits.
+  // Returns whether `entry`, which has been submitted, is admitted and waits alone in its lane.
   bool OnlyQueued(const PolicyEntry& entry) const;
   Load load() const;
-  // Its jobs that have not started, admitted or not.
+  // Returns how many of the client's jobs have not started, whether or not they are admitted.
   size_t Waiting(ClientId client) const;
 
  private:
-  // One client's jobs at one priority.
+  // Holds one client's jobs at one priority.
   struct Flow {
     ClientId client{};
     uint32_t weight = 1;
-    Duration served{};              // device time over weight; the least served goes first
-    std::deque<PolicyEntry*> jobs;  // not started; the first `queued` are admitted
+    Duration served{};  // This is device time over weight. The least served flow goes first.
+    std::deque<PolicyEntry*> jobs;  // These have not started. The first `queued` are admitted.
     uint32_t queued = 0;
     uint32_t running = 0;
     uint32_t running_cores = 0;
-    bool brief = false;   // its latest job to start was
-    bool busy = false;    // its latest job came within kTurnaround
-    bool listed = false;  // in Lane::active
+    bool brief = false;   // The flow's most recently started job was brief.
+    bool busy = false;    // Its latest job came during another, or within kTurnaround of one.
+    bool listed = false;  // The flow is in Lane::active.
     bool dropped = false;
-    bool resuming = false;  // it has come back for the cores kept for it, and so goes first
+    bool resuming = false;  // The flow has come back for its reserved cores, and so goes first.
     Time last_finish = Time::min();
-    uint32_t last_unfinished = 0;  // just before then
-    uint32_t reserved = 0;         // cores kept for its next job, since last_finish
+    uint32_t last_unfinished = 0;  // This was unfinished() just before `last_finish`.
+    uint32_t reserved = 0;  // These cores have been kept for its next job since `last_finish`.
 
     uint32_t unfinished() const { return queued + running; }
     bool ExpectedBack(Time now) const { return busy && now < last_finish + kTurnaround; }
@@ -112,8 +112,8 @@ class Policy {
 
   struct Lane {
     std::unordered_map<ClientId, Flow> flows;
-    std::vector<Flow*> active;  // those with jobs, or expected back
-    Duration clock{};           // the most that any flow had been served when it was picked
+    std::vector<Flow*> active;  // These flows have jobs, or are expected back.
+    Duration clock{};           // This is the highest `served` that a flow had when it was picked.
     uint32_t queued = 0;
     uint32_t unadmitted = 0;
     uint32_t running = 0;
@@ -123,7 +123,7 @@ class Policy {
 
   struct Choice {
     Flow* flow = nullptr;
-    uint32_t cores = 0;  // zero if it cannot start
+    uint32_t cores = 0;  // This is zero if no job can start.
   };
 
   PolicyEntry& Begin(Lane& lane, Flow& flow, uint32_t cores);
@@ -146,8 +146,8 @@ class Policy {
   std::multimap<Time, PolicyEntry*> deadlines_;
 
   Time now_{};
-  Duration urgent_time_{};  // cores times duration, of all urgent jobs ever
-  Duration debt_{};         // to normal work: cores times duration, times kNormalShare
+  Duration urgent_time_{};  // This sums cores times duration over all urgent jobs so far.
+  Duration debt_{};         // Normal work is owed this, in cores times duration times kNormalShare.
   bool repaying_ = false;
 };
 

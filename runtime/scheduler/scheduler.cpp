@@ -13,18 +13,18 @@
 namespace npud {
 namespace {
 
-// Keys in a lane's epoll set; larger ones are sources.
+// These are keys in a thread group's epoll set. Larger keys name job sources.
 constexpr uint64_t kBellKey = 0;
 constexpr uint64_t kTimerKey = 1;
 
-// How long a thread watches for a busy client's next job: time for the client to wake and send it.
+// A thread polls this long for a busy client's next job, which lets the client wake and send it.
 constexpr Duration kWatchTime = std::chrono::microseconds(300);
 constexpr Duration kYieldInterval = std::chrono::microseconds(3);
 
-// The lane in which this thread is about to look for a job, so that what it submits needs no bell.
+// This thread is about to look for a job of this priority, so submitting one need wake no other.
 thread_local std::optional<Priority> draining_for;
 
-// Edge-triggered, so each write wakes one thread and nobody has to read the descriptor.
+// The watch is edge-triggered, so each write wakes one thread and nobody reads the descriptor.
 void AddToEpoll(const Descriptor& epoll, int fd, uint64_t key) {
   epoll_event event{.events = EPOLLIN | EPOLLET, .data = {.u64 = key}};
   if (epoll_ctl(epoll.get(), EPOLL_CTL_ADD, fd, &event) != 0) throw SystemError("watch a doorbell");
@@ -40,7 +40,7 @@ void SetTimer(const Descriptor& timer, Time time) {
 
 }  // namespace
 
-// One thread of a lane.
+// Takes and runs the jobs of one priority, as one thread of a thread group.
 class Scheduler::Thread {
  public:
   Thread(Scheduler& scheduler, Priority priority) : scheduler_(scheduler), priority_(priority) {}
@@ -56,7 +56,7 @@ class Scheduler::Thread {
       }
     }
     Watch(nullptr);
-    Notify(scheduler_.groups_[priority_].bell.get());  // the next thread's turn to stop
+    Notify(scheduler_.groups_[priority_].bell.get());  // This wakes the next thread to stop.
   }
 
  private:
@@ -64,7 +64,7 @@ class Scheduler::Thread {
     if (!job.brief()) Watch(nullptr);
     Outcome outcome = scheduler_.Run(job, &meter_);
     Watch(job.client_busy ? job.source : nullptr);
-    draining_for = priority_;  // which may submit the next job of a stream
+    draining_for = priority_;  // `done` may submit the next job of a stream.
     job.done(std::move(outcome));
     draining_for.reset();
   }
@@ -78,15 +78,15 @@ class Scheduler::Thread {
     if (const auto source = scheduler_.Sleep(priority_)) Drain(*source);
   }
 
-  // The lane's last free thread must hear every doorbell, and not attend to one client.
+  // The group's last free thread must hear every doorbell, and so may not poll one client.
   bool OthersListen() const { return scheduler_.groups_[priority_].sleepers > 0; }
 
-  // Whether the watched source got a job.
+  // Polls the watched source for up to kWatchTime, and returns whether it got a job.
   bool Spin() const {
     for (Duration spent{}; spent < kWatchTime && OthersListen(); spent += kYieldInterval) {
       if (SpinUntil(kYieldInterval, [this] { return watched_->HasJobs(); })) return true;
       const Time before = Clock::now();
-      std::this_thread::yield();  // the client may be waiting for this very core
+      std::this_thread::yield();  // The client may be waiting for this very core.
       spent += Clock::now() - before;
     }
     return false;
@@ -129,7 +129,7 @@ Scheduler::Scheduler(std::vector<DeviceInfo> devices, const Limits& limits)
     AddToEpoll(group.epoll, group.bell.get(), kBellKey);
     AddToEpoll(group.epoll, group.timer.get(), kTimerKey);
   }
-  MayRaiseThreads();  // settled while no thread has changed rank
+  MayRaiseThreads();  // This caches the answer before any thread has changed its priority.
   for (const Priority priority : kPriorities) {
     for (uint32_t i = 0; i < group_size; ++i) {
       threads_.emplace_back([this, priority] { Thread(*this, priority).Loop(); });
@@ -157,7 +157,8 @@ void Scheduler::RunOrSubmit(const std::shared_ptr<Job>& job, Duration limit) {
     const Lock lock(mutex_);
     const Time now = Clock::now();
     Enter(job, now);
-    // This thread lacks the urgent rank. And the policy must have no other job to choose.
+    // This thread lacks the high priority, so it runs an urgent job only if that is brief. The
+    // policy must also have no other job to choose.
     const bool quick = job->brief() || (job->priority == Priority::kNormal &&
                                         job->expected > Duration::zero() && job->expected <= limit);
     Policy& policy = policies_[job->device];
@@ -249,13 +250,13 @@ Scheduler::Registration Scheduler::Watch(LoadWatcher watcher) {
   for (size_t device = 0; device < devices_.size(); ++device) watcher(device, published_[device]);
   const auto place = watchers_.insert(watchers_.end(), std::move(watcher));
   return Registration([this, place] {
-    std::list<LoadWatcher> ended;  // destroyed outside the lock
+    std::list<LoadWatcher> ended;  // The watcher is destroyed outside the lock.
     const Lock again(mutex_);
     ended.splice(ended.end(), watchers_, place);
   });
 }
 
-// The job that the calling thread is to run now, if any.
+// Fails the expired jobs, and returns the job that the calling thread is to run now, or null.
 std::shared_ptr<Job> Scheduler::Take(Priority priority) {
   Jobs expired;
   std::shared_ptr<Job> job;
@@ -296,7 +297,7 @@ void Scheduler::Enter(const std::shared_ptr<Job>& job, Time now) {
   job->self = job;
 }
 
-// Adds what waits now to a job that has just started, as far as it can be merged.
+// Merges as many waiting jobs as possible into the run of a job that has just started.
 void Scheduler::Gather(Job& leader) {
   Mergeable merged = leader.work->mergeable();
   if (merged.key == nullptr) return;
@@ -309,7 +310,7 @@ void Scheduler::Gather(Job& leader) {
   Reclaim(policies_[leader.device].StartWith(leader, takes), leader.followers);
 }
 
-// Runs a job that has started, and settles it. Only a lane's thread has a meter.
+// Runs a job that has started, and bills it. `meter` is null except on the scheduler's own threads.
 Outcome Scheduler::Run(Job& job, ThreadMeter* meter) {
   job_stats_.Started(job);
   if (meter != nullptr) meter->Start(job.started);
@@ -337,7 +338,7 @@ Outcome Scheduler::RunAlone(const Job& job, uint32_t cores, Time started) {
   }
 }
 
-// The followers' outcomes, then the leader's.
+// Returns the outcomes of the followers, and then that of the leader.
 std::vector<Outcome> Scheduler::RunMerged(const Job& leader) {
   std::vector<Work*> works;
   works.reserve(leader.followers.size() + 1);
@@ -345,7 +346,7 @@ std::vector<Outcome> Scheduler::RunMerged(const Job& leader) {
   works.push_back(leader.work.get());
   std::vector<Outcome> outcomes;
   try {
-    // No client's leaving may end the others' jobs.
+    // The run has no client's stop token, since one client's leaving must not end the others' jobs.
     const JobWatchdog::Run run(watchdog_, leader.started, {});
     for (auto& results : leader.work->RunMerged(
              works, {leader.device, leader.priority, leader.cores, run.abandon()}))
@@ -366,7 +367,7 @@ void Scheduler::Settle(Job& job, Outcome& outcome, Duration longest,
   outcome.run_time = outcome.finished - job.started;
   outcome.queue_time = job.started - job.entered;
   if (!outcome.error) {
-    // Falls at once and rises slowly, since a run is far more often delayed than hastened.
+    // The estimate falls at once and rises slowly, since a run is more often delayed than hastened.
     const auto cost = std::chrono::duration_cast<Duration>(std::min(outcome.run_time, longest) *
                                                            double{job.billed_cores});
     const bool known = job.expected > Duration::zero();
@@ -399,8 +400,8 @@ std::shared_ptr<JobSource> Scheduler::Sleep(Priority priority) {
   return found == sources_.end() ? nullptr : found->second.lock();
 }
 
-// Publishes the load, and sees to it that each lane wakes when its policies have something. The
-// calling thread is about to look at lane `served` itself.
+// Publishes the load, and arranges for each thread group to wake when a policy has work for it. The
+// calling thread is about to look for a job of priority `served` itself.
 void Scheduler::Changed(Time now, std::optional<Priority> served) {
   for (size_t device = 0; device < devices_.size(); ++device) {
     const Load load = policies_[device].load();

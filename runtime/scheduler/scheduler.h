@@ -1,7 +1,7 @@
-// The threads that run jobs, around one Policy per device.
+// Runs jobs on the scheduler's threads, in the order that each device's Policy decides.
 //
-// Each priority has a lane of threads, one more than can be running jobs. So one is always asleep
-// on the lane's doorbells, and admits a new job at once however busy the devices are.
+// Each priority has a thread group, with one thread more than can be running jobs. So one is always
+// asleep on the group's doorbells, and admits a new job at once however busy the devices are.
 #pragma once
 
 #include <functional>
@@ -24,7 +24,7 @@ class ThreadMeter;
 
 class Scheduler {
  public:
-  // Told the load of a device, under the scheduler's lock: it must be quick, and not call back.
+  // Receives a device's load under the scheduler's lock, so it must be quick and not call back.
   using LoadWatcher = std::move_only_function<void(size_t device, const Load&) const>;
   // Ends a registration when it is destroyed, which must be before the scheduler is.
   using Registration = Cleanup;
@@ -36,33 +36,33 @@ class Scheduler {
 
   // Takes the job and never blocks. If it throws, `done` is not called; kQueueFull may be retried.
   void Submit(const std::shared_ptr<Job>& job);
-  // For a thread that would only wait for the job. If the job is expected to take at most `limit`
-  // and can start at once, this thread runs it, which saves two wake-ups. Otherwise like Submit().
+  // Does what Submit() does, for a thread that would only wait for the job. If the job is expected
+  // to take at most `limit` and can start at once, this thread runs it, which saves two wake-ups.
   void RunOrSubmit(const std::shared_ptr<Job>& job, Duration limit = kWorthRunningHere);
   // Ends the job with kCancelled unless it has started.
   void Cancel(Job& job);
   // Cancels the account's waiting jobs, asks its running ones to end, and refuses new ones.
   void Close(ClientAccount& account);
 
-  // From now on, jobs are refused with kUnavailable.
+  // Refuses all later jobs with kUnavailable.
   void StopAdmitting();
-  // Throws kUnavailable after that.
+  // Throws kUnavailable if StopAdmitting() has been called.
   void CheckAdmitting() const;
   // Waits for the running jobs, and ends the threads. Close every account first.
   void Stop();
 
-  // Has `lane` drain `source` each time that the eventfd `doorbell` is written to.
+  // Has a thread of `group` drain `source` each time that the eventfd `doorbell` is written to.
   Registration Listen(Priority group, int doorbell, const std::shared_ptr<JobSource>& source);
 
   // Throws kUnknownDevice unless there is such a device.
   void CheckDevice(size_t device) const;
   Load load(size_t device) const;
-  // Its jobs that have not started, apart from those that a stream holds back.
+  // Returns how many of the account's jobs have not started, except those that a stream holds back.
   size_t Waiting(const ClientAccount& account) const;
   // Tells `watcher` the load of every device now, and each change.
   Registration Watch(LoadWatcher watcher);
 
-  // Whether a job was due at the previous call and is now, and its lane has taken none between.
+  // Returns whether a thread group had a job due at the last call and now, but took none between.
   bool Stalled();
 
   JobWatchdog& watchdog() { return watchdog_; }
@@ -73,13 +73,13 @@ class Scheduler {
 
   struct ThreadGroup {
     Descriptor epoll;
-    Descriptor bell;   // for jobs that no thread of the lane has seen
-    Descriptor timer;  // for what the policy will do later
+    Descriptor bell;   // This eventfd wakes a thread for jobs that the group has not seen.
+    Descriptor timer;  // This wakes a thread at the policies' next event.
     std::atomic<int> sleepers = 0;
-    // Guarded by the scheduler's mutex:
+    // The scheduler's mutex guards the remaining members.
     bool rung = false;
     Time alarm = kNever;
-    bool overdue = false;  // a job was due at the last look, and none has been taken since
+    bool overdue = false;  // A job was due at the last Stalled(), and none has been taken since.
   };
 
   using Jobs = std::vector<std::shared_ptr<Job>>;

@@ -9,11 +9,12 @@ void Streams::Launch(Scheduler& scheduler, const std::shared_ptr<Job>& job) {
   scheduler.CheckDevice(job->device);
   {
     const Lock lock(mutex_);
-    CheckOpenJobs(count_ / 2);  // a client may hear that a job has ended before we count it so
+    // The limit is doubled because a client may hear of a job's end before `count_` falls.
+    CheckOpenJobs(count_ / 2);
     ++count_;
     const StreamPlace place = std::exchange(job->place, {});
     job->may_wait = true;
-    // The job keeps its account, and so this object.
+    // The job keeps its account alive, and so this object too.
     job->done = [this, &scheduler, stream = place.stream,
                  done = std::move(job->done)](Outcome outcome) mutable {
       done(std::move(outcome));
@@ -34,7 +35,7 @@ void Streams::Launch(Scheduler& scheduler, const std::shared_ptr<Job>& job) {
   Submit(scheduler, {job});
 }
 
-// Makes the entry wait for all up to `last` in that stream.
+// Makes `entry` wait for all the jobs up to `last` in that place's stream.
 void Streams::Follow(Entry& entry, StreamPlace last) {
   const auto found = streams_.find(last.stream);
   if (found == streams_.end()) return;
@@ -46,7 +47,7 @@ void Streams::Follow(Entry& entry, StreamPlace last) {
   }
 }
 
-// Returns the jobs that may start now.
+// Removes the stream's first job, which has ended, and returns the jobs that may start now.
 Streams::Jobs Streams::End(uint64_t stream) {
   Jobs freed;
   const Lock lock(mutex_);
@@ -60,7 +61,7 @@ Streams::Jobs Streams::End(uint64_t stream) {
   return freed;
 }
 
-// A job that is refused ends at once, and frees the next. The depth is bounded as the jobs are.
+// A refused job ends at once and frees the next. The limit on open jobs bounds that recursion.
 void Streams::Submit(Scheduler& scheduler, const Jobs& jobs) {
   for (const std::shared_ptr<Job>& job : jobs) {
     try {

@@ -1,4 +1,4 @@
-// Holds back each of a client's jobs until those that it must follow have ended.
+// Holds back each of a client's jobs until the jobs that it must follow have ended.
 #pragma once
 
 #include <deque>
@@ -15,15 +15,15 @@ struct Job;
 class Scheduler;
 
 // A stream is a number that the client chooses, and exists while it has jobs. A job can follow only
-// jobs that were launched before it, so none waits for ever. Thread-safe.
+// jobs that were launched before it, so none waits for ever. This class is thread-safe.
 class Streams {
  public:
-  // As Scheduler::Submit(), for a job with a stream.
+  // Does what Scheduler::Submit() does, for a job that has a place in a stream.
   void Launch(Scheduler& scheduler, const std::shared_ptr<Job>& job);
 
  private:
   struct Entry {
-    std::shared_ptr<Job> job;  // until it is submitted
+    std::shared_ptr<Job> job;  // This is set only while the job is held back.
     StreamPlace place;
     int blockers = 0;
     std::vector<Entry*> followers;

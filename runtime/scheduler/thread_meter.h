@@ -1,4 +1,4 @@
-// How long a job really ran.
+// Measures how long a job really ran.
 #pragma once
 
 #include <ctime>
@@ -7,15 +7,16 @@
 
 namespace npud {
 
-// Bounds that by its thread's processor time. On a crowded machine that is
-// far less than the time that passed, and a client billed for the latter would wait many rounds.
-// Reading it is a system call, so short jobs share a reading.
+// Bounds a job's run time by its thread's CPU time. On a crowded machine the elapsed time is far
+// longer, and a client billed for it would wait many rounds. Reading the CPU time is a system call,
+// so short jobs share a reading.
 class ThreadMeter {
  public:
   void Start(Time now) {
     if (now - read_at_ > kResolution) Read(now);
   }
 
+  // Returns the longest that the thread can have run since Start().
   Duration Longest() {
     const Time now = Clock::now();
     if (now - read_at_ <= kResolution) return kResolution;
