@@ -1,4 +1,4 @@
-// The child process of `npud -- COMMAND`.
+// Runs the child process of `npud -- COMMAND`.
 #pragma once
 
 #include <sys/types.h>
@@ -11,13 +11,13 @@ namespace npud {
 
 class Command {
  public:
-  // Starts `words` with NPUD_ADDRESS set. One that cannot start has ended as it would in a shell.
+  // Starts `words` with NPUD_ADDRESS set. If that fails, Status() is 126 or 127, as in a shell.
   Command(const std::vector<std::string>& words, const std::string& address);
 
   // Passes on a signal, unless the terminal has sent it to the command too.
   void Signal(int number) const;
 
-  // Its status as a shell reports it; nothing while it runs.
+  // Returns the exit status as a shell reports it, or nothing while the command runs.
   std::optional<int> Status();
 
  private:

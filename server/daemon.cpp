@@ -27,13 +27,13 @@ namespace {
 namespace asio = boost::asio;
 using boost::system::error_code;
 
-// They also back and free blocks, so one client's large block must not occupy them all.
+// Socket threads also allocate and free blocks, so one large block must not occupy them all.
 constexpr int kSocketThreads = 4;
-constexpr size_t kBlockingThreads = 16;  // a client library uses one at a time
+constexpr size_t kBlockingThreads = 16;  // A session uses at most one at a time.
 constexpr Duration kHandleExpiry = std::chrono::minutes(5);
 constexpr Duration kHealthInterval = std::chrono::milliseconds(500);
 
-// It lies beside the first Unix socket, whose lock keeps other daemons from it.
+// Opens the journal beside the first Unix socket, whose lock keeps other daemons from using it.
 AllocationJournal OpenJournal(const Config& config) {
   for (const std::string& address : config.listen) {
     if (const auto path = SocketPath(address)) {
@@ -68,7 +68,7 @@ class Daemon {
     for (const auto& client : runtime_.clients()) client->Close();
     listeners_->Close();
     ExitIfJobsHang();
-    runtime_.scheduler().Stop();  // so that nothing answers through a door that is going
+    runtime_.scheduler().Stop();  // No job may answer through a front end that is being destroyed.
     blocking_pool_.stop();
     blocking_pool_.join();
   }
@@ -78,7 +78,7 @@ class Daemon {
       command_.emplace(config_.command, services_.listeners.front());
       if (const std::optional<int> status = command_->Status()) return *status;
     }
-    // Only now, so that the command inherits neither.
+    // These two changes come after the command has started, so that it inherits neither.
     RaiseDescriptorLimit();
     std::signal(SIGPIPE, SIG_IGN);
 
@@ -118,7 +118,7 @@ class Daemon {
     });
   }
 
-  // A private daemon is part of its command, which may itself be a service.
+  // A private daemon reports nothing, since it is part of a command that may itself be a service.
   void ReportState(const char* state) const {
     if (!command_) NotifySystemd(state);
   }
@@ -144,7 +144,7 @@ class Daemon {
     runtime_.scheduler().StopAdmitting();
   }
 
-  // It looks twice, to leave the last results time to be sent.
+  // Stops at `end`, or after two idle checks in a row, which gives the last results time to leave.
   void StopOnceIdle(Time end, bool was_idle) {
     bool idle = true;
     for (size_t id = 0; id < runtime_.devices().size(); ++id)
@@ -159,8 +159,9 @@ class Daemon {
     io_.stop();
   }
 
-  // Nothing but a new process gets a hung device back. The watchdog is fed only if the socket
-  // threads get here, the scheduler answers, and jobs that are due are taken.
+  // Stops the daemon if a job has hung, since only a new process gets the device back. systemd's
+  // watchdog is fed only if a socket thread gets here, the scheduler answers, and jobs that are due
+  // are being started.
   void CheckHealth() {
     for (const auto& device : runtime_.devices()) device->TrimIdle();
     const bool hung = runtime_.scheduler().watchdog().Inspect(Clock::now());
@@ -175,7 +176,7 @@ class Daemon {
     health_timer_.async_wait([this, hung](error_code) { return hung ? Stop(1) : CheckHealth(); });
   }
 
-  // A thread that is inside the device can be neither joined nor left behind.
+  // Exits at once if a job will not end, since its thread can be neither joined nor left behind.
   void ExitIfJobsHang() {
     const Time end = Clock::now() + std::chrono::seconds(1);
     while (!runtime_.scheduler().watchdog().idle()) {
@@ -207,7 +208,7 @@ class Daemon {
   asio::steady_timer expiry_timer_{io_};
   asio::steady_timer drain_timer_{io_};
   asio::steady_timer health_timer_{io_};
-  std::optional<ListenerManager> listeners_;  // opened once the models have loaded
+  std::optional<ListenerManager> listeners_;  // The sockets open once the models have loaded.
   std::optional<Command> command_;
   std::atomic<int> status_ = 0;
 };

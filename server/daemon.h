@@ -1,4 +1,4 @@
-// Puts the runtime, the front doors and the listeners together.
+// Puts the runtime, the front ends and the listeners together.
 #pragma once
 
 #include <functional>

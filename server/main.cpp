@@ -10,7 +10,7 @@
 
 namespace {
 
-// It opens no device and no socket, so it can run beside the daemon.
+// Serves --check-config. It opens no device and no socket, so it can run beside a live daemon.
 void PrintChecked(const npud::Config& config) {
   const npud::Credentials credentials(config.credentials);
   if (!config.models.empty()) npud::ListModelFiles(config.models);

@@ -5,7 +5,7 @@
 namespace npud {
 namespace {
 
-// All that can throw comes before the first change.
+// Everything that can throw comes before the first change, so a failed reload changes nothing.
 void ReloadSettings(Services& services, Config fresh) {
   services.credentials.Reload();
   services.access.Replace(std::move(fresh.rules));

@@ -1,4 +1,4 @@
-// What stands behind every front door.
+// Holds the objects that all front ends share.
 #pragma once
 
 #include <functional>
@@ -9,7 +9,7 @@
 
 namespace npud {
 
-// Has a pool of threads do something slow, such as loading a model.
+// Runs a slow call, such as loading a model, on a pool of threads that may block.
 using PostBlocking = std::function<void(std::move_only_function<void()>)>;
 
 struct Services {
@@ -23,10 +23,10 @@ struct Services {
   CallerRegistry callers{runtime, access};
   const Time started = Clock::now();
   const uint64_t run = std::chrono::system_clock::now().time_since_epoch().count();
-  std::atomic<bool> tracing = false;  // for an HTTP caller
-  std::atomic<bool> ready = true;     // until the daemon starts to drain
+  std::atomic<bool> tracing = false;  // This is set while an HTTP caller's trace is being made.
+  std::atomic<bool> ready = true;     // This is cleared when the daemon drains or has hung.
 
-  // Where the daemon listens, with the ports that it got. Set before any call.
+  // These are the listening addresses, with their actual ports. They are set before any request.
   std::vector<std::string> listeners;
   std::vector<std::string> http_listeners;
 };

@@ -1,4 +1,4 @@
-// What systemd, or whatever speaks its protocols, gives the daemon and hears from it.
+// Speaks systemd's protocols for socket activation, state notification and the watchdog.
 #pragma once
 
 #include <string>
@@ -8,21 +8,22 @@
 
 namespace npud {
 
-// Of a listening socket: the settings listen, http and health.
+// Says which setting a listening socket belongs to: listen, http or health.
 enum class Purpose { kClients, kHttp, kHealth };
 
 struct InheritedSocket {
   int descriptor = -1;
   std::string address;
-  Purpose purpose = Purpose::kClients;  // unless it has the name of another
+  Purpose purpose = Purpose::kClients;  // The names "http" and "health" choose the others.
 };
 
-// Those of socket activation. Call it once. Throws Error for one that is no listening stream.
+// Returns the sockets of socket activation. Call it only once. Throws Error if one of them is not a
+// listening stream socket, or has an address that does not suit its purpose.
 std::vector<InheritedSocket> InheritSockets();
 
-// Such as "READY=1". It does nothing if nobody listens.
+// Reports a state, such as "READY=1". Does nothing if no supervisor is listening.
 void NotifySystemd(const char* state);
-// How often the supervisor wants "WATCHDOG=1"; the longest duration if it does not.
+// Returns how often to report "WATCHDOG=1", or Duration::max() if the supervisor has no watchdog.
 Duration WatchdogInterval();
 
 }  // namespace npud

@@ -1,5 +1,5 @@
-// Clients of all three APIs, local and remote, are killed and stopped at random while the daemon
-// restarts. Every result is checked. Its arguments are the seconds to run for, and a seed.
+// Kills and stops clients of all three APIs, local and remote, at random while the daemon restarts,
+// and checks every result. The arguments are the seconds to run for, and a seed.
 
 #include <sys/mman.h>
 
@@ -22,15 +22,16 @@ using namespace std::chrono_literals;
 using Random = std::mt19937;
 using Round = std::function<void(Random&)>;
 
-// Of each API, locally and remotely: one that is never killed, so that a hang shows, and one that
-// is.
+// A kind is one API, used locally or remotely. Each kind has one client that is killed, and one
+// that never is, so that a hang shows.
 constexpr size_t kKinds = 6;
 constexpr size_t kClients = 2 * kKinds;
 constexpr Duration kHang = 60s;
 
 struct Board {
-  std::array<std::atomic<uint64_t>, kClients> rounds;  // that went right
-  std::atomic<uint64_t> interrupted;                   // with an error that blames the restart
+  std::array<std::atomic<uint64_t>, kClients> rounds;  // This counts the correct rounds.
+  // This counts the rounds that failed with an error that blames a restart.
+  std::atomic<uint64_t> interrupted;
   std::atomic<uint64_t> faults;
 };
 
@@ -100,7 +101,7 @@ Round Xmedia() {
 }
 
 Round AscendCl() {
-  aclInit(nullptr);  // which fails the second time
+  aclInit(nullptr);  // This fails harmlessly the second time.
   Must(aclrtSetDevice(0));
   return [](Random& random) {
     std::array<float, 4> values{};
@@ -155,7 +156,7 @@ class Chaos {
  public:
   explicit Chaos(uint32_t seed) : random_(seed) {}
 
-  // The first and the last part have one daemon each, so that what it leaks adds up.
+  // The first and the last phase each keep one daemon running, so that its leaks add up.
   bool Run(Duration span) {
     Stir(span / 10, /*restarts=*/false);
     const Footprint before = Settle();
@@ -216,7 +217,7 @@ class Chaos {
       if (daemon_.Stop(SIGTERM) != 0) throw std::runtime_error("the daemon did not stop cleanly");
       ++upgrades_;
     } else {
-      // Jobs pile up in a paused one.
+      // Jobs pile up in a paused daemon.
       if (random_() % 2 == 0) daemon_.Pause();
       std::this_thread::sleep_for(1ms * (random_() % 50));
       if (daemon_.Stop(SIGKILL) != 128 + SIGKILL)
@@ -236,7 +237,7 @@ class Chaos {
     }
   }
 
-  // Sees each client go on, and then all leave.
+  // Checks that each client makes progress, ends them all, and returns the idle daemon's footprint.
   Footprint Settle() {
     for (size_t client = 0; client < kClients; ++client) {
       const uint64_t rounds = board_.rounds[client];

@@ -1,4 +1,4 @@
-// What an error's code becomes in gRPC and in HTTP.
+// Maps an error's code to its gRPC and HTTP statuses.
 #pragma once
 
 #include <grpc/status.h>

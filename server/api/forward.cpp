@@ -23,7 +23,7 @@ Operand ToOperand(Client& client, const v1::Tensor& tensor) {
   };
 }
 
-// Data that come with a request become a block, so that they are charged like any other.
+// Data that come with a request become a block, so that they are charged like any other operand.
 Operand TakeInput(Client& client, Task& task, v1::Tensor& tensor) {
   Operand operand = ToOperand(client, tensor);
   if (operand.block) return operand;

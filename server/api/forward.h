@@ -6,7 +6,7 @@
 
 namespace npud {
 
-// Works as Client::MakeJob(). It takes the data out of the request, and keeps nothing else of it.
+// Works as Client::MakeJob(). The job takes the request's data, and keeps no reference to the rest.
 std::shared_ptr<Job> MakeJob(Client& client, v1::ForwardRequest& request);
 
 }  // namespace npud

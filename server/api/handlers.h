@@ -1,4 +1,4 @@
-// What the messages mean, whichever front door they came through. All of these throw Error.
+// Handles the requests that several front ends share. All these functions throw Error.
 #pragma once
 
 #include "npud/v1/session.pb.h"
@@ -15,7 +15,7 @@ v1::session::ModelList ListModels(const ModelRepository& repository, const Ident
 
 v1::CreateTaskResponse CreateTask(Client& client, const v1::CreateTaskRequest& request);
 
-// The first call for a model takes a while.
+// The first call for a model is slow.
 v1::ListOperatorsResponse ListOperators(Client& client, const v1::ListOperatorsRequest& request);
 v1::ProfileResponse Profile(Client& client, const v1::ProfileRequest& request);
 v1::DumpResponse Dump(Client& client, const v1::DumpRequest& request);

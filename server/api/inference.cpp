@@ -74,7 +74,7 @@ size_t IndexOf(const std::vector<TensorInfo>& infos, const std::string& name,
               Printable(name), infos.empty() ? "none" : '"' + known + '"');
 }
 
-// Zero if it is absent.
+// Returns a parameter that must be a whole number, or zero if it is absent.
 uint64_t Number(const Parameters& parameters, const char* name) {
   const auto found = parameters.find(name);
   if (found == parameters.end()) return 0;
@@ -86,7 +86,7 @@ uint64_t Number(const Parameters& parameters, const char* name) {
               "the parameter \"{}\" must be a whole number, and not negative", name);
 }
 
-// To ignore these would give an answer other than the one asked for.
+// Refuses the unsupported parameters that would change the answer if they were ignored.
 void RefuseExtensions(const Parameters& parameters) {
   for (const char* name : {"shared_memory_region", "classification"}) {
     if (!parameters.empty() && parameters.contains(name))
@@ -126,7 +126,7 @@ std::string Packed(const inference::InferTensorContents& contents, DataType type
   }
 }
 
-// The inputs in the model's order. Those without contents take the raw ones in turn.
+// Returns the inputs in the model's order. An input without contents takes the next raw contents.
 std::vector<Operand> TakeInputs(inference::ModelInferRequest& request, const ModelInfo& model,
                                 Client& client) {
   std::vector<Operand> operands(model.inputs.size());

@@ -1,5 +1,4 @@
-// What the Open Inference Protocol's messages mean, over gRPC and HTTP alike. All of this throws
-// Error.
+// Implements the Open Inference Protocol for both gRPC and HTTP. All these functions throw Error.
 #pragma once
 
 #include "inference/inference.pb.h"
@@ -16,28 +15,28 @@ inference::ModelConfig ConfigOf(const inference::ModelMetadataResponse& metadata
 
 inference::RepositoryIndexResponse RepositoryIndex(Services& services, const CallerState& caller,
                                                    bool only_ready);
-// Names the uploaded file or, without one, reloads the models folder. Blocks.
+// Serves the uploaded file under the model's name, or else reloads the models folder. This blocks.
 void RepositoryModelLoad(Services& services, CallerState& caller,
                          const inference::RepositoryModelLoadRequest& request);
 
 // Throws for a name that the protocol, or npud, does not have.
 DataType ParseDatatype(std::string_view name);
 
-// One inference request, from its check to its response.
+// Carries one inference request from its checks to its response.
 class Inference {
  public:
-  // Takes the request's data.
+  // Checks the request, and moves its data into a new job.
   Inference(Services& services, CallerState& caller, inference::ModelInferRequest& request);
 
-  // Ready for a `done` and the scheduler.
+  // Returns the job, for the caller to give a `done` and submit to the scheduler.
   const std::shared_ptr<Job>& job() const { return job_; }
-  // Call it once.
+  // Builds the response from the job's results. Call it only once.
   inference::ModelInferResponse Respond(std::vector<Tensor> results);
 
  private:
   const CallerState::OpenRequest counted_;
   const std::shared_ptr<Client> client_;
-  std::vector<size_t> wanted_;  // outputs, in the order asked for
+  std::vector<size_t> wanted_;  // These are the outputs' indices, in the order asked for.
   inference::ModelInferResponse response_;
   std::shared_ptr<Job> job_;
 };

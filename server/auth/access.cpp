@@ -18,7 +18,7 @@ std::shared_ptr<const Identity> Access::Identify(const Peer& peer) {
 
 void Access::Replace(std::vector<AccessRule> rules) {
   const Lock lock(mutex_);
-  // What clients hold is counted by the Quota object, so one for the same holder must carry on.
+  // A Quota object counts what its clients hold, so a holder keeps its object across a reload.
   for (AccessRule& rule : rules) {
     const auto old = std::ranges::find_if(rules_, [&](const AccessRule& each) {
       return rule.quota && each.quota && each.quota->holder == rule.quota->holder;

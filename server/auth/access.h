@@ -15,8 +15,8 @@ struct Peer {
   std::string listener;
   uint32_t uid = Identity::kNoUser;
   std::set<uint32_t> groups;
-  std::string name;    // that a network caller has proved, if any
-  bool probe = false;  // on a health listener
+  std::string name;    // This is the name that a network caller has proved, if any.
+  bool probe = false;  // This is set if the peer connected to a health listener.
 
   bool local() const { return uid != Identity::kNoUser; }
 
@@ -27,7 +27,7 @@ struct Peer {
 };
 
 struct AccessRule {
-  // It applies to peers that match all of these that are set.
+  // A rule applies to a peer that matches each of these four fields that is set.
   std::optional<uint32_t> uid;
   std::optional<uint32_t> gid;
   std::optional<std::string> listener;
@@ -41,22 +41,22 @@ struct AccessRule {
   std::shared_ptr<Quota> quota;
 };
 
-// Thread-safe.
+// Holds the access rules, and the identity that they give each peer. This class is thread-safe.
 class Access {
  public:
   explicit Access(std::vector<AccessRule> rules) : rules_(std::move(rules)) {}
 
-  // Each right comes from the first matching rule that has it. Every matching quota applies. Unless
-  // a rule says otherwise, a caller with a name may not upload, and only root and the daemon's user
-  // monitor.
+  // Returns the peer's identity. Each right comes from the first matching rule that sets it, and
+  // every matching quota applies. By default, a network caller with a name may not upload, and only
+  // root and the daemon's user may monitor.
   std::shared_ptr<const Identity> Identify(const Peer& peer);
 
-  // Identities that are in use get their new rights, and the new sizes of their quotas. A quota
-  // that they did not have binds only later ones.
+  // Replaces the rules. Identities in use get their new rights, and the new sizes of their quotas.
+  // A newly added quota binds only the identities that Identify() returns from then on.
   void Replace(std::vector<AccessRule> rules);
 
  private:
-  // `identity` may have been made by earlier rules.
+  // Returns `identity` with the current rules' rights and quotas in place of any earlier ones.
   std::shared_ptr<const Identity> Apply(const Peer& peer, Identity identity) const
       NPUD_REQUIRES(mutex_);
 

@@ -69,7 +69,7 @@ CallerState::OpenRequest CallerState::CountInference() {
   const uint32_t limit = kInferencesPerQueuePlace * runtime_.scheduler().load(0).depth;
   OpenRequest request{shared_from_this(), CountGuard(inferences_)};
   if (request.count.rank() <= limit) return request;
-  // Load balancers try this code again elsewhere.
+  // Load balancers retry kUnavailable on another server.
   throw Error(Code::kUnavailable,
               "the queue is full: {} has {} requests open, which is {} times queue-depth",
               identity_->name, limit, kInferencesPerQueuePlace);
@@ -86,8 +86,8 @@ std::shared_ptr<CallerState> CallerRegistry::Of(const Peer& peer) {
 }
 
 void CallerRegistry::Regroup() {
-  std::map<Peer, std::shared_ptr<CallerState>>
-      before;  // ending one takes time, so not under the lock
+  // Destroying a CallerState is slow, so this map outlives the lock.
+  std::map<Peer, std::shared_ptr<CallerState>> before;
   const Lock lock(mutex_);
   before.swap(callers_);
   for (const auto& [peer, caller] : before) {

@@ -1,4 +1,4 @@
-// What the gRPC and HTTP callers of one identity share, however many connections they use.
+// Holds what the gRPC and HTTP callers of one identity share, however many connections they use.
 #pragma once
 
 #include <map>
@@ -8,7 +8,7 @@
 
 namespace npud {
 
-// Thread-safe.
+// Holds one identity's clients, and counts its open requests. This class is thread-safe.
 class CallerState : public std::enable_shared_from_this<CallerState> {
  public:
   // Counts one request against its identity's limit for as long as it lives.
@@ -22,9 +22,9 @@ class CallerState : public std::enable_shared_from_this<CallerState> {
 
   const std::shared_ptr<const Identity>& identity() const { return identity_; }
 
-  // The client of callers that have none of their own.
+  // Returns the client for all callers that have not attached one of their own.
   std::shared_ptr<Client> SharedClient();
-  // Releases what those callers have not used since the previous call.
+  // Releases the shared client's resources that have not been used since the previous call.
   void ReleaseUnused();
 
   // Starts a client, and returns the token that finds it until Detach() closes it.
@@ -47,14 +47,14 @@ class CallerState : public std::enable_shared_from_this<CallerState> {
   std::shared_ptr<Client> shared_ NPUD_GUARDED_BY(mutex_);
 };
 
-// Thread-safe.
+// Maps each peer to its CallerState. This class is thread-safe.
 class CallerRegistry {
  public:
   CallerRegistry(Runtime& runtime, Access& access) : runtime_(runtime), access_(access) {}
 
-  // Peers with the same name and the same rights are one guest.
+  // Returns the peer's state. Peers with the same name, rights and quotas share one.
   std::shared_ptr<CallerState> Of(const Peer& peer);
-  // After the rules have changed. A peer whose guest no longer has its rights gets another.
+  // Call this after the rules change. A peer whose state no longer fits its rights gets a new one.
   void Regroup();
   void ReleaseUnused();
 

@@ -61,7 +61,7 @@ std::shared_ptr<X509_STORE> ReadAuthority(const fs::path& path) {
   return store;
 }
 
-// The common name of a chain's first certificate.
+// Verifies a PEM chain, and returns its first certificate's common name. Throws kUnauthenticated.
 std::string Verify(std::string_view chain, X509_STORE& authority) {
   const std::vector<tls::Certificate> certificates = tls::ParseCertificates(chain);
   if (certificates.empty())
@@ -74,7 +74,7 @@ std::string Verify(std::string_view chain, X509_STORE& authority) {
                       reinterpret_cast<STACK_OF(X509)*>(others.get()));
   X509_STORE_CTX_set_purpose(check.get(), X509_PURPOSE_SSL_CLIENT);
   const bool valid = X509_verify_cert(check.get()) == 1;
-  ERR_clear_error();  // the thread's next TLS call would take it for its own
+  ERR_clear_error();  // Otherwise the thread's next TLS call would report this error.
   if (!valid) {
     throw Error(Code::kUnauthenticated, "the client certificate is refused: {}",
                 X509_verify_cert_error_string(X509_STORE_CTX_get_error(check.get())));

@@ -1,5 +1,5 @@
-// The daemon's own certificate, and the tokens and certificates by which network callers prove who
-// they are.
+// Holds the daemon's own certificate, and checks the tokens and certificates by which network
+// callers prove who they are.
 #pragma once
 
 #include <filesystem>
@@ -13,7 +13,7 @@ struct x509_store_st;
 
 namespace npud {
 
-// Each may be empty.
+// A path is empty if its setting was not given.
 struct CredentialFiles {
   std::filesystem::path certificate;
   std::filesystem::path key;
@@ -21,16 +21,16 @@ struct CredentialFiles {
   std::filesystem::path client_ca;
 };
 
-// Thread-safe.
+// Authenticates network callers for the gRPC and HTTP front ends. This class is thread-safe.
 class Credentials {
  public:
-  // Throws an Error that names the file, and none of its secrets.
+  // Reads the files. If one is bad, throws an Error that names it and quotes none of its secrets.
   explicit Credentials(CredentialFiles files);
 
-  // Reads the tokens and the clients' authority again. If that throws, the old ones stay.
+  // Reads the tokens and the client CA again. If that throws, the old ones stay in force.
   void Reload();
 
-  // In PEM; empty without TLS.
+  // These return the daemon's certificate and key in PEM form, or empty strings without TLS.
   const std::string& certificate() const { return certificate_; }
   const std::string& key() const { return key_; }
 
@@ -38,8 +38,9 @@ class Credentials {
   bool takes_certificates() const { return !files_.client_ca.empty(); }
   bool required() const { return takes_certificates() || !files_.tokens.empty(); }
 
-  // The caller's name, or "" if none is required. `authorization` is the header; `chain` is the PEM
-  // that the caller presented in the handshake, unverified. Throws kUnauthenticated with the cause.
+  // Returns the caller's name, or "" if no credentials are required. `authorization` is the value
+  // of that header, and `chain` is the unverified PEM chain that the caller presented in the
+  // handshake. Throws kUnauthenticated with the cause.
   std::string Authenticate(std::string_view authorization, std::string_view chain);
 
  private:
@@ -56,10 +57,11 @@ class Credentials {
   std::string key_;
 
   mutable Mutex mutex_;
-  // By the token's hash, so that the time of a search tells nothing of it.
+  // Names are keyed by the token's hash, so that the timing of a lookup reveals nothing of a token.
   std::map<std::string, std::string> names_ NPUD_GUARDED_BY(mutex_);
   std::shared_ptr<x509_store_st> authority_ NPUD_GUARDED_BY(mutex_);
-  std::map<std::string, Verified, std::less<>> verified_ NPUD_GUARDED_BY(mutex_);  // by chain
+  // This caches recent successful verifications by their PEM chain.
+  std::map<std::string, Verified, std::less<>> verified_ NPUD_GUARDED_BY(mutex_);
 };
 
 }  // namespace npud

@@ -13,7 +13,7 @@
 namespace npud {
 namespace {
 
-// Returns the family.
+// Reads the address and port of one end of a socket, and returns its address family.
 uint8_t ReadEnd(decltype(getsockname)* get, int socket, void* address, uint16_t& port) {
   union {
     sockaddr any;

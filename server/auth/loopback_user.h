@@ -1,4 +1,4 @@
-// Who is at the other end of a TCP connection within this machine.
+// Finds the user at the other end of a TCP connection within this machine.
 #pragma once
 
 #include <cstdint>
@@ -6,7 +6,7 @@
 
 namespace npud {
 
-// Nothing if that end is elsewhere or closed, or if the kernel will not say.
+// Returns the peer's uid, or nothing if the peer is remote or closed, or the kernel will not say.
 std::optional<uint32_t> LoopbackUser(int socket);
 
 }  // namespace npud

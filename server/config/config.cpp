@@ -35,7 +35,7 @@ struct Setting {
   }
 };
 
-// Each is both a flag and a key.
+// Returns the settings. Each is both a command-line flag and a key of the configuration file.
 std::vector<Setting<Config>> Settings() {
   using Value = const std::string&;
   constexpr uint32_t kMaxDepth = 65536;
@@ -225,7 +225,7 @@ toml::table ParseToml(const std::string& path) try {
            Printable(error.description()));
 }
 
-// The file's own keys override those of the one that it includes, and its rules come first.
+// Applies a file. Its own keys override those of a file that it includes, and its rules come first.
 void ApplyFile(const std::string& path, Config& config, bool included = false) {
   const toml::table table = ParseToml(path);
   if (const toml::node* rules = table.get("rule")) ReadRules(*rules, config);
@@ -276,7 +276,7 @@ void CompleteLimits(Limits& limits) {
   unless_set(limits.pool_size, usual.pool_size, UsableMemory() / 2);
   unless_set(limits.client_memory, UINT64_MAX, ShareOf(limits.pool_size));
   unless_set(limits.job_memory, usual.job_memory, UsableMemory() / 4);
-  // A block takes a descriptor, a client with its connections five, and a model two or three.
+  // A block takes one descriptor, a client with its connections five, and a model two or three.
   rlimit descriptors{};
   getrlimit(RLIMIT_NOFILE, &descriptors);
   unless_set(limits.blocks, usual.blocks, descriptors.rlim_max / 2);

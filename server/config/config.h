@@ -1,4 +1,4 @@
-// The daemon's settings, from its command line and a TOML file.
+// Reads the daemon's settings from its command line and a TOML file.
 #pragma once
 
 #include <filesystem>
@@ -18,7 +18,7 @@ namespace npud {
 struct Config {
   using Values = std::map<std::string, std::vector<std::string>>;
 
-  std::vector<std::string> listen;  // empty for the default
+  std::vector<std::string> listen;  // If this is empty, the daemon uses a private socket.
   std::vector<std::string> http;
   std::vector<std::string> health;
   std::optional<uint32_t> socket_group;
@@ -29,29 +29,30 @@ struct Config {
   std::chrono::seconds drain_limit{10};
   std::filesystem::path models;
   std::vector<DeviceSpec> devices;
-  // Those that depend on the machine are zero until the defaults are filled in.
+  // The limits that depend on the machine are zero until ReadConfig() fills in their defaults.
   Limits limits{
       .pool_size = 0, .clients = 0, .blocks = 0, .models = 0, .client_memory = 0, .job_memory = 0};
   std::filesystem::path state_dir;
-  std::filesystem::path onnxruntime;  // empty for the installed one
+  std::filesystem::path onnxruntime;  // If this is empty, the installed library is used.
   std::string log_level;
   std::vector<AccessRule> rules;
   std::vector<std::string> command;
   bool only_check = false;
-  Values given;  // as typed, by key
+  Values given;  // This holds each setting's values as they were typed.
 
   std::vector<std::string>& addresses(Purpose purpose) {
     return purpose == Purpose::kClients ? listen : purpose == Purpose::kHttp ? http : health;
   }
 
-  // How long a caller may take over one request or response.
+  // Returns how long a caller may take to send one request, or to receive one response.
   std::chrono::seconds TimeToSend(bool is_upload) const {
     return request_timeout * (is_upload ? 10 : 1);
   }
 };
 
-// Flags override the file's keys, and defaults fill in the rest. Throws an Error that names the
-// flag, or the file and line. Returns nothing once it has printed the help or the version.
+// Returns the configuration, or nothing once it has printed the help or the version. Flags override
+// the file's keys, and defaults fill in the rest. Throws an Error that names the flag, or the file
+// and line.
 std::optional<Config> ReadConfig(const std::vector<std::string>& arguments,
                                  const std::vector<InheritedSocket>& inherited = {});
 

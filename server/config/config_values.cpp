@@ -32,7 +32,7 @@ std::optional<uint32_t> AsNumber(std::string_view text) {
 
 using Options = std::map<std::string, std::string>;
 
-// Parts the text at its commas, but not at those within braces, since a value may be JSON.
+// Splits the text at its commas, but not at those within braces, since a value may be JSON.
 std::vector<std::string> SplitAtCommas(const std::string& text) {
   std::vector<std::string> parts(1);
   int depth = 0;
@@ -47,7 +47,7 @@ std::vector<std::string> SplitAtCommas(const std::string& text) {
   return parts;
 }
 
-// Takes the options that it knows.
+// Parses a device's kind, and removes from `options` those that this kind accepts.
 DeviceSpec ParseKind(const std::string& kind, Options& options) {
   constexpr uint32_t kMaxCores = 1024;
   constexpr uint32_t kMaxJobs = 64;
@@ -104,7 +104,7 @@ uint64_t ParseSize(const std::string& text) {
     CLI::AsSizeValue(/*kb_is_1000=*/false)(bytes);
     size = std::stoull(bytes);
   } catch (const CLI::ValidationError&) {
-    // Refused below, in our own words.
+    // The range check below refuses the text with a clearer message.
   }
   if (size < PageSize() || size > kMax) {
     throw Expected(text, "a size from {}K to 16T: write a whole number and a unit, like \"512M\"",

@@ -1,5 +1,4 @@
-// The values of settings, as people type them. Each of these throws an Error that says what to
-// write.
+// Parses the values of settings. On bad text, each parser throws an Error that says what to write.
 #pragma once
 
 #include <string>
@@ -8,7 +7,7 @@
 
 namespace npud {
 
-uint32_t ParseNumber(const std::string& text, uint32_t maximum);  // from 1
+uint32_t ParseNumber(const std::string& text, uint32_t maximum);  // The minimum is 1.
 uint64_t ParseSize(const std::string& text);
 std::chrono::seconds ParseSeconds(const std::string& text, uint32_t least);
 bool ParseBool(const std::string& text);

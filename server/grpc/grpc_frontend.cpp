@@ -13,7 +13,7 @@
 namespace npud {
 namespace {
 
-// Turns away strangers before gRPC takes in a message of theirs, for its reflection service too.
+// Refuses unauthenticated callers before gRPC reads their messages, even for server reflection.
 class AuthProcessor : public grpc::AuthMetadataProcessor {
  public:
   explicit AuthProcessor(Credentials& credentials) : credentials_(credentials) {}
@@ -52,8 +52,8 @@ class GrpcFrontend::Server {
   Server(Services& services, const Peer& peer, StallWatch& stalls)
       : handler_(services, peer, stalls) {
     constexpr int kMaxThreads = 8192;
-    constexpr int kSpareThreads =
-        3;  // starting one costs more than a call, but many take turns cold
+    // Starting a thread costs more than a call, but many spare ones take turns with cold caches.
+    constexpr int kSpareThreads = 3;
     constexpr uint64_t kSpareMemory = uint64_t{1} << 30U;
     constexpr uint64_t kLargestProbe = 4096;
     const uint64_t largest = peer.probe ? kLargestProbe : services.config.max_request_size;
@@ -103,7 +103,7 @@ class GrpcFrontend::Server {
 
 GrpcFrontend::GrpcFrontend(Services& services)
     : services_(services), stalls_(std::make_unique<StallWatch>()) {
-  // Any stranger could fill the log with failed handshakes.
+  // Any unauthenticated peer could fill the log with failed handshakes.
   gpr_set_log_function(
       [](gpr_log_func_args* entry) { spdlog::debug("gRPC: {}", Printable(entry->message)); });
   // Debian's Abseil checks every lock for cycles, as a debug build does.

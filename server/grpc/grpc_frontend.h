@@ -1,4 +1,4 @@
-// The front door for gRPC clients.
+// Declares the front end for gRPC clients.
 #pragma once
 
 #include "server/services.h"
@@ -7,15 +7,16 @@ namespace npud {
 
 class StallWatch;
 
-// gRPC tells a handler nothing of a Unix socket's credentials, or of the listener. So each distinct
-// peer gets a gRPC server of its own, which knows that much. Thread-safe.
+// Serves gRPC on connections that the daemon has accepted. gRPC tells a handler neither the
+// listener nor a Unix socket's credentials, so each distinct peer gets a gRPC server of its own,
+// which knows both. This class is thread-safe.
 class GrpcFrontend {
  public:
   explicit GrpcFrontend(Services& services);
   // Cancels all calls, and waits for them.
   ~GrpcFrontend();
 
-  // Serves HTTP/2 on a connected socket: a network one, with the configured TLS and credentials.
+  // Serves HTTP/2 on a connected socket. Network peers get the configured TLS and authentication.
   void Adopt(Descriptor socket, const Peer& peer);
 
  private:

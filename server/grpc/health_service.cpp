@@ -1,4 +1,4 @@
-// The gRPC service of health.proto.
+// Implements the gRPC service of health.proto.
 
 #include "health/health.grpc.pb.h"
 #include "server/grpc/rpc.h"

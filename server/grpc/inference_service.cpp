@@ -1,4 +1,4 @@
-// The gRPC service of inference.proto, which is the Open Inference Protocol.
+// Implements the gRPC service of inference.proto, which is the Open Inference Protocol.
 
 #include "inference/inference.grpc.pb.h"
 #include "server/api/inference.h"

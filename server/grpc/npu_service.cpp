@@ -1,4 +1,4 @@
-// The gRPC service of npu.proto.
+// Implements the gRPC service of npu.proto.
 
 #include "npud/v1/npu.grpc.pb.h"
 #include "server/api/forward.h"
@@ -60,7 +60,7 @@ class NpuService final : public RpcService<v1::Npu::StreamedService> {
     const auto future = client->Find<JobFuture>(job);
     v1::QueryResponse response;
     if (!(request.wait() ? rpc.Await(*future) : future->WaitFor({}))) return response;
-    client->Release(job);  // of two calls for one job, this stops the second
+    client->Release(job);  // If two calls query one job, this throws in the second.
     response.set_finished(true);
     AddTensors(future->Collect(), *response.mutable_outputs());
     return response;

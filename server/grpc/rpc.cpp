@@ -9,7 +9,7 @@
 namespace npud {
 namespace {
 
-// How often a waiting call looks whether its caller has left.
+// A call that waits for a job checks this often whether its caller has left.
 constexpr Duration kLookInterval = std::chrono::milliseconds(10);
 
 std::string_view View(const grpc::string_ref& text) { return {text.data(), text.size()}; }

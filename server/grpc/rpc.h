@@ -1,7 +1,8 @@
-// What all our gRPC methods have in common: who calls, how errors leave, and the limits on a call.
+// Holds what all gRPC methods share: authentication, error statuses, and the limits on a call.
 //
-// They use gRPC's synchronous API, a thread for each call. In gRPC 1.51 the callback API's threads
-// nap for 100 ms after each idle second, which would delay one in ten occasional calls.
+// The methods use gRPC's synchronous API, with a thread for each call. In gRPC 1.51 the callback
+// API's threads sleep for 100 ms after each idle second, which would delay one in ten occasional
+// calls.
 #pragma once
 
 #include <grpcpp/impl/service_type.h>
@@ -19,7 +20,7 @@ class StallWatch {
  public:
   StallWatch();
 
-  // Watches the call while the result lives. Thread-safe.
+  // Cancels the call if the result is still alive after `limit`. Any thread may call this.
   using Watching = Cleanup;
   Watching Watch(grpc::ServerContext& context, std::chrono::seconds limit);
 
@@ -36,23 +37,23 @@ class StallWatch {
   std::jthread thread_;
 };
 
-// The name that a network caller has proved, as Credentials::Authenticate() gives it.
+// Returns the name that a network caller has proved, or throws as Credentials::Authenticate() does.
 std::string Authenticate(Credentials& credentials,
                          const std::multimap<grpc::string_ref, grpc::string_ref>& metadata,
                          const grpc::AuthContext* context);
 grpc::Status ToStatus(const std::exception& exception);
 
-// A call whose caller is known.
+// Describes one gRPC call whose caller has been identified.
 struct Rpc {
   Services& services;
   CallerState& caller;
   grpc::ServerContext& context;
 
-  // That of the call's npud-token, or else the identity's shared one.
+  // Returns the client that the call's npud-token names, or else the identity's shared client.
   std::shared_ptr<Client> client() const;
-  // Whether the job finished before the caller left.
+  // Blocks until the job finishes or the caller leaves, and returns whether the job finished.
   bool Await(const JobFuture& future) const;
-  // Runs a job within the call's deadline. Throws its error.
+  // Runs a job within the call's deadline and returns its results, or throws the job's error.
   std::vector<Tensor> Run(const std::shared_ptr<Job>& job) const;
 };
 
@@ -75,8 +76,7 @@ class RpcHandler {
       Request request;
       if (const auto watching = Watch(rpc, is_upload); !stream.Read(&request)) throw Unread();
       const Response response = serve(rpc, request);
-      // A small response leaves with the status, in one packet. A large one may wait for the
-      // caller.
+      // A small response leaves in one packet with the status. A large one can stall on the caller.
       constexpr size_t kSmall = 32U << 10U;
       if (response.ByteSizeLong() < kSmall) {
         stream.Write(response, grpc::WriteOptions().set_last_message());
@@ -107,7 +107,7 @@ class RpcService : public Generated {
 };
 
 // These macros override one method of an RpcService, and are followed by its body, which may throw.
-// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types.
+// NOLINTBEGIN(bugprone-macro-parentheses): The arguments are types.
 #define NPUD_UNARY_RPC(Name, Request, Response, ...)                                           \
   grpc::Status Streamed##Name(grpc::ServerContext* context,                                    \
                               grpc::ServerUnaryStreamer<Request, Response>* stream) override { \

@@ -1,4 +1,4 @@
-// The stream of a client library on another machine.
+// Implements the gRPC stream that carries the session of a client library on another machine.
 
 #include "npud/v1/session.grpc.pb.h"
 #include "server/grpc/rpc.h"
@@ -13,8 +13,9 @@ using v1::session::Response;
 using Reply = SessionReply;
 using Stream = grpc::ServerReaderWriter<Response, Request>;
 
-// The call's thread reads. It writes too, but only to a caller that is sure to be reading: were it
-// held up by one that is busy sending, both would wait for ever. A second thread writes the rest.
+// Connects a Session to a gRPC stream. The call's thread reads requests. It also writes replies,
+// but only when the caller is sure to be reading, because blocking on a caller that is busy sending
+// would deadlock both. A second thread writes all other replies.
 class SessionStream {
  public:
   SessionStream(const Rpc& rpc, Stream& stream)
@@ -30,7 +31,7 @@ class SessionStream {
     session_->Close("its stream ended");
     const Lock lock(mutex_);
     outgoing_.clear();
-    if (flushing_) context_.TryCancel();  // the writer may be waiting for the caller
+    if (flushing_) context_.TryCancel();  // The writer thread may be blocked on the caller.
   }
 
   void KeepReading() {
@@ -45,7 +46,7 @@ class SessionStream {
   }
 
  private:
-  // The session whose replies this thread is about to write itself.
+  // This points to the stream whose replies the current thread is about to write itself, if any.
   static inline thread_local const SessionStream* will_flush = nullptr;
 
   void Queue(Reply reply) {
@@ -61,7 +62,7 @@ class SessionStream {
       if (AwaitReplies(stop)) {
         Flush();
       } else if (context_.IsCancelled()) {
-        session_->Abandon();  // the reader may be inside a job that never ends
+        session_->Abandon();  // The reading thread may be inside a job that never ends.
       }
     }
   }

@@ -17,7 +17,7 @@ using simdjson::dom::element;
 using simdjson::dom::object;
 using Parameters = google::protobuf::Map<std::string, inference::InferParameter>;
 
-// Parsing takes up to 14 times as much memory.
+// JSON is limited because parsing it takes up to 14 times its size in memory.
 constexpr size_t kMaxJsonBytes = 32U << 20U;
 
 // The parser must outlive the result.
@@ -94,12 +94,12 @@ void ReadData(array data, DataType type, inference::InferTensorContents& to,
     case DataType::kUint64:  return ReadData<uint64_t>(data, *to.mutable_uint64_contents(), what);
     case DataType::kFloat32: return ReadData<double>(data, *to.mutable_fp32_contents(), what);
     case DataType::kFloat64: return ReadData<double>(data, *to.mutable_fp64_contents(), what);
-    default:                 return;  // refused later, as over gRPC
+    default:                 return;  // Inference refuses the other types, as it does over gRPC.
       // clang-format on
   }
 }
 
-// Takes the input's bytes from the front of `binary`, if it has any.
+// Adds an input to the request. If its data are binary, takes them from the front of `binary`.
 void ReadInput(object json, std::string_view& binary, inference::ModelInferRequest& request) {
   auto& input = *request.add_inputs();
   input.set_name(StringAt(json, "name"));
@@ -135,7 +135,7 @@ void WriteData(const std::string& bytes, std::string& json) {
       std::array<char, 32> text{};
       json.append(text.data(),
                   fmt::format_to(text.data(), FMT_COMPILE("{}"), static_cast<Shown>(value)));
-    } else {  // as Python, JavaScript and Triton write them
+    } else {  // These are the spellings of Python, JavaScript and Triton.
       json += std::isnan(value) ? "NaN" : &"-Infinity"[value > 0 ? 1 : 0];
     }
   }

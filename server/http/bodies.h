@@ -1,5 +1,5 @@
-// Between the bodies of HTTP requests and responses, in JSON or the binary form, and the messages
-// of inference.proto. All of this throws Error.
+// Converts between HTTP bodies, in JSON or the binary form, and the messages of inference.proto.
+// All these functions throw Error.
 #pragma once
 
 #include <set>
@@ -9,13 +9,13 @@
 
 namespace npud {
 
-// These take the body.
+// These two consume the request's body.
 inference::ModelInferRequest ParseInferRequest(HttpRequest& request);
 inference::RepositoryModelLoadRequest ParseLoadRequest(std::string body);
 
 bool AsksOnlyForReady(const std::string& body);
 
-// Which outputs a request wants in the binary form.
+// Records which outputs a request wants in the binary form.
 class BinaryOutputs {
  public:
   explicit BinaryOutputs(const inference::ModelInferRequest& request);

@@ -41,7 +41,7 @@ constexpr size_t kReadBytes = 256U << 10U;
 constexpr seconds kIdleLimit(120);
 constexpr seconds kHeaderLimit(10);
 
-// A request that is answered without being read to its end, and so is the connection's last.
+// This is thrown to answer a request without reading it to its end, which ends the connection.
 struct RejectedRequest {
   HttpResponse response;
 };
@@ -62,8 +62,9 @@ std::vector<std::string> PartsOf(std::string_view target) {
   return parts;
 }
 
-// A page can make a browser send to any address, but not without saying so. And one whose own name
-// has been pointed at this machine still has that name in Host. Only our own page may watch.
+// Throws kForbidden for a request that a web page made, unless npud's own page is monitoring. A
+// page can make a browser send to any address, but the browser's headers then say so. A page whose
+// own name has been pointed at this machine (DNS rebinding) still has that name in Host.
 void RefuseWebPages(const http::request_header<>& header, const HttpRequest& request,
                     bool trusts_anyone) {
   const std::string_view site = header["Sec-Fetch-Site"];
@@ -120,7 +121,7 @@ struct HttpFrontend::Shared {
       SSL_CTX_set_session_id_context(tls->native_handle(),
                                      reinterpret_cast<const unsigned char*>("npud"), 4);
     }
-    // Short jobs run on these threads, so there must be more than can be running.
+    // Short jobs run on these threads, so they must outnumber the jobs that can run at once.
     size_t count = 2;
     for (const auto& device : services.runtime.devices())
       count += kPriorities.size() * device->info().cores;
@@ -136,7 +137,7 @@ struct HttpFrontend::Shared {
   std::vector<std::jthread> threads;
 };
 
-// Everything here runs on the connection's strand.
+// Serves one HTTP connection. All its work runs on the connection's strand.
 class HttpFrontend::Connection : public std::enable_shared_from_this<Connection> {
  public:
   Connection(Shared& frontend, Descriptor socket, Peer peer)
@@ -157,7 +158,7 @@ class HttpFrontend::Connection : public std::enable_shared_from_this<Connection>
   }
 
  private:
-  // It ends by throwing if the connection fails.
+  // Serves requests until the connection ends. Throws if the connection fails.
   awaitable<void> Serve() {
     Allow(kHeaderLimit);
     Watch();
@@ -166,7 +167,7 @@ class HttpFrontend::Connection : public std::enable_shared_from_this<Connection>
       if (buffer_.size() == 0 && !co_await ReadMore(kMaxHeaderBytes)) co_return;
       Parser parser;
       HttpResponse response;
-      keep_alive = false;  // NOLINT(clang-analyzer-deadcode.DeadStores): unless Receive() throws
+      keep_alive = false;  // NOLINT(clang-analyzer-deadcode.DeadStores): It is read after a throw.
       try {
         HttpRequest request = co_await Receive(parser);
         keep_alive = parser.keep_alive();
@@ -180,14 +181,13 @@ class HttpFrontend::Connection : public std::enable_shared_from_this<Connection>
       co_await Write(HeaderOf(response, keep_alive), std::move(response.body));
       Allow(keep_alive ? kIdleLimit : seconds(2));
     }
-    // To close with input unread would reset the connection, and the caller might lose the
-    // response.
+    // Closing with input unread would reset the connection, and the caller might lose the response.
     socket_.shutdown(tcp::socket::shutdown_send);
     for (;;) co_await socket_.async_read_some(buffer_.prepare(kMaxHeaderBytes), use_awaitable);
   }
 
   awaitable<void> Handshake() {
-    // NOLINTNEXTLINE(clang-analyzer-core.*): it does not know how a coroutine starts
+    // NOLINTNEXTLINE(clang-analyzer-core.*): The analyzer does not know how a coroutine starts.
     co_await tls_->async_handshake(asio::ssl::stream_base::server, use_awaitable);
     if (const X509* own = SSL_get0_peer_certificate(tls_->native_handle()))
       chain_ = tls::ToPem(*own);
@@ -221,7 +221,7 @@ class HttpFrontend::Connection : public std::enable_shared_from_this<Connection>
     co_return request;
   }
 
-  // All that the header alone decides.
+  // Makes every check that needs only the header, and returns the request without its body.
   HttpRequest Admit(const http::request_header<>& header) {
     Services& services = frontend_.services;
     HttpRequest request{header.method() == http::verb::post, PartsOf(header.target()),
@@ -241,7 +241,7 @@ class HttpFrontend::Connection : public std::enable_shared_from_this<Connection>
     return request;
   }
 
-  // Without credentials, a caller on this machine watches as its user.
+  // Returns the peer to monitor as. A caller on this machine without credentials is its Unix user.
   Peer Viewer() {
     Peer viewer = peer_;
     if (viewer.name.empty())
@@ -249,7 +249,7 @@ class HttpFrontend::Connection : public std::enable_shared_from_this<Connection>
     return viewer;
   }
 
-  // Takes the parser one step further.
+  // Gives the parser the buffered bytes, and reads up to `read_bytes` more if it needs them.
   awaitable<void> Feed(Parser& parser, size_t read_bytes) {
     error_code error = http::error::need_more;
     if (buffer_.size() > 0) buffer_.consume(parser.put(buffer_.data(), error));
@@ -293,7 +293,7 @@ class HttpFrontend::Connection : public std::enable_shared_from_this<Connection>
     co_return std::exchange(answer_, {})();
   }
 
-  // False if the time ran out, or the caller has no more to send.
+  // Returns false if the time ran out, or the caller has no more to send.
   awaitable<bool> ReadMore(size_t maximum) {
     error_code error;
     auto token = asio::redirect_error(use_awaitable, error);
@@ -307,7 +307,8 @@ class HttpFrontend::Connection : public std::enable_shared_from_this<Connection>
   }
 
   awaitable<void> Write(std::string header, std::string body) {
-    if (body.size() < kMaxHeaderBytes) header += std::exchange(body, {});  // one packet, in TLS too
+    // A small body joins the header, so that both leave in one packet, even with TLS.
+    if (body.size() < kMaxHeaderBytes) header += std::exchange(body, {});
     const std::array parts = {asio::buffer(header), asio::buffer(body)};
     if (tls_) {
       co_await asio::async_write(*tls_, parts, use_awaitable);
@@ -316,7 +317,7 @@ class HttpFrontend::Connection : public std::enable_shared_from_this<Connection>
     }
   }
 
-  // Gives what follows this long. Setting a timer for each step would cost more than a short job.
+  // Sets the deadline that Watch() enforces. A timer per step would cost more than a short job.
   void Allow(seconds limit) { end_ = Clock::now() + (allowed_ = limit); }
 
   void Watch() {

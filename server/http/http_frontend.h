@@ -1,11 +1,11 @@
-// The front door for HTTP/1.1 clients.
+// Declares the front end for HTTP/1.1 clients.
 #pragma once
 
 #include "server/services.h"
 
 namespace npud {
 
-// Has threads of its own. Thread-safe.
+// Serves HTTP connections on threads of its own. This class is thread-safe.
 class HttpFrontend {
  public:
   explicit HttpFrontend(Services& services);

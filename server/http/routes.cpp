@@ -70,7 +70,7 @@ Json ToJson(const inference::RepositoryIndexResponse& index) {
   return list;
 }
 
-// A path, with the name and the version of any model in it taken out.
+// Splits a path into a pattern to match on, and the name and version of any model in it.
 struct Route {
   explicit Route(std::vector<std::string> parts) {
     const auto take = [&](size_t index) { return std::exchange(parts[index], "*"); };
@@ -107,7 +107,7 @@ std::shared_ptr<Job> Infer(Services& services, HttpRequest& request, const Route
   try {
     services.runtime.scheduler().RunOrSubmit(job);
   } catch (const Error&) {
-    job->done = nullptr;  // it holds the job
+    job->done = nullptr;  // The callback owns the job, so leaving it set would leak both.
     throw;
   }
   return job;
@@ -202,7 +202,7 @@ std::shared_ptr<Job> RouteHttp(Services& services, HttpRequest request, const An
   if (request.post && route.pattern == "/v2/repository/models/*/load") {
     AnswerSlowly(services, std::move(request), route, answered, LoadModel);
   } else if (request.watches() && route.pattern == "/trace.json") {
-    // One at a time, or any caller could occupy all the threads that load models.
+    // Only one trace is made at a time, or a caller could occupy all the threads that load models.
     if (services.tracing.exchange(true))
       throw Error(Code::kLimit, "another trace is being made; try again");
     AnswerSlowly(services, std::move(request), route, answered, Trace);

@@ -1,4 +1,4 @@
-// The HTTP routes, apart from sockets: the Open Inference Protocol, and those for watching.
+// Serves the HTTP routes of the Open Inference Protocol and of monitoring. It knows no sockets.
 #pragma once
 
 #include <functional>
@@ -9,13 +9,13 @@ namespace npud {
 
 struct HttpRequest {
   bool post = false;
-  std::vector<std::string> path;  // its parts, decoded
-  std::string json_length;        // the header Inference-Header-Content-Length
+  std::vector<std::string> path;  // These are the path's segments, percent-decoded.
+  std::string json_length;        // This is the header Inference-Header-Content-Length.
   std::string body;
-  std::shared_ptr<CallerState> caller;     // null if it is public
-  std::shared_ptr<const Identity> viewer;  // if it watches
+  std::shared_ptr<CallerState> caller;     // This is null if is_public().
+  std::shared_ptr<const Identity> viewer;  // This is null unless watches().
 
-  // The probes and the status page's own files need no credentials.
+  // Health probes and the status page's own files need no credentials.
   bool is_public() const {
     return is_page() || (path.size() == 3 && path[0] == "v2" && path[1] == "health");
   }
@@ -32,21 +32,21 @@ struct HttpRequest {
 struct HttpResponse {
   unsigned status = 200;
   std::string body;
-  std::optional<size_t> json_length;  // if tensors follow the JSON
+  std::optional<size_t> json_length;  // This is set if binary tensors follow the JSON.
   std::string_view type = "application/json";
 };
 
 HttpResponse HttpFailure(unsigned status, std::string_view message);
 HttpResponse HttpFailure(const std::exception& exception);
 
-// As a JSON string.
+// Returns the text as a JSON string, in quotes.
 std::string Quoted(const std::string& text);
 
 // Makes the response, which may take time, and may throw.
 using HttpAnswer = std::move_only_function<HttpResponse()>;
 
-// Never blocks for long. Unless it throws, it calls `answered` once, on any thread. Returns the
-// request's job, if it has one.
+// Starts to serve a request, and never blocks for long. Unless it throws, it calls `answered` once,
+// on any thread. Returns the request's job, or null if it has none.
 std::shared_ptr<Job> RouteHttp(Services& services, HttpRequest request,
                                const std::function<void(HttpAnswer)>& answered);
 

@@ -86,7 +86,7 @@ class JobRing::Shared : public std::enable_shared_from_this<Shared> {
         owner_.End(slot, ring::WithPhase(stamp, Phase::kRefused), {AsError(exception)});
         return;
       }
-      // Another thread may have finished the job already. A blocking caller sleeps on through this.
+      // Another thread may have finished the job already. A blocking caller is left asleep.
       const uint32_t accepted = ring::WithPhase(stamp, Phase::kAccepted);
       if (slot.stamp.compare_exchange_strong(stamp, accepted) && request_.asynchronous())
         Wake(slot);
@@ -97,7 +97,7 @@ class JobRing::Shared : public std::enable_shared_from_this<Shared> {
     ring::Queue& queue_;
 
     Mutex mutex_;
-    std::atomic<uint32_t> taken_ = 0;  // written under the mutex
+    std::atomic<uint32_t> taken_ = 0;  // This is written only under the mutex.
     std::string copy_ NPUD_GUARDED_BY(mutex_);
     v1::ForwardRequest request_ NPUD_GUARDED_BY(mutex_);
   };
@@ -108,7 +108,7 @@ class JobRing::Shared : public std::enable_shared_from_this<Shared> {
     if (slot.sleepers != 0) FutexWake(slot.stamp);
   }
 
-  // Results go to the client's blocks, so only their shapes are news.
+  // Results are written to the client's blocks, so only their shapes need to be reported.
   static std::string ShapesOf(const std::vector<Tensor>& results) {
     v1::ForwardResponse response;
     for (const Tensor& result : results)
@@ -135,7 +135,7 @@ class JobRing::Shared : public std::enable_shared_from_this<Shared> {
 
   const std::shared_ptr<Client> client_;
   const Mapping mapping_;
-  std::atomic<uint32_t> open_ = 0;  // jobs taken and not ended
+  std::atomic<uint32_t> open_ = 0;  // This counts the jobs that were taken and have not ended.
   Source normal_{*this, Priority::kNormal};
   Source high_{*this, Priority::kHigh};
 };

@@ -1,4 +1,4 @@
-// The daemon's end of proto/ring.h.
+// Implements the daemon's end of proto/ring.h.
 #pragma once
 
 #include "proto/ring.h"
@@ -12,7 +12,7 @@ class JobRing {
  public:
   explicit JobRing(const std::shared_ptr<Client>& client);
 
-  // To send to the client: the ring's memory, then each priority's doorbell.
+  // Returns the descriptors for the client: the ring's memory, then each priority's doorbell.
   std::vector<int> descriptors() const;
 
  private:

@@ -18,7 +18,7 @@ using Strand = asio::strand<asio::io_context::executor_type>;
 
 constexpr size_t kMaxRequestBytes = 64U << 10U;
 
-// Everything here runs on the connection's strand.
+// Carries one session's frames on a Unix socket. All its work runs on the connection's strand.
 class Connection : public std::enable_shared_from_this<Connection> {
  public:
   Connection(asio::io_context& io, Descriptor socket)

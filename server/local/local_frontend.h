@@ -1,4 +1,4 @@
-// The front door for our own client libraries on this machine: a Unix socket, and job rings.
+// Declares the front end for client libraries on this machine, which use a Unix socket and a ring.
 #pragma once
 
 #include "server/local/job_ring.h"
@@ -15,8 +15,8 @@ class LocalFrontend {
   explicit LocalFrontend(Services& services)
       : services_(services), board_(services.runtime.scheduler()) {}
 
-  // Serves a connected socket on the threads of `io`, which must be destroyed before this door. Its
-  // client lives until it closes.
+  // Serves a connected socket on the threads of `io`, which must be destroyed before this object.
+  // The connection's client lives until the socket closes.
   void Adopt(boost::asio::io_context& io, Descriptor socket, const Peer& peer, uint32_t pid);
 
  private:

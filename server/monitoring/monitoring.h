@@ -1,5 +1,5 @@
-// What the daemon shows of itself. Only an identity that monitors sees whose the others' jobs and
-// models are.
+// Reports the daemon's status, metrics and trace. Only an identity with the right to monitor sees
+// who owns other identities' jobs, and which models are loaded.
 #pragma once
 
 #include "npud/v1/session.pb.h"
@@ -13,10 +13,10 @@ inline bool MaySee(const Identity& asker, const std::string& identity) {
 
 v1::session::Status GetStatus(Services& services, const Identity& asker);
 
-// In Prometheus's text format.
+// Returns the status in Prometheus's text format.
 std::string MetricsOf(const v1::session::Status& status);
 
-// The last seconds of scheduling, in Chrome's trace event format. It takes some milliseconds.
+// Returns the last seconds of scheduling in Chrome's trace event format. This takes milliseconds.
 std::string GetTrace(Runtime& runtime, const Identity& asker);
 
 }  // namespace npud

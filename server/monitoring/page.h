@@ -1,4 +1,4 @@
-// The files of server/page/, which the build puts into the program.
+// Gives access to the files of server/monitoring/page/, which the build embeds in the program.
 #pragma once
 
 #include <span>
@@ -7,7 +7,7 @@
 namespace npud {
 
 struct PageFile {
-  std::string_view path;  // empty for the root
+  std::string_view path;  // This is the URL's path, which is empty for the root.
   std::string_view type;
   std::string_view text;
 };

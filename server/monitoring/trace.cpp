@@ -1,4 +1,5 @@
-// Each device is a process of the trace. Its threads are rows of jobs, the urgent ones on top.
+// Writes the scheduling trace. Each device appears as a process, whose threads are rows of jobs,
+// with the high-priority rows on top.
 
 #include <format>
 
@@ -17,12 +18,12 @@ class TraceWriter {
  public:
   TraceWriter(const Identity& asker, Time origin) : asker_(asker), origin_(origin) {}
 
-  // `spans` are the device's, in the order of their starts.
+  // `spans` must be the device's own, sorted by start time.
   void AddDevice(size_t id, const std::string& kind, std::span<const Span> spans) {
     process_ = id + 1;
     Event(R"("ph":"M","name":"process_name","args":{{"name":{}}})",
           Quoted(std::format("device {}: {}", id, kind)));
-    // Where urgent jobs ran. These do not overlap.
+    // These are the intervals in which urgent jobs ran, trimmed so that they do not overlap.
     std::vector<Span> urgent;
     for (const Span& span : spans) {
       const Time from = urgent.empty() ? span.started : std::max(span.started, urgent.back().ended);
@@ -62,7 +63,7 @@ class TraceWriter {
     }
   }
 
-  // The first of its priority that is free.
+  // Returns the first row of the span's priority that is free at its start, adding one if need be.
   size_t TakeRow(const Span& span) {
     std::vector<Time>& ends = rows_[span.priority];
     const size_t index =
@@ -100,7 +101,7 @@ class TraceWriter {
   const Time origin_;
   std::string events_;
   size_t process_ = 0;
-  PerPriority<std::vector<Time>> rows_;  // when each is free again
+  PerPriority<std::vector<Time>> rows_;  // This holds the time at which each row is free again.
   size_t waits_ = 0;
   size_t marks_ = 0;
 };

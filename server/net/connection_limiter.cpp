@@ -11,7 +11,7 @@
 namespace npud {
 namespace {
 
-// Zero unless it is an open socket.
+// Returns the inode of an open socket, or zero for any other descriptor.
 uint64_t InodeOf(int descriptor) {
   struct stat facts{};
   return fstat(descriptor, &facts) == 0 && S_ISSOCK(facts.st_mode) ? facts.st_ino : 0;
@@ -22,7 +22,7 @@ uint64_t InodeOf(int descriptor) {
 bool ConnectionLimiter::Admit(const Listener::Accepted& accepted) {
   const Connection next{InodeOf(accepted.socket.get()), accepted.peer.uid, accepted.pid};
   const Lock lock(mutex_);
-  // gRPC does not say when it closes one.
+  // gRPC does not report that it has closed a connection, so closed ones are found by their inodes.
   if (!HasRoom(next))
     std::erase_if(open_, [](auto& each) { return InodeOf(each.first) != each.second.inode; });
   if (HasRoom(next)) {

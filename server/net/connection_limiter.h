@@ -1,6 +1,5 @@
-// Bounds the open connections, so that nobody takes all the daemon's descriptors with ones that
-// never become clients. It allows twice as many as there may be clients, so a caller that does
-// speak is refused by the Runtime first, and hears why.
+// Bounds the open connections, so that nobody can use up the daemon's descriptors with connections
+// that never become clients.
 #pragma once
 
 #include <map>
@@ -11,18 +10,19 @@
 
 namespace npud {
 
-// Thread-safe.
+// Allows twice as many connections as there may be clients, so that a real client is refused by the
+// Runtime first, and is told why. This class is thread-safe.
 class ConnectionLimiter {
  public:
   explicit ConnectionLimiter(const Limits& limits) : limits_(limits) {}
 
-  // If so, it counts until its descriptor is closed, by whomever.
+  // Returns whether there is room. If so, the connection counts until anyone closes its descriptor.
   bool Admit(const Listener::Accepted& accepted);
 
  private:
   struct Connection {
     uint64_t inode;
-    uint32_t uid;  // the network is one user
+    uint32_t uid;  // All network peers count as one user.
     uint32_t pid;
   };
 
@@ -31,7 +31,7 @@ class ConnectionLimiter {
   const Limits limits_;
 
   Mutex mutex_;
-  std::map<int, Connection> open_ NPUD_GUARDED_BY(mutex_);  // some may have closed
+  std::map<int, Connection> open_ NPUD_GUARDED_BY(mutex_);  // Some may have closed since.
   Time warned_ NPUD_GUARDED_BY(mutex_){};
 };
 

@@ -61,7 +61,7 @@ std::string BoundAddress(int socket) {
   getsockname(socket, local.data(), &size);
   if (local.data()->sa_family == AF_UNIX) {
     local.resize(size);
-    // Anybody may connect to one in the abstract namespace.
+    // The abstract namespace is refused, because any user may connect to a socket there.
     if (local.path().starts_with('/')) return "unix:" + local.path();
     throw Error(Code::kInvalidArgument, "an inherited Unix socket must have an absolute path");
   }

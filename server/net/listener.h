@@ -1,4 +1,4 @@
-// A listening socket.
+// Opens a listening socket, on a Unix path or a TCP port, and accepts its connections.
 #pragma once
 
 #include <optional>
@@ -9,7 +9,7 @@
 
 namespace npud {
 
-// As a setting would name it. Throws for a socket that none can name.
+// Returns a socket's address as a setting would spell it. Throws Error if it has no such spelling.
 std::string BoundAddress(int socket);
 
 class Listener {
@@ -20,17 +20,17 @@ class Listener {
     uint32_t pid = 0;
   };
 
-  // A Unix socket is open to this user and to `group`. One that a dead daemon left is replaced,
-  // and a live one never. Throws Error.
+  // Listens on `address`, or throws Error. A Unix socket is open to this user and to `group`. It
+  // replaces a socket that a dead daemon left behind, but never that of a live daemon.
   Listener(std::string address, std::optional<uint32_t> group);
   // Takes a socket that listens already, and leaves its file as it is.
   explicit Listener(Descriptor inherited);
   ~Listener();
 
-  // Never blocks: nothing if no connection waits.
+  // Returns the next connection, or nothing if none is waiting. This never blocks.
   std::optional<Accepted> Accept() const;
 
-  // With the port that it got, if that was left to the system.
+  // Returns the address, with the actual port if the system chose it.
   const std::string& address() const { return bound_; }
   int descriptor() const { return socket_.get(); }
 

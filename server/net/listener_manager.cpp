@@ -82,7 +82,7 @@ void ListenerManager::Dispatch(Listener::Accepted accepted, Purpose purpose) {
   if (purpose == Purpose::kHttp) return http_->Adopt(std::move(accepted.socket), accepted.peer);
   accepted.peer.probe = purpose == Purpose::kHealth;
   if (!accepted.peer.local()) return grpc_.Adopt(std::move(accepted.socket), accepted.peer);
-  // On a Unix socket, the first byte tells our own protocol from HTTP/2.
+  // On a Unix socket, the first byte tells npud's local protocol from HTTP/2.
   const auto socket = std::make_shared<Socket>(io_, accepted.socket.release());
   socket->async_wait(Socket::wait_read,
                      [this, socket, peer = accepted.peer, pid = accepted.pid](error_code) {

@@ -1,4 +1,4 @@
-// The listening sockets, and which front door each connection goes to.
+// Owns the listening sockets, and hands each connection to its front end.
 #pragma once
 
 #include <list>
@@ -10,16 +10,16 @@
 
 namespace npud {
 
-// Connections are taken on the threads that run `io`.
+// Accepts connections on the threads that run `io`.
 class ListenerManager {
  public:
-  // Opens the configured addresses that are not among the `inherited`. Throws Error.
+  // Listens on the configured addresses, using an `inherited` socket where one fits. Throws Error.
   ListenerManager(boost::asio::io_context& io, Services& services, LocalFrontend& local,
                   const std::vector<InheritedSocket>& inherited);
   ~ListenerManager();
 
   void LogAddresses() const;
-  // Takes no more connections. `io` must not be running.
+  // Stops accepting connections. No thread may be running `io`.
   void Close();
 
  private:

@@ -72,7 +72,7 @@ std::shared_ptr<const Model> LoadModelFile(const fs::path& path, ModelStore& sto
       CheckModelSize(static_cast<int64_t>(size));
     bytes = ReadFile(path);
     onnx::Model model;
-    // Whether anything else is a model is for the device to say.
+    // Bytes that are not ONNX pass unchanged, because the device decides what is a model.
     if (model.ParseFromString(bytes) && onnx::InlineWeights(model, path.parent_path()))
       bytes = model.SerializeAsString();
   });

@@ -1,4 +1,4 @@
-// The files under `--models DIR`: NAME.onnx, and NAME/VERSION/model.onnx as Triton lays them out.
+// Reads the files under `--models DIR`: NAME.onnx, and NAME/VERSION/model.onnx as in Triton.
 #pragma once
 
 #include <filesystem>
@@ -12,13 +12,13 @@ struct ModelFile {
   std::string name;
   uint64_t version = 1;
   std::filesystem::path path;
-  std::string problem;  // if the layout alone shows that it cannot be served
+  std::string problem;  // This is set if the layout alone shows that the file cannot be served.
 };
 
 // Throws if the folder itself cannot be read.
 std::vector<ModelFile> ListModelFiles(const std::filesystem::path& folder);
 
-// With the weights that it keeps in files beside it.
+// Loads a model, with any weights that it keeps in files beside it. This blocks, and throws Error.
 std::shared_ptr<const Model> LoadModelFile(const std::filesystem::path& path, ModelStore& store,
                                            const std::stop_token& abandon);
 

@@ -7,7 +7,7 @@
 namespace npud {
 namespace {
 
-constexpr size_t kMaxNamed = 256;  // for one identity
+constexpr size_t kMaxNamed = 256;  // This limit is for each identity.
 constexpr size_t kMaxRemembered = 1024;
 constexpr size_t kMaxNameBytes = 200;
 
@@ -15,7 +15,7 @@ ModelRepository::Served Serve(uint64_t version, const std::shared_ptr<const Mode
   return {version, model, std::make_shared<ModelTask>(model, 1)};
 }
 
-// Callers learn nothing of where the folder is.
+// Removes the folder's path from a message, so that callers do not learn where the folder is.
 std::string WithoutFolder(std::string text, const std::filesystem::path& folder) {
   const std::string prefix = folder / "";
   for (size_t at = 0; (at = text.find(prefix, at)) != std::string::npos;)
@@ -61,8 +61,8 @@ void ModelRepository::AddFingerprint(const Identity& identity, const std::string
 }
 
 void ModelRepository::Withdraw(const Identity& identity, const std::string& name) {
-  Listing::node_type
-      withdrawn;  // unloading takes time, so it happens outside the lock here and below
+  // Unloading is slow, so a removed model outlives the lock, as in Reload() and RecordUpload().
+  Listing::node_type withdrawn;
   const Lock lock(mutex_);
   withdrawn = own_[identity.name].named.extract(name);
   if (withdrawn) return;
@@ -144,7 +144,8 @@ std::shared_ptr<const Model> ModelRepository::Recall(const Client& client,
     for (const auto& sent : own_[client.identity()->name].sent)
       size = sent.first == sha256 ? sent.second : size;
   }
-  CheckMayUpload(*client.identity());  // which saves it sending the bytes in vain
+  // Refusing now saves the client from sending the bytes in vain.
+  CheckMayUpload(*client.identity());
   if (size == 0)
     throw Error(Code::kUnknownModel, "{} has sent no model with this hash; send its bytes",
                 client.identity()->name);

@@ -1,4 +1,4 @@
-// The requests of one session that wait for a device's load to fall.
+// Holds the requests of one session that wait for a device's load to fall.
 #pragma once
 
 #include <map>

@@ -1,4 +1,4 @@
-// The daemon's answer to one request of a session.
+// Defines the daemon's reply to one request of a session.
 #pragma once
 
 #include <functional>

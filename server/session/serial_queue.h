@@ -8,7 +8,7 @@
 
 namespace npud {
 
-// The calls outlive the queue. Only one thread at a time may post.
+// Posted calls still run after the queue is destroyed. Only one thread at a time may post.
 class SerialQueue {
  public:
   using Call = std::move_only_function<void()>;
@@ -27,7 +27,7 @@ class SerialQueue {
   }
 
  private:
-  // This belongs to the thread that works through it, and is closed once that finds it empty.
+  // A backlog belongs to the thread that runs its calls, and closes when that finds it empty.
   class Backlog {
    public:
     bool TryAdd(Call& call) {

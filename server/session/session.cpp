@@ -192,7 +192,8 @@ std::optional<Reply> Session::Forward(uint64_t id, v1::session::Forward& forward
     self->Send(id, std::move(reply));
   };
   if (board_ != nullptr) {
-    scheduler.Submit(job);  // this thread serves other clients too
+    // The job must not run here, since this thread serves other clients too.
+    scheduler.Submit(job);
   } else {
     scheduler.RunOrSubmit(job, forward.caller() == Form::WAITS_ALONE ? Scheduler::kWorthRunningHere
                                                                      : Duration::zero());

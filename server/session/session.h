@@ -1,4 +1,4 @@
-// One client library's requests, as session.proto has them, on a Unix socket or a gRPC stream.
+// Serves one client library's requests (session.proto), from a Unix socket or a gRPC stream.
 #pragma once
 
 #include "server/local/job_ring.h"
@@ -14,24 +14,24 @@ class Session : public std::enable_shared_from_this<Session> {
 
   using Reply = SessionReply;
 
-  // The door's side. Both may be called on any thread until Close() returns, and must not block.
+  // Any thread may call the front end's sink until Close() returns. Neither call may block.
   struct Sink {
     std::function<void(Reply)> send;
-    std::function<void()> hang_up;  // the daemon has closed the client
+    std::function<void()> hang_up;  // This is called when the daemon has closed the client.
   };
 
-  // Only a client on this machine gets a `board`, and only it reaches shared memory.
+  // `board` is null for a remote client, which then has no job ring and no shared memory.
   Session(Services& services, std::shared_ptr<const Identity> identity, uint32_t pid,
           const LoadBoard* board, Sink sink);
 
-  // Returns the reply, unless that follows on the line or there is none. Throws if the client has
-  // broken the protocol. One call at a time.
+  // Returns the reply, or nothing if it will come through the sink or the request has none. Throws
+  // if the client has broken the protocol. Only one thread at a time may call this.
   std::optional<Reply> Serve(Request& request, std::vector<Descriptor> descriptors = {});
-  // The door has written a reply.
+  // The front end calls this for each reply that it writes.
   void Sent(const Reply& reply);
-  // Ends the client's jobs and loads. Thread-safe.
+  // Ends the client's jobs and model loads. Any thread may call this.
   void Abandon();
-  // Frees all that the client holds. No Serve() may run beside it, or follow.
+  // Frees all that the client holds. No call to Serve() may overlap or follow this one.
   void Close(std::string_view reason);
 
  private:
@@ -48,7 +48,7 @@ class Session : public std::enable_shared_from_this<Session> {
   const LoadBoard* const board_;
   std::atomic<size_t> unanswered_ = 0;
 
-  // Of Serve() and Close():
+  // Only Serve() and Close() use these members, so they need no lock.
   bool greeted_ = false;
   std::shared_ptr<Client> client_;
   std::optional<JobRing> ring_;

@@ -22,7 +22,7 @@ struct Board {
   std::atomic<Time> start;
   std::atomic<Time> end;
   std::atomic<int> finished;
-  std::array<std::atomic<double>, 4> jobs;  // for each role
+  std::array<std::atomic<double>, 4> jobs;  // There is one count for each role.
   std::atomic<size_t> sample_count;
   std::array<double, 16384> samples;
 };

@@ -1,4 +1,4 @@
-// Client processes that run jobs during the same span of time.
+// Measures client processes that run jobs during the same span of time.
 #pragma once
 
 #include <functional>
@@ -11,18 +11,18 @@ namespace npud::bench {
 struct Role {
   using Job = std::function<void()>;
 
-  // Runs in the client's process, once for each of its threads. Returns what one job is.
+  // Runs in the client's process, once for each of its threads, and returns the job to repeat.
   std::function<Job()> prepare;
   int processes = 1;
   int threads = 1;
-  Duration period{};  // from one job's start to the next; zero for back to back
+  Duration period{};  // This is the time between jobs' starts, or zero for back to back.
 };
 
 struct Tally {
-  std::vector<double> jobs_per_second;  // for each role
-  Samples paced;                        // the latencies of the role that has a period
-  double memory_mib = 0;                // PSS of all the clients and the daemon
-  // From the daemon: for each role, seconds of cores.
+  std::vector<double> jobs_per_second;  // There is one entry for each role.
+  Samples paced;                        // These are the latencies of the role that has a period.
+  double memory_mib = 0;                // This is the PSS of all the clients and the daemon.
+  // These are each role's core-seconds, as the daemon counted them.
   std::vector<double> device_seconds;
 };
 

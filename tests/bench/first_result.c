@@ -1,4 +1,4 @@
-/* first_result HOW MODEL: gets one result of a model through npud, and exits. HOW is where the
+/* `first_result HOW MODEL` gets one result of a model through npud, and exits. HOW is where the
  * program puts the file: mapped, heap or block. */
 
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-// first_result_alone MODEL: as first_result, with an ONNX Runtime of its own.
+// `first_result_alone MODEL` works as first_result does, but with an ONNX Runtime of its own.
 //
 // It links the engine, so whoever starts it must turn the engine's telemetry off. bench_start has
 // done that by opening the engine itself.

@@ -39,7 +39,7 @@ Prepare ThroughNpud(const std::string& model, int32_t batch = 1, uint32_t priori
 
 double GpuMib() {
   const std::unique_ptr<FILE, int (*)(FILE*)> answer(
-      // NOLINTNEXTLINE(cert-env33-c): the command is fixed
+      // NOLINTNEXTLINE(cert-env33-c): The command is fixed.
       popen("nvidia-smi -i 0 --query-gpu=memory.used --format=csv,noheader,nounits", "r"), pclose);
   std::array<char, 32> line{};
   if (!answer || std::fgets(line.data(), line.size(), answer.get()) == nullptr)
@@ -74,7 +74,7 @@ class Benchmark {
     };
   }
 
-  // Only one side has the GPU at a time.
+  // Only one side of a comparison has the GPU at a time.
   Result Take(const std::vector<Role>& roles, bool with_daemon, Duration span = kSpan) const {
     std::optional<Daemon> daemon;
     if (with_daemon) daemon.emplace(config_ + "device = 'cuda'");

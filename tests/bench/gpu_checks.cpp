@@ -24,7 +24,8 @@ std::vector<float> OnTheCpu(Call& call) {
   return Values(call.out());
 }
 
-// With new inputs each time, for long enough that runs are recorded and replayed side by side.
+// Compares the GPU with the CPU on fresh inputs, for long enough that runs are recorded and
+// replayed side by side.
 void MatchesTheCpu(const Program& program, size_t items = 1) {
   std::vector<Call> calls(6);
   for (Call& call : calls) call = program.NewCall(items);

@@ -1,11 +1,11 @@
-// Whether the `cuda` device is right.
+// Checks that the `cuda` device behaves correctly.
 #pragma once
 
 #include <string>
 
 namespace npud::bench {
 
-// Prints a line for each check, and says whether all passed. `config` names the engine.
+// Prints a line for each check, and returns whether all passed. `config` names the engine.
 bool CheckGpu(const std::string& config);
 
 }  // namespace npud::bench

@@ -1,5 +1,5 @@
-// Calls over the network, for the benchmarks to time. Where `credentials` is not empty it is a
-// folder that `npuctl credentials` has made for the client "bench", and the calls use TLS.
+// Makes network calls for the benchmarks to time. If `credentials` is not empty, it is a folder
+// that `npuctl credentials` has made for the client "bench", and the calls use TLS.
 #pragma once
 
 #include <filesystem>
@@ -7,15 +7,16 @@
 
 namespace npud::bench {
 
-// Never returns.
+// Runs a gRPC echo server, and never returns.
 void ServeEcho(const std::string& address, const std::filesystem::path& credentials = {});
 
 std::function<void()> EchoCall(const std::string& address, size_t bytes,
                                const std::filesystem::path& credentials = {});
-// npu.proto's Forward, on zeros. It also serves the model under its name, for the next two.
+// Returns a call of npu.proto's Forward on zeros. It also serves the model under its name, which
+// InferCall() and HttpInferCall() need.
 std::function<void()> ForwardCall(const std::string& address, const std::string& model,
                                   const std::filesystem::path& credentials = {});
-// The Open Inference Protocol: over gRPC, and with binary tensors over HTTP.
+// These return calls of the Open Inference Protocol, over gRPC and with binary tensors over HTTP.
 std::function<void()> InferCall(const std::string& address, const std::string& model);
 std::function<void()> HttpInferCall(const std::string& address, const std::string& http_address,
                                     const std::string& model);

@@ -1,4 +1,5 @@
-// From a frame to a model's float input, beside OpenCV. docs/performance.md has the method.
+// Times the conversion of a frame to a model's float input, against OpenCV. docs/performance.md has
+// the method.
 
 #include <opencv2/dnn.hpp>
 
@@ -16,7 +17,7 @@ namespace {
 using namespace testing;
 using namespace std::chrono_literals;
 
-// How many times faster npud is. Its model reads one element of the tensor.
+// Returns how many times faster npud is than OpenCV. The model reads one element of the tensor.
 double Ratio(const FrameFormat& format, cv::Size from, cv::Size to, bool print) {
   Call call = Packed("first_pixel", {"--shape", std::format("x=1x3x{}x{}", to.height, to.width),
                                      "--image", "x=rgb", "--mean", "128", "--std", "64"})

@@ -1,4 +1,4 @@
-// Whether time and memory grow in proportion below the limits, and what a restart costs.
+// Measures whether time and memory grow in proportion below the limits, and what a restart costs.
 // docs/performance.md has the method.
 
 #include <csignal>
@@ -35,7 +35,7 @@ void Grow(std::string_view what, int usual, const Daemon& daemon,
 }
 
 void WithDaemon(const std::function<void(Daemon&)>& body) {
-  Daemon daemon("max-clients = 16000");  // so that this one process may have a thousand
+  Daemon daemon("max-clients = 16000");  // This lets the one process have a thousand clients.
   Must(TY_NPU_SysInit());
   body(daemon);
   Must(TY_NPU_SysExit() + FH_SYS_CloseFd());

@@ -1,4 +1,4 @@
-// TY_NPU_MatMul beside oneDNN in process. docs/performance.md has the method.
+// Times TY_NPU_MatMul against oneDNN in this process. docs/performance.md has the method.
 
 #include <dnnl.h>
 

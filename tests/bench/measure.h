@@ -1,4 +1,4 @@
-// Timing, and the rows of a benchmark's table.
+// Times actions, and prints the rows of a benchmark's table.
 #pragma once
 
 #include <algorithm>
@@ -11,7 +11,7 @@
 
 namespace npud::bench {
 
-// Durations in microseconds.
+// Collects durations in microseconds.
 class Samples {
  public:
   void Add(double microseconds) { values_.push_back(microseconds); }
@@ -40,14 +40,14 @@ double TimeOf(const Action& action) {
   return Microseconds(Clock::now() - start);
 }
 
-// Times the actions in alternating bursts, so that the machine's moods reach them all alike.
+// Times the actions in alternating bursts, so that drift in the machine's speed affects all alike.
 inline std::vector<Samples> Compare(const std::vector<std::function<void()>>& actions, int rounds,
                                     Duration burst) {
   std::vector<Samples> samples(actions.size());
   for (int round = 0; round < rounds; ++round) {
     for (size_t i = 0; i < actions.size(); ++i) {
-      std::this_thread::sleep_for(std::chrono::milliseconds(
-          100));  // until the previous one's threads have stopped spinning
+      // The pause lets the previous action's threads stop spinning.
+      std::this_thread::sleep_for(std::chrono::milliseconds(100));
       for (const Time end = Clock::now() + burst / 5; Clock::now() < end;) actions[i]();
       for (const Time end = Clock::now() + burst; Clock::now() < end;)
         samples[i].Add(TimeOf(actions[i]));

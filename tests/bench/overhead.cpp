@@ -1,4 +1,4 @@
-// What a call through npud costs. docs/performance.md has the method.
+// Measures what a call through npud costs. docs/performance.md has the method.
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -128,7 +128,7 @@ void TensorSizes(const std::string& type) {
               "must: no growth");
 }
 
-// The limit is to make shared memory, touch it and give it back, within one process.
+// The baseline makes shared memory, touches it and gives it back, within one process.
 void Blocks() {
   for (const size_t size : {size_t{4} << 10U, size_t{4} << 20U}) {
     const auto samples = Compare({[&] { Must(FH_SYS_VmmFreeOne64(Allocate(size).phyAddr)); },
@@ -142,7 +142,7 @@ void Blocks() {
   }
 }
 
-// The daemon's records are always kept, so their cost is timed apart.
+// The daemon always keeps its statistics, so their cost is timed separately.
 void Watching(const Daemon& daemon) {
   const Call call = Program("mlp").NewCall();
   const Child top(

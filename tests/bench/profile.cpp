@@ -1,4 +1,4 @@
-// How well a profile adds up, and what the diagnostics cost.
+// Measures how well a profile adds up, and what the diagnostics cost.
 
 #include "tests/bench/measure.h"
 #include "tests/support/program.h"

@@ -1,4 +1,4 @@
-// What a call over the network costs. docs/performance.md has the method.
+// Measures what a call over the network costs. docs/performance.md has the method.
 
 #include <format>
 
@@ -79,7 +79,7 @@ void Run() {
   MustSucceed(
       Child(Words{"sh", "-c", R"("$0" credentials "$1" --host localhost --client bench >/dev/null)",
                   BuiltFile("bin/npuctl"), folder.path()}));
-  // Each in a process of its own, since gRPC cannot be forked once it runs.
+  // Each part runs in a process of its own, since a process cannot fork once gRPC runs in it.
   MustSucceed(Child([] { Sizes({}); }));
   MustSucceed(Child([&] { Sizes(folder.path()); }));
   MustSucceed(Child(Delayed));

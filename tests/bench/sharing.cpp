@@ -1,4 +1,4 @@
-// How well clients share one device. docs/performance.md has the method.
+// Measures how well clients share one device. docs/performance.md has the method.
 
 #include <unistd.h>
 
@@ -32,7 +32,7 @@ std::function<Role::Job()> ThroughNpud(const std::string& model, uint32_t priori
   };
 }
 
-// As the vendor's samples do: the file is read into a block, which is kept.
+// Reads the model's file into a block and keeps the block, as the vendor's samples do.
 Role::Job ThroughNpudFromBlock() {
   Must(TY_NPU_SysInit());
   T_TY_MemSegmentInfo file{1};
@@ -51,8 +51,8 @@ std::function<Role::Job()> InProcess(const std::string& model, Reference::Option
   };
 }
 
-// One owner that runs a job at a time on all cores, urgent ones first. The normal jobs come from a
-// thread of the urgent client's own process, so this baseline pays nothing to communicate.
+// This baseline has one owner that runs a job at a time on all cores, urgent ones first. The normal
+// jobs come from a thread of the urgent client's own process, so it pays nothing to communicate.
 Role::Job ThroughPriorityQueue() {
   struct Owner {
     std::mutex mutex;
@@ -84,10 +84,10 @@ struct Case {
   std::string name;
   std::vector<Role> roles;
   const Daemon* daemon = nullptr;
-  Tally tally{};  // rates are means, and latencies are pooled
+  Tally tally{};  // Rates are averaged over the rounds, and latencies are pooled.
 };
 
-// Takes the cases in turns, so that the machine's moods reach them all alike.
+// Takes the cases in turns, so that drift in the machine's speed affects all alike.
 void MeasureAll(std::vector<Case>& cases, int rounds, Duration span) {
   for (int round = 0; round < rounds; ++round) {
     for (Case& each : cases) {

@@ -1,4 +1,4 @@
-// What happens once: starting, loading, the first job. docs/performance.md has the method.
+// Times start-up, model loading and the first job. docs/performance.md has the method.
 
 #include <unistd.h>
 
@@ -14,9 +14,10 @@ namespace {
 using namespace testing;
 using namespace std::chrono_literals;
 
-// From its start until it prints something.
+// Returns the microseconds from a command's start until it prints something.
 double TimeToResult(const Words& command) {
-  std::this_thread::sleep_for(100ms);  // until the daemon has cleared up after the previous one
+  // The daemon needs time to clean up after the previous command.
+  std::this_thread::sleep_for(100ms);
   std::array<int, 2> ends{};
   if (pipe(ends.data()) != 0) throw std::runtime_error("no pipe");
   const Descriptor output(ends[0]);

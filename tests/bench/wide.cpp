@@ -1,5 +1,5 @@
-// Models that nothing was tuned to, through every interface. The arguments are further models.
-// docs/performance.md has the method.
+// Times models that npud was not tuned for, through every interface. The arguments are further
+// models. docs/performance.md has the method.
 
 #include <format>
 #include <fstream>
@@ -38,7 +38,7 @@ double ByNpuctl(const std::string& model, const fs::path& answer) {
   return nlohmann::json::parse(ReadFile(answer))["total_seconds"]["p50"].get<double>() * 1e6;
 }
 
-// Adds a line to `table` for each interface: its time over the limit, and then the text to show.
+// Adds a line to `table` for each interface: its ratio to the baseline, and then the text to show.
 void Model(const std::string& model, const Daemon& daemon, const std::string& echo_address,
            const fs::path& table) {
   const bool remote = !echo_address.empty();

@@ -4,7 +4,7 @@
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size);
 
-int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): that is the test failing
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): A throw fails the test.
   for (const char* path : std::span(argv, argc).subspan(1)) {
     const std::string bytes = npud::ReadFile(path);
     LLVMFuzzerTestOneInput(reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size());

@@ -1,5 +1,5 @@
-// A fuzz target for each thing that npud parses itself; NPUD_FUZZ_TARGET names one. A target may
-// throw Error, and nothing else.
+// Defines a fuzz target for each thing that npud parses itself, and NPUD_FUZZ_TARGET chooses one. A
+// target may throw Error, and nothing else.
 
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -59,7 +59,7 @@ void RingEntry(std::string_view bytes) {
     throw std::logic_error(slot.bytes.data());
 }
 
-// All that a local connection sends, from its first byte.
+// The input is all that a local connection sends, from its first byte.
 void Handshake(std::string_view bytes) {
   World& world = World::Get();
   std::array<int, 2> ends{};
@@ -82,7 +82,7 @@ void Handshake(std::string_view bytes) {
   }
 }
 
-// A model's file, or else the JSON of its packing.
+// The input is a model's file, or else the JSON of its packing.
 void ModelFile(std::string_view bytes) {
   if (bytes.starts_with('{')) {
     ParsePacking(ToJson(ParsePacking(bytes)));
@@ -111,7 +111,7 @@ void ModelFile(std::string_view bytes) {
   if (packing) Apply(*packing, info);
 }
 
-// Returns the size that it needs.
+// Gives the tensor an arbitrary image description, and returns its size in bytes, up to a cap.
 size_t Describe(Numbers& numbers, v1::Tensor& tensor) {
   const Image image{static_cast<PixelFormat>(numbers.Next32()),
                     numbers.Next32(),
@@ -123,7 +123,7 @@ size_t Describe(Numbers& numbers, v1::Tensor& tensor) {
   return std::min<size_t>(ImageLayout(image).bytes, 1U << 18U);
 }
 
-// A frame that has not a byte to spare, for a conversion or for a model.
+// The input describes a frame with not a byte to spare, for a conversion or for a model.
 void ImageDescription(std::string_view bytes) {
   Numbers numbers(bytes);
   v1::ForwardRequest request;
@@ -150,7 +150,8 @@ void TensorViews(std::string_view bytes) {
   World::Get().Run(request);
 }
 
-// The model's name; then a gRPC message, or a line with the JSON's length and an HTTP body.
+// The input is a byte that names the model, and a byte that chooses the form. Then comes a gRPC
+// message or, after 'h', a line with the JSON's length and an HTTP body.
 void InferenceRequest(std::string_view bytes) {
   if (bytes.size() < 2) return;
   World& world = World::Get();

@@ -98,7 +98,7 @@ World::World()
       client(runtime.Connect(caller->identity(), "fuzz", 0)) {
   spdlog::set_level(spdlog::level::off);
   google::protobuf::SetLogHandler(nullptr);
-  // On the heap, where a sanitizer knows their ends.
+  // These blocks are on the heap, where a sanitizer knows their ends.
   for (const size_t size : {256, 65536})
     client->Hold(runtime.pool().Adopt(std::string(size, '\1'), client->identity()));
   for (const auto& task : {NewMatMulTask({64, 64, 300}, runtime.devices()), NewImageTask(),

@@ -1,4 +1,4 @@
-// A daemon without sockets or an engine, for the fuzz targets.
+// Gives the fuzz targets a daemon without sockets or an engine.
 #pragma once
 
 #include <functional>
@@ -9,10 +9,10 @@
 
 namespace npud::fuzz {
 
-// Its device takes any bytes as a model, and chooses by the first which one they are.
+// The fake device accepts any bytes as a model, and picks one of these by the first byte.
 inline constexpr std::string_view kModels = "0123";
 
-// The corpus names these, so they keep their numbers. The models' tasks follow.
+// The corpus names these handles, so their numbers must not change. The models' tasks come last.
 enum Handles : uint64_t {
   kSmallBlock = 2,
   kLargeBlock,
@@ -37,7 +37,7 @@ struct World {
   Services services;
   LoadBoard board{runtime.scheduler()};
   std::shared_ptr<CallerState> caller;
-  std::shared_ptr<Client> client;  // which holds the Handles
+  std::shared_ptr<Client> client;  // This client holds the Handles.
 
  private:
   World();

@@ -1,4 +1,4 @@
-// Limits, and clients, models and machines that misbehave. Each fails alone.
+// Tests the limits, and that a misbehaving client, model or machine harms nobody else.
 
 #include <sys/wait.h>
 #include <unistd.h>
@@ -16,7 +16,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A daemon, and a bystander who must notice nothing.
+// Runs a daemon with a bystander client, which must still work when the test ends.
 class Scene {
  public:
   explicit Scene(const std::string& config = "", const Words& wrapper = {})
@@ -35,7 +35,7 @@ class Scene {
   Call bystander;
 };
 
-// The message with which `action` fails, after it has been repeated for as long as it works.
+// Repeats `action` until it throws, and returns the message.
 std::string Refusal(const std::function<void()>& action) try {
   for (int i = 0; i < 10'000; ++i) action();
   return "it was never refused";
@@ -85,7 +85,8 @@ TEST(Limits, OneClientTakesNeitherThePoolNorTheDescriptors) {
                 if (!answer.has_welcome()) throw std::runtime_error(answer.message());
               }),
               HasSubstr("max-clients"));
-  for (int i = 0; i < 500; ++i) connections.emplace_back(scene.daemon.address());  // all silent
+  // These connections never send anything.
+  for (int i = 0; i < 500; ++i) connections.emplace_back(scene.daemon.address());
   char byte = 0;
   EXPECT_EQ(read(connections.back().socket(), &byte, 1), 0);
   EXPECT_TRUE(another_works());

@@ -1,4 +1,4 @@
-// Tests against a real daemon.
+// Provides fixtures and matchers for tests against a real daemon.
 #pragma once
 
 #include <gmock/gmock.h>
@@ -15,7 +15,7 @@ using ::testing::FloatNear;
 using ::testing::HasSubstr;
 using ::testing::Pointwise;
 
-// For the result of a C call: it is `code`, and npud_last_error() contains `words`.
+// Matches a C call's result if it is `code` and npud_last_error() contains `words`.
 MATCHER_P2(Fails, code, words, "") {
   *result_listener << "saying: " << npud_last_error();
   return arg == code && std::string_view(npud_last_error()).find(words) != std::string_view::npos;
@@ -39,14 +39,14 @@ class DaemonTest : public ::testing::Test {
   Daemon daemon_;
 };
 
-// A job that keeps its cores until it is opened.
+// Starts a job of the model "gate", which keeps its cores until Open() is called.
 class Gate {
  public:
   explicit Gate(const Program& gate, uint32_t priority = 0) : call_(gate.NewCall()) {
     Must(call_.Start(priority));
   }
 
-  // Returns once it has finished, with the right result.
+  // Lets the job finish, and waits for it. Throws if its result is wrong.
   void Open() {
     View(call_.in())[0] = -3;
     Must(call_.Wait());
@@ -59,7 +59,7 @@ class Gate {
   Call call_;
 };
 
-// Waits until the device has exactly this many jobs running and waiting.
+// Waits until the device has exactly this many jobs running and waiting. Returns false on timeout.
 inline bool LoadBecomes(uint32_t running, uint32_t waiting) {
   return Eventually([=] {
     const T_TY_NpuPayLoadInfo load = LoadNow();

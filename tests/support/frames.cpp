@@ -7,7 +7,7 @@
 namespace npud::testing {
 namespace {
 
-// As OpenCV holds such a frame.
+// Describes how OpenCV stores a frame of one pixel format.
 struct Storage {
   int half_heights;
   int type;

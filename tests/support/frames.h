@@ -1,4 +1,4 @@
-// Frames in every format, and what OpenCV makes of them.
+// Makes frames in every pixel format, and converts them with OpenCV for comparison.
 #pragma once
 
 #include <opencv2/core.hpp>
@@ -26,11 +26,11 @@ inline constexpr std::array<FrameFormat, 9> kFormats = {{
     {"planar BGR", E_TY_PIXEL_FORMAT_BGR_888_PLANAR},
 }};
 
-// A pool block of noise, which shows any pixel that is taken from the wrong place. Strides that
-// are not given are the size; those of YUV must be even.
+// Returns a frame of noise in a pool block, which exposes any pixel read from the wrong place. A
+// stride of zero defaults to the width or height. YUV strides must be even.
 T_TY_Image Noise(T_TY_ImgDesc description);
 
-// The ROI in RGB. It may share the frame's memory, or `scratch`.
+// Returns the frame's ROI in RGB. The result may share memory with the frame or with `scratch`.
 cv::Mat ToRgb(const T_TY_Image& frame, cv::Mat& scratch);
 
 }  // namespace npud::testing

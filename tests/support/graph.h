@@ -1,4 +1,4 @@
-// What an xmedia_cl program does, in few words. Failures throw.
+// Wraps the usual steps of an xmedia_cl program. Failures throw.
 #pragma once
 
 #include <cstring>
@@ -20,7 +20,7 @@ inline xmedia_cl_context NewContext() {
   return context;
 }
 
-// The inputs or the outputs of a graph, in one block with room for `items` of each.
+// Holds the inputs or the outputs of a graph, in one block with room for `items` of each.
 struct Tensors {
   Tensors(xmedia_cl_graph graph, decltype(xmedia_cl_graph_get_input)* get, size_t items) {
     Must(get(graph, 0, &inout));

@@ -1,4 +1,4 @@
-// A MatMul handle with random operands of its largest size, in pool blocks.
+// Makes a MatMul handle with random operands of its largest size, in pool blocks.
 #pragma once
 
 #include <random>

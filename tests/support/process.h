@@ -1,4 +1,4 @@
-// Child processes, the daemon among them. Failures throw.
+// Runs child processes, including the daemon, for tests. Failures throw.
 #pragma once
 
 #include <sys/types.h>
@@ -16,7 +16,7 @@ namespace npud::testing {
 
 using Words = std::vector<std::string>;
 
-// Killed with this object, or with this process.
+// Owns a child process, which is killed when this object is destroyed or this process ends.
 class Child {
  public:
   // Forks. The child exits with 0 once `body` returns, and with 1 if it throws.
@@ -26,7 +26,7 @@ class Child {
   ~Child();
 
   void Signal(int number) const;
-  // Its exit status, or 128 plus the signal that ended it.
+  // Waits for the child, and returns its exit status, or 128 plus the signal that ended it.
   int Wait();
   pid_t pid() const { return pid_; }
 
@@ -36,21 +36,21 @@ class Child {
 
 void MustSucceed(Child child);
 
-// Whether this run of the tests goes through the network (NPUD_TEST_REMOTE is set).
+// Returns whether this run of the tests goes through the network (NPUD_TEST_REMOTE is set).
 bool OverNetwork();
 
 inline bool Sanitized() { return std::getenv("NPUD_TEST_SANITIZED") != nullptr; }
 
-// A real npud on a private socket and a loopback port. NPUD_ADDRESS names one from then on.
+// Runs a real npud on a private socket and a loopback port, and points NPUD_ADDRESS at one of them.
 class Daemon {
  public:
   // `config` is TOML, in which each "FOLDER" stands for the folder of the socket, npud.sock.
-  // `wrapper` is a command to run it under.
+  // `wrapper` is a command to run the daemon under.
   explicit Daemon(std::string config = "", Words wrapper = {});
 
-  // Returns once it answers.
+  // Starts the daemon, and returns once it answers.
   void Start();
-  // Returns its exit status.
+  // Sends the signal, waits for the daemon to end, and returns its exit status.
   int Stop(int signal);
   void Restart(int signal);
   void Pause() const;
@@ -70,30 +70,31 @@ class Daemon {
   std::optional<Child> process_;
 };
 
-// Polls until `condition` holds; false after far longer than anything should take.
+// Polls until `condition` holds. Returns false after far longer than anything should take.
 bool Eventually(const std::function<bool()>& condition);
 
 std::filesystem::path BuiltFile(const std::string& name);
-// Of a model from tests/models.py, of "resnet50", or of an absolute path without its ".onnx".
+// Returns the path of a model's file. `name` is a model of tests/models.py, "resnet50", or an
+// absolute path without its ".onnx".
 std::filesystem::path ModelPath(const std::string& name);
 std::string ModelBytes(const std::string& name);
 
 struct Footprint {
   explicit Footprint(pid_t pid);
 
-  // Whether it has no more descriptors or mappings, and no more threads than `spare_threads` more.
+  // Returns whether no count has grown, except that of threads by at most `spare_threads`.
   bool Within(const Footprint& before, ptrdiff_t spare_threads = 0) const;
 
   ptrdiff_t descriptors = 0;
   ptrdiff_t threads = 0;
-  ptrdiff_t mappings = 0;  // of npud's shared memory
-  double heap_mib = 0;     // resident, and of no file
+  ptrdiff_t mappings = 0;  // Only mappings of npud's shared memory count.
+  double heap_mib = 0;     // This is the resident anonymous memory.
 };
 
-// As many as gRPC may keep.
+// gRPC may keep this many idle threads.
 inline constexpr ptrdiff_t kSpareThreads = 8;
 
-// Seconds that all threads of a process have run.
+// Returns the CPU time of all threads of a process.
 double CpuSeconds(pid_t pid);
 
 }  // namespace npud::testing

@@ -1,4 +1,4 @@
-// What a TY_NPU program does, in few words. Calls that are not under test throw if they fail.
+// Wraps the usual steps of a TY_NPU program. Calls that are not under test throw if they fail.
 #pragma once
 
 #include <span>
@@ -39,7 +39,7 @@ std::vector<int64_t> Dims(const T_TY_BlobDesc& blob);
 
 T_TY_NpuPayLoadInfo LoadNow();
 
-// One set of buffers for a task. They stay until FH_SYS_CloseFd().
+// Holds one set of buffers for a task. They stay allocated until FH_SYS_CloseFd().
 struct Call {
   TY_NPU_TASK_HANDLE task = nullptr;
   std::vector<T_TY_TaskInput> inputs;
@@ -57,13 +57,13 @@ struct Call {
   bool Finished() const;
 };
 
-// A loaded model with one task. They stay until TY_NPU_SysExit().
+// Holds a loaded model with one task. Both live until TY_NPU_SysExit().
 struct Program {
-  // From ModelBytes(name). `batch` is the task's batchNum.
+  // Loads ModelBytes(name). `batch` is the task's batchNum.
   explicit Program(const std::string& name, int32_t batch = 1);
   explicit Program(const T_TY_MemSegmentInfo& file);
 
-  // With pool buffers for `items` items.
+  // Returns a call with pool buffers for `items` items.
   Call NewCall(size_t items = 1) const;
 
   T_TY_ModelDesc description{};
@@ -71,11 +71,10 @@ struct Program {
   TY_NPU_TASK_HANDLE task = nullptr;
 };
 
-// Whether a call of the model "negate" gives the right result, on inputs that it has not had
-// before.
+// Runs a call of the model "negate" on fresh inputs, and returns whether the result is right.
 bool Negates(Call& call);
 
-// After `npuctl pack` with these flags.
+// Packs a model with `npuctl pack` and these flags, and loads the result.
 Program Packed(const std::string& name, const Words& flags, int32_t batch = 1);
 
 }  // namespace npud::testing

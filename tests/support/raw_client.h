@@ -32,7 +32,7 @@ class RawClient {
 
   int socket() const { return socket_.get(); }
 
-  std::vector<Descriptor> descriptors;  // of the latest response
+  std::vector<Descriptor> descriptors;  // These came with the latest response.
 
  private:
   Descriptor socket_;

@@ -7,7 +7,7 @@ namespace npud::testing {
 
 struct Reference::State {
   Ort::Session session{nullptr};
-  std::vector<std::string> names;  // the inputs, then the outputs
+  std::vector<std::string> names;  // The inputs' names come before the outputs'.
   std::vector<const char*> pointers;
   std::vector<Ort::Value> inputs;
   std::vector<Ort::Value> outputs;

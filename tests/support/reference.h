@@ -1,4 +1,4 @@
-// ONNX Runtime in this process, as its users run it: the answers and the speed to compare with.
+// Runs ONNX Runtime in this process, as its users do, to give answers and speeds to compare with.
 #pragma once
 
 #include <memory>
@@ -11,22 +11,23 @@ namespace npud::testing {
 class Reference {
  public:
   struct Options {
-    int threads = 0;  // the engine's default
+    int threads = 0;  // Zero stands for the engine's default.
     bool stop_spinning = false;
     int64_t batch = 1;
-    const char* cuda_engine = nullptr;  // to run on a GPU, in full precision
+    // This names a GPU build of the engine, to run on a GPU in full precision.
+    const char* cuda_engine = nullptr;
   };
 
-  // From ModelPath(name). A free dimension is the batch.
+  // Loads ModelPath(name). A free dimension is taken to be the batch.
   explicit Reference(const std::string& name) : Reference(name, Options{0, false, 1, nullptr}) {}
   Reference(const std::string& name, Options options);
   ~Reference();
 
-  // Zeros at first.
+  // These return an input's buffer, which holds zeros at first.
   std::span<std::byte> input(size_t index = 0);
   std::span<float> floats(size_t index = 0);
   void Run();
-  // The first output of the latest run.
+  // Returns the first output of the latest run.
   std::vector<float> output() const;
 
  private:

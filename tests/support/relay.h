@@ -1,4 +1,4 @@
-// A stretch of network between a client and a loopback port: it counts, delays, and can go dead.
+// Simulates a network between a client and a loopback port. It counts, delays and can drop traffic.
 #pragma once
 
 #include <list>
@@ -10,13 +10,13 @@ namespace npud::testing {
 
 class Relay {
  public:
-  // `delay` is for each way.
+  // `delay` applies in each direction.
   explicit Relay(const std::string& target, Duration delay = {});
   ~Relay();
 
   const std::string& address() const { return address_; }
   uint64_t bytes_to_target() const { return bytes_to_target_; }
-  // From now on nothing passes, and neither side is told.
+  // Drops all traffic from now on, without telling either side.
   void Cut() { cut_ = true; }
 
  private:
@@ -33,7 +33,7 @@ class Relay {
 };
 
 Descriptor ConnectOnLoopback(const std::string& address);
-// One that nothing listened on a moment ago.
+// Returns a loopback address that nothing listened on a moment ago.
 std::string FreeLoopbackAddress();
 
 }  // namespace npud::testing

@@ -1,5 +1,5 @@
-// Polls status.json, and draws what has changed between each two answers. Names come from clients,
-// so text only ever reaches the page as text nodes.
+// Polls status.json, and draws the change between consecutive answers. Names come from clients, so
+// text only ever reaches the page as text nodes.
 "use strict";
 
 const POINTS = 60;
@@ -37,7 +37,7 @@ function fillTable(selector, headings, rows) {
   find(selector).replaceChildren(row("th", headings), ...rows.map((cells) => row("td", cells)));
 }
 
-// `ticks` are evenly spaced on the axis, and `scale` takes a value to its place from 0 to 1.
+// `ticks` are the values marked on the axis, and `scale` maps a value to its height from 0 to 1.
 function drawChart(selector, lines, ticks, scale, label) {
   const [left, right, top, bottom] = [52, 412, 8, 168];
   const y = (value) => bottom - (bottom - top) * Math.min(1, Math.max(0, scale(value)));
@@ -67,7 +67,7 @@ function usageSince(now, before = NO_USAGE) {
   return {...change, busy: Math.max(0, change.held_seconds + change.holding_seconds)};
 }
 
-// Interpolated within its bucket, as Prometheus does.
+// Estimates a histogram's quantile by interpolating within its bucket, as Prometheus does.
 function quantile(counts, bounds, part) {
   let rank = part * sum(counts);
   const bucket = counts.findIndex((count) => count > 0 && (rank -= count) <= 0);

@@ -1,5 +1,5 @@
-// A TY_NPU program that runs the model "negate" once for each line of its input, and says whether
-// the result was right. It knows nothing of daemons that come and go.
+// This TY_NPU program runs the model "negate" once for each line of its input, and says whether the
+// result was right. It knows nothing of daemons that come and go.
 
 #include <iostream>
 #include <print>

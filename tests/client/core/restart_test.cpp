@@ -1,4 +1,4 @@
-// Programs whose daemon is restarted under them.
+// Tests programs whose daemon is restarted under them.
 
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -19,7 +19,7 @@ void Check(bool holds, const char* what) {
   if (!holds) throw std::runtime_error(what);
 }
 
-// A number that forked children share, to take turns by.
+// Holds a number that forked children share, so that they can take turns.
 class Stage {
  public:
   void Reach(int stage) const { memory_.As<std::atomic<int>>() = stage; }
@@ -58,7 +58,7 @@ TEST_F(RestartTest, HandlesAndBuffersOfEveryKindCarryOn) {
     ASSERT_EQ(product.Multiply() + graph.Process(), 0);
     EXPECT_EQ(Values<int32_t>(product.c.mem), expected);
     EXPECT_EQ(graph.out.data()[0], -signal);
-    EXPECT_EQ(UsedBytes(), used);  // so nothing is being copied
+    EXPECT_EQ(UsedBytes(), used);  // Equal use shows that nothing is being copied.
   }
   Must(xmedia_cl_uninit());
 }

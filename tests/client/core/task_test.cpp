@@ -1,4 +1,4 @@
-// A task's retry loop, against scripted daemons.
+// Tests a task's retry loop against scripted daemons.
 
 #include "client/core/task.h"
 

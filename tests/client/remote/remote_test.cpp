@@ -1,4 +1,4 @@
-// What only a network client meets. The other client suites run over the network too.
+// Tests what only a network client meets. The other client suites run over the network too.
 
 #include <unistd.h>
 
@@ -26,7 +26,7 @@ class RemoteTest : public ::testing::Test {
     FH_SYS_CloseFd();
   }
 
-  // A local client that keeps the device's normal lane until it is killed.
+  // Starts a local client that occupies the device at normal priority until it is killed.
   Child Occupy() {
     Child child([this] {
       setenv("NPUD_ADDRESS", daemon_.address().c_str(), 1);
@@ -60,7 +60,7 @@ TEST_F(RemoteTest, SendsAModelOnlyOnce) {
   Must(TY_NPU_SysExit() + FH_SYS_CloseFd());
   ASSERT_TRUE(Eventually([&] { return daemon_.Status().models().empty(); }));
   Must(TY_NPU_SysInit());
-  EXPECT_LT(BytesSentBy(load), 700'000);  // the input
+  EXPECT_LT(BytesSentBy(load), 700'000);  // Only the input is sent.
 
   Must(TY_NPU_SysExit() + FH_SYS_CloseFd());
   ASSERT_TRUE(Eventually([&] { return daemon_.Status().models().empty(); }));

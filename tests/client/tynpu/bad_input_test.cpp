@@ -1,4 +1,4 @@
-// Each mistake gets the fitting code and a sentence, and leaves nothing behind.
+// Tests that each mistake gets the right code and a message, and leaves nothing behind.
 
 #include "tests/support/fixture.h"
 
@@ -162,7 +162,7 @@ TEST_F(BadInputTest, ModelsThatCannotRunHere) {
       {"file_in_sparse", TY_ERR_NPU_INVALID_MODEL, "will not read"},
       {"file_in_subgraph", TY_ERR_NPU_INVALID_MODEL, "will not read"},
       {"file_in_function", TY_ERR_NPU_INVALID_MODEL, "will not read"},
-#ifdef __x86_64__  // elsewhere, an overflowing division does not trap
+#ifdef __x86_64__  // On other CPUs, an overflowing division does not trap.
       {"crashes_loader", TY_ERR_NPU_INVALID_MODEL, "crashed the engine"},
 #endif
   };

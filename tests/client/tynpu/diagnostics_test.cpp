@@ -1,4 +1,4 @@
-// The operator list, profiles and dumps.
+// Tests the operator list, profiles and dumps.
 
 #include <cstring>
 #include <set>
@@ -26,7 +26,7 @@ std::vector<T_TY_OpProfileInfo> ProfileOf(const Call& call, int32_t room = 1000)
   return profile;
 }
 
-// With buffers of exactly the sizes that the list gives.
+// Returns a dump request with buffers of exactly the sizes that the operator list gives.
 T_TY_OpDumpInfo DumpOf(const T_TY_OpDesc& description, int32_t mask) {
   T_TY_OpDumpInfo dump{.typeMask = mask};
   std::memcpy(dump.name, description.name, sizeof dump.name);
@@ -39,7 +39,7 @@ T_TY_OpDumpInfo DumpOf(const T_TY_OpDesc& description, int32_t mask) {
   return dump;
 }
 
-// The data of each record.
+// Returns the data of each record in a dump's buffer.
 std::vector<T_TY_Mem> Records(const T_TY_Mem& mem) {
   std::vector<T_TY_Mem> records;
   for (uint64_t at = mem.virAddr; at < mem.virAddr + mem.size;) {
@@ -112,7 +112,7 @@ TEST_F(DiagnosticsTest, DumpsWhatTheMaskAsksOnEachRun) {
     EXPECT_EQ(Values(dumps[0].inputs[0]), Values(dumps[1].outputs[0]));
     EXPECT_THAT(Values(dumps[1].inputs[0]), Each(0));
 
-    // The last layer again, from the dump alone.
+    // This recomputes the last layer from the dump alone.
     const auto weights = Records(dumps[0].weight);
     ASSERT_EQ(weights.size(), 2);
     std::vector<float> again = Values(weights[1]);

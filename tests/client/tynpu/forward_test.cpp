@@ -1,4 +1,4 @@
-// Running models through the TY_NPU API.
+// Tests running models through the TY_NPU API.
 
 #include <numeric>
 #include <thread>

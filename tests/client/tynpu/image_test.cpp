@@ -1,4 +1,4 @@
-// Frames as model inputs and through fhhcp/cv.h, against OpenCV.
+// Tests frames, as model inputs and through fhhcp/cv.h, against OpenCV.
 
 #include <opencv2/imgproc.hpp>
 
@@ -11,13 +11,14 @@ namespace {
 
 using ImageTest = DaemonTest;
 
-// In levels of 255. OpenCV rounds after converting and after scaling, and scales in fixed point.
+// The unit is one level of 255. OpenCV rounds after converting and after scaling, and scales in
+// fixed point.
 constexpr double kTolerance = 1.75;
 constexpr E_TY_PixelFormat kNv12 = E_TY_PIXEL_FORMAT_YUV_SEMIPLANAR_420;
 constexpr E_TY_PixelFormat kPlanarRgb = E_TY_PIXEL_FORMAT_RGB_888_PLANAR;
 constexpr E_TY_PixelFormat kGray = E_TY_PIXEL_FORMAT_YUV_400;
 
-// A model that gives back the tensor that its frames are turned into.
+// Loads a model that returns the tensor that its frames are turned into.
 Program Mirror(const std::string& shape, Words flags, int32_t batch = 1) {
   flags.insert(flags.end(), {"--shape", "x=" + shape});
   return Packed("identity", flags, batch);
@@ -31,7 +32,7 @@ cv::Mat Scaled(const T_TY_Image& frame, cv::Size size) {
   return scaled;
 }
 
-// Of a tensor of floats from an image of three channels.
+// Returns the largest difference between a tensor of floats and an image of three channels.
 double Difference(const float* tensor, const cv::Mat& expected, bool channels_last = false) {
   cv::Mat wanted = expected.clone().reshape(1, static_cast<int>(expected.total()));
   if (!channels_last) wanted = wanted.t();
@@ -120,7 +121,7 @@ TEST_F(ImageTest, LetterboxesEachFrameByItsOwnSize) {
 }
 
 TEST_F(ImageTest, UsesThePackedYuvMatrix) {
-  // Orange, RGB (255, 128, 0), in each.
+  // Each entry is orange, RGB (255, 128, 0), as YUYV under that matrix.
   const std::vector<std::pair<std::string, std::vector<uint8_t>>> colours = {
       {"bt601", {146, 53, 146, 193}},
       {"bt709", {141, 59, 141, 189}},

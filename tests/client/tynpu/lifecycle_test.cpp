@@ -1,4 +1,4 @@
-// Initialisation, memory, and what happens when either side goes.
+// Tests initialisation, memory, and what happens when the client or the daemon goes away.
 
 #include <sys/resource.h>
 #include <unistd.h>
@@ -135,7 +135,7 @@ TEST_F(LifecycleTest, ManyCyclesLeaveBothSidesAsTheyWere) {
     Call call = Program("negate").NewCall();
     std::array<float, 4> heap{};
     call.out() = OnHeap(heap.data(), sizeof heap);
-    Must(call.Forward() + call.Start());  // never queried
+    Must(call.Forward() + call.Start());  // The started job is never queried.
     Must(TY_NPU_SysExit() + FH_SYS_CloseFd());
   };
   Must(TY_NPU_SysExit());

@@ -1,4 +1,4 @@
-/* A program with the habits of real TY_NPU callers. It prints what a model makes of 1, 2, 3, 4. */
+/* Prints what a model makes of 1, 2, 3, 4, with the habits of real TY_NPU callers. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

@@ -17,7 +17,7 @@ class XmediaTest : public DaemonTest {
   }
   ~XmediaTest() override { xmedia_cl_uninit(); }
 
-  // Returns the path without its ".onnx".
+  // Packs a model, and returns the packed file's path without its ".onnx".
   std::string Pack(const std::string& name, const Words& flags = {}) const {
     std::string packed = daemon_.folder() / name;
     Words command = {BuiltFile("bin/npuctl"), "pack", ModelPath(name), "-o", packed + ".onnx"};
@@ -42,7 +42,7 @@ class XmediaTest : public DaemonTest {
       Must(xmedia_cl_set_event_callback(event, status, Count, ends_.data()));
   }
 
-  std::array<std::atomic<int>, 2> ends_{};  // completed, failed
+  std::array<std::atomic<int>, 2> ends_{};  // These count the completed and the failed events.
   xmedia_cl_context context_ = nullptr;
   xmedia_cl_graph graph_ = nullptr;
 };
@@ -138,7 +138,7 @@ TEST_F(XmediaTest, CallbacksFireWhetherTheRunHasEndedOrNot) {
   EXPECT_EQ(xmedia_cl_release_event(events[0]), XMEDIA_CL_INVALID_EVENT);
   EXPECT_EQ(xmedia_cl_wait_for_events(2, events.data()), XMEDIA_CL_INVALID_EVENT);
 
-  // One that is released at once still runs.
+  // A job whose event is released at once still runs.
   good.in.data()[0] = 3;
   Must(xmedia_cl_release_event(good.Submit()));
   EXPECT_TRUE(Eventually([&] { return good.out.data()[0] == -3; }));

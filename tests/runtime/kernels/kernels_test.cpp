@@ -1,4 +1,4 @@
-// The kernels on each instruction set, with operands that end where the mapped memory does.
+// Tests the kernels on each instruction set, with operands that end where the mapped memory does.
 
 #include <gtest/gtest.h>
 #include <hwy/targets.h>
@@ -14,7 +14,7 @@
 namespace npud {
 namespace {
 
-// Random bytes, after which comes a page that faults.
+// Holds random bytes that are followed by a page that faults.
 class Fenced {
  public:
   Fenced(size_t size, unsigned seed)
@@ -34,7 +34,7 @@ class Fenced {
   Mapping memory_;
 };
 
-// What the VNNI kernels ask of the algorithm, for processors that cannot run them.
+// Emulates the VNNI kernels' use of the algorithm, for CPUs that cannot run them.
 template <size_t kWidth, size_t kTileRows>
 struct EmulatedVnni {
   using Vector = std::array<int8_t, kWidth>;

@@ -1,4 +1,4 @@
-// How models are loaded, shared, cached and let go.
+// Tests how models are loaded, shared, cached and released.
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -160,7 +160,7 @@ TEST_F(ModelCacheTest, KeepsNothingOfAFailure) {
   EXPECT_TRUE(fs::is_empty(folder_.path()));
 }
 
-// `sleep 100 100` stands in for a loader that never ends.
+// `sleep 100` stands in for a loader that never ends.
 TEST(Loader, IsStoppedByItsTimeLimitOrItsClientLeaving) {
   // The shell takes the engine for its script.
   const PrivateFolder folder;

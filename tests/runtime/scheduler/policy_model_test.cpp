@@ -1,4 +1,4 @@
-// The policy against a plain restatement of its rules, under seeded random operations.
+// Tests the policy against a plain restatement of its rules, under seeded random operations.
 
 #include <gtest/gtest.h>
 
@@ -21,7 +21,7 @@ class Reference {
   struct Entry {
     PolicyEntry* entry;
     State state;
-    Duration preempted{};  // cores times duration
+    Duration preempted{};  // This is measured in cores times duration.
   };
 
   Reference(uint32_t cores, uint32_t depth) : cores_(cores), depth_(depth) {}
@@ -59,7 +59,7 @@ class Reference {
     return admitted ? Policy::Admission::kAdmitted : Policy::Admission::kWaiting;
   }
 
-  // The job, and its cores.
+  // Starts the next job, and returns it with its number of cores.
   std::pair<PolicyEntry*, uint32_t> Start(Priority priority) {
     Entry* job = First(priority, kQueued);
     const bool held = priority == Priority::kHigh && repaying_ && Unfinished(Priority::kNormal) > 0;
@@ -128,7 +128,7 @@ class Reference {
     return load;
   }
 
-  std::list<Entry> jobs;  // oldest first
+  std::list<Entry> jobs;  // The oldest job comes first.
   Time now = Time() + 1h;
 
  private:
@@ -151,7 +151,7 @@ class Reference {
     flow.reserved = 0;
   }
 
-  // Of the jobs of the same client and priority.
+  // Counts the jobs in `states` that have the same client and priority as `like`.
   int64_t Count(const PolicyEntry& like, const std::set<State>& states) const {
     return std::ranges::count_if(jobs, [&](const Entry& job) {
       return job.entry->client == like.client && job.entry->priority == like.priority &&
@@ -181,7 +181,7 @@ class Reference {
     return width;
   }
 
-  // How many jobs a client keeps going; zero if it is not active.
+  // Returns how many jobs a client keeps going, or zero if it is not active.
   int64_t Demand(const PolicyEntry& like) {
     const Flow& flow = FlowOf(like);
     const int64_t unfinished = Count(like, {kQueued, kRunning});
@@ -218,7 +218,7 @@ class Reference {
     return free;
   }
 
-  // The oldest such job of the client whose turn it is.
+  // Returns the oldest job of this priority and state from the client whose turn it is.
   Entry* First(Priority priority, State state) {
     const auto rank = [&](const Entry& job) {
       const Flow& flow = FlowOf(*job.entry);
@@ -278,7 +278,7 @@ class PolicyModelTest : public ::testing::TestWithParam<unsigned> {
     }
   }
 
-  // `tickets` must be exactly the waiting jobs that are `due`.
+  // Checks that `entries` are exactly the waiting jobs that are `due`, and removes them.
   void Removed(const std::vector<PolicyEntry*>& entries,
                const std::function<bool(const PolicyEntry&)>& due) {
     std::multiset<PolicyEntry*> expected;

@@ -145,12 +145,12 @@ TEST_F(PolicyTest, AJobExpiresOnTimeUnlessItHasStarted) {
   EXPECT_EQ(policy.load(), (Load{8, 0, 1}));
 }
 
-// Clients whose threads each send a job, wait for it, and send the next, on a device where urgent
-// jobs take their cores from normal ones.
+// Simulates clients whose threads each send a job, wait for it, and send the next, on a device
+// where urgent jobs take their cores from normal ones.
 class Simulation {
  public:
   struct Client {
-    Duration job;  // on one core
+    Duration job;  // This is a job's duration on one core.
     int threads = 1;
     uint32_t weight = 1;
     Priority priority = kNormal;
@@ -179,7 +179,7 @@ class Simulation {
     }
   }
 
-  // Of the whole device, in percent.
+  // Returns the client's share of the whole device, in percent.
   double Share(size_t client) const { return 100.0 * clients[client].served / (kLength * cores_); }
 
   std::vector<Client> clients;
@@ -192,7 +192,7 @@ class Simulation {
   struct Thread : PolicyEntry {
     Time send_at{};
     Time sent{};
-    Duration left{};  // positive while it runs
+    Duration left{};  // This is positive while the job runs.
   };
 
   Client& ClientOf(const PolicyEntry& entry) { return clients[static_cast<size_t>(entry.client)]; }

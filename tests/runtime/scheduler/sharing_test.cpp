@@ -1,4 +1,4 @@
-// Priorities, flow control and access rules, as programs meet them.
+// Tests priorities, flow control and access rules, as programs meet them.
 
 #include <sys/resource.h>
 #include <unistd.h>
@@ -108,7 +108,7 @@ TEST_F(SharingTest, AJobPastItsDeadlineNeverReachesTheDevice) {
   ASSERT_EQ(call.Start(), 0);
   EXPECT_EQ(call.Wait(), NPUD_ERR_DEADLINE);
   npud_set_deadline(0);
-  running.Open();  // past its own deadline by now, but it had started
+  running.Open();  // This job is past its deadline by now, but it had already started.
   EXPECT_TRUE(LoadBecomes(0, 0));
   EXPECT_THAT(Values(call.out()), Each(0));
 }

@@ -1,4 +1,4 @@
-// Waiting jobs of a model packed with --merge, as one run.
+// Tests that the waiting jobs of a model packed with --merge become one run.
 
 #include "tests/support/fixture.h"
 
@@ -13,7 +13,7 @@ class MergeTest : public DaemonTest {
     return Packed(name, {"--max-batch", "3", "--merge"});
   }
 
-  // A job of "batch_size" that answers with the size of the batch that it ran in.
+  // Makes a call of the model "batch_size", which returns the size of the batch that it ran in.
   static Call Asking(const Program& program) {
     Call call = program.NewCall();
     View(call.in())[0] = -1;

@@ -1,4 +1,4 @@
-// The local socket, against clients that do not use the library.
+// Tests the local socket against clients that do not use the library.
 
 #include <grp.h>
 #include <sys/mman.h>
@@ -34,7 +34,7 @@ class LocalFrontendTest : public DaemonTest {
       Notify(shared.at(2).get());
     }
 
-    // Of a job in slot 0.
+    // Sends a job through slot 0 of the ring, and returns its error code.
     Code Outcome(const std::string& request) const {
       slot().size = request.copy(slot().bytes.data(), slot().bytes.size());
       slot().stamp = 0;
