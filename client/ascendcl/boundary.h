@@ -1,4 +1,4 @@
-// Where AscendCL meets the client core: its codes, and the current context.
+// Connects AscendCL's error codes and current context to the client core.
 #pragma once
 
 #include "acl/acl.h"
@@ -13,7 +13,7 @@ using client::ToHandle;
 using client::ToPointer;
 using client::VendorError;
 
-// The codes of acl/acl_base.h and of aclnn/aclnn_base.h.
+// These translate an error to the codes of acl/acl_base.h and aclnn/aclnn_base.h respectively.
 int32_t AclCode(Code code);
 int32_t NnCode(Code code);
 
@@ -24,11 +24,11 @@ int32_t Guarded(const char* function, const Body& body, client::Translate transl
 
 inline client::ApiState& Acl() { return Core::Get().acl(); }
 
-// Both throw unless some thread has set a device. A null stream is the current context's.
+// A null stream means the current context's. Both throw if they need a context and none is set.
 uint32_t CurrentDevice();
 std::shared_ptr<client::Stream> FindStream(aclrtStream stream);
 
-// Without a stream, it waits for the copy. Either side may be device memory.
+// Copies between any two kinds of memory. If `stream` is null, blocks until the copy is done.
 void Copy(void* to, const void* from, size_t size, client::Stream* stream);
 
 }  // namespace npud::ascendcl

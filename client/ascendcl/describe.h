@@ -1,4 +1,4 @@
-// Between AscendCL's types and ours.
+// Converts between AscendCL's data types and npud's.
 #pragma once
 
 #include "acl/acl_base.h"
@@ -6,7 +6,7 @@
 
 namespace npud::ascendcl {
 
-// Each gives the undefined type for one that the other side lacks.
+// Each returns the undefined type for a type that the other side lacks.
 DataType ToType(aclDataType type);
 aclDataType FromType(DataType type);
 

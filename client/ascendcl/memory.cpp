@@ -1,4 +1,4 @@
-// The memory of acl/acl_rt.h.
+// Implements the memory functions of acl/acl_rt.h.
 
 #include "client/ascendcl/boundary.h"
 
@@ -9,10 +9,10 @@ using namespace npud::ascendcl;
 using client::Hex;
 using client::Stream;
 
-// Host memory goes in parts, since each needs a second place on its way.
+// Host memory is copied in parts of this size, because each part needs a staging copy.
 constexpr size_t kPartBytes = 2U << 20U;
 
-// Says whether it is device memory. Throws unless all of the range is memory of one kind.
+// Returns whether the range is device memory. Throws if it is unmapped or overruns its allocation.
 bool IsDeviceRange(const void* pointer, size_t size, std::string_view name) {
   const client::DevicePointer device = Core::Get().device_memory().Find(Required(pointer, name));
   client::Buffer host{0, static_cast<std::byte*>(const_cast<void*>(pointer)), size};
@@ -30,7 +30,7 @@ void CheckCapacity(size_t size, size_t capacity) {
     throw Error(Code::kInvalidArgument, "{} bytes do not fit the capacity of {}", size, capacity);
 }
 
-// One job. An input of one byte fills the output.
+// Copies in a single job. A source of one byte fills the whole destination.
 void Transfer(void* to, size_t size, const void* from, size_t from_size, Stream* stream) {
   client::JobOptions options = client::OptionsFor(stream != nullptr ? 0 : CurrentDevice());
   const client::DeviceMemory& device = Core::Get().device_memory();
@@ -46,7 +46,7 @@ void Transfer(void* to, size_t size, const void* from, size_t from_size, Stream*
   });
 }
 
-// Work on host memory alone takes its place in a stream by waiting for all before it.
+// Waits for the stream's earlier jobs, so that work on host memory alone keeps the stream's order.
 void CatchUp(Stream* stream) {
   if (stream == nullptr) return;
   stream->Collect(kNever);

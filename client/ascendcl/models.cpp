@@ -1,4 +1,4 @@
-// acl/acl_mdl.h, and the data buffers of acl/acl_base.h.
+// Implements acl/acl_mdl.h, and the data buffers of acl/acl_base.h.
 
 #include <boost/container/small_vector.hpp>
 
@@ -44,10 +44,10 @@ using Side = std::vector<TensorInfo> ModelInfo::*;
 constexpr Side kInputs = &ModelInfo::inputs;
 constexpr Side kOutputs = &ModelInfo::outputs;
 
-// Programs allocate what they are told, and may take a null result for a failure.
+// This placeholder is not 0, because programs allocate it and may take null for a failure.
 constexpr size_t kTokenSize = 64;
 
-// Ids have 32 bits, which handles outgrow.
+// Models have their own table, because their ids have only 32 bits, which handles can outgrow.
 struct ModelTable : client::ApiObject {
   static constexpr client::HandleKind kKind{"models"};
 
@@ -177,7 +177,7 @@ aclError aclmdlLoadFromMemWithMem(const void* model, size_t size, uint32_t* id, 
 
 aclError aclmdlUnload(uint32_t id) {
   return Guarded(__func__, [&] {
-    const auto released = FindModel(id);  // outside the lock
+    const auto released = FindModel(id);  // This keeps the model until the lock is dropped.
     const auto ids = Acl().State<ModelTable>();
     const Lock lock(ids->mutex);
     ids->models.erase(id);
@@ -201,7 +201,7 @@ aclError aclmdlExecuteAsync(uint32_t id, const aclmdlDataset* inputs, aclmdlData
     client::JobOptions options = client::OptionsFor(model->device);
     Arguments arguments = ArgumentsOf(info, inputs, outputs, options);
     const std::span all(arguments.data(), arguments.size());
-    // A remote daemon would say so only at the next synchronize.
+    // Sizes are checked now, since a remote daemon would report them only at the next synchronize.
     for (size_t i = 0; i < all.size(); ++i) {
       const bool input = i < info.inputs.size();
       const TensorInfo& tensor = input ? info.inputs[i] : info.outputs[i - info.inputs.size()];

@@ -1,4 +1,4 @@
-// The operands of aclnn/aclnn_base.h, and the numbers of acl/acl_base.h.
+// Implements the operands of aclnn/aclnn_base.h, and the number helpers of acl/acl_base.h.
 
 #include "client/ascendcl/objects.h"
 
@@ -41,8 +41,8 @@ aclnnStatus Destroy(const T* object) {
 template <typename List>
 aclnnStatus DestroyList(const List* list) {
   if (list == nullptr) return ACLNN_SUCCESS;
-  for (const auto* member : std::set(list->members.begin(), list->members.end()))
-    delete member;  // one may stand twice
+  // A member may appear twice in the list, but must be deleted only once.
+  for (const auto* member : std::set(list->members.begin(), list->members.end())) delete member;
   return Destroy(list);
 }
 
@@ -96,7 +96,7 @@ aclTensor* aclCreateTensor(const int64_t* dims, uint64_t rank, aclDataType type,
   return GuardedValue<aclTensor*>(__func__, nullptr, [&] {
     Shape shape = Copied(dims, rank, "dims");
     Shape steps = strides != nullptr ? Copied(strides, rank, "strides") : Shape(rank, 1);
-    // One that overflows belongs to a shape that operators refuse.
+    // An overflow is harmless, because operators refuse any shape that causes one.
     for (size_t d = rank; strides == nullptr && d > 1; --d)
       __builtin_mul_overflow(steps[d - 1], shape[d - 1], &steps[d - 2]);
     return new aclTensor{ToType(type), format, std::move(shape), std::move(steps), offset, data};

@@ -1,10 +1,10 @@
-// What stands behind the opaque types of aclnn/aclnn_base.h.
+// Defines the opaque types of aclnn/aclnn_base.h.
 #pragma once
 
 #include "aclnn/aclnn_base.h"
 #include "proto/tensor/elementwise.h"
 
-// As the program stated it: operators check it.
+// Holds a tensor as the program described it. Nothing is checked until an operator uses it.
 struct aclTensor {
   npud::DataType type;
   aclFormat format;

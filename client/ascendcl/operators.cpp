@@ -1,4 +1,4 @@
-// The two phases of every aclnn operator.
+// Implements the two phases of every aclnn operator.
 
 #include "aclnnop/aclnn_add.h"
 #include "aclnnop/aclnn_cast.h"
@@ -51,7 +51,7 @@ aclnnStatus aclDestroyAclOpExecutor(aclOpExecutor* executor) {
       __func__, [&] { Acl().Release<Plan>(ToHandle(Required(executor, "executor"))); }, NnCode);
 }
 
-// The operator `name`, with these operands, does what Plan::`plan` says.
+// Defines both phases of the operator `name`. `plan` is the call of Plan that builds its job.
 #define NPUD_DEFINE(name, plan, ...)                                                       \
   aclnnStatus aclnn##name##GetWorkspaceSize(__VA_ARGS__, uint64_t* size,                   \
                                             aclOpExecutor** executor) {                    \
@@ -71,7 +71,7 @@ aclnnStatus aclDestroyAclOpExecutor(aclOpExecutor* executor) {
   NPUD_DEFINE(Foreach##name##Inplace, Foreach(Operator::k##name, x, x), const aclTensorList* x)
 #include "proto/tensor/operators.def"
 
-// Any further parameter stands between `other` and `out`.
+// Defines a binary operator's four forms. Any further parameter goes between `other` and `out`.
 #define NPUD_BINARY(name, factor, ...)                                                            \
   NPUD_DEFINE(name, Binary(Operator::k##name, self, {other}, factor, out), const aclTensor* self, \
               const aclTensor* other __VA_OPT__(, ) __VA_ARGS__, aclTensor* out)                  \

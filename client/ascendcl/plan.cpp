@@ -55,7 +55,7 @@ void CheckShape(const aclTensor& out, const Shape& shape) {
     throw Invalid("out has shape {}, but must have {}", ShapeText(out.shape), ShapeText(shape));
 }
 
-// The type to compute in, for operands of this highest category and these tensors.
+// Returns the type to compute in. `category` is the highest category among the operands.
 DataType ArithmeticFor(Operator op, Category category, std::initializer_list<DataType> inputs,
                        const aclTensor& out) {
   if (category == Category::kComplex && !Has(op, kComplex))
@@ -86,9 +86,9 @@ Shape Broadcast(const Shape& a, const Shape& b) {
   return shape;
 }
 
-// Of a view that lies within its allocation.
+// Returns whether two elements of the view share an address. It must lie within its allocation.
 bool OverlapsItself(const aclTensor& view) {
-  std::array<std::pair<int64_t, int64_t>, kMaxViewRank> steps{};  // strides and extents
+  std::array<std::pair<int64_t, int64_t>, kMaxViewRank> steps{};  // Each is a stride and an extent.
   size_t rank = 0;
   for (size_t d = 0; d < view.shape.size(); ++d) {
     if (view.shape[d] > 1) steps[rank++] = {std::abs(view.strides[d]), view.shape[d]};
@@ -103,7 +103,7 @@ bool OverlapsItself(const aclTensor& view) {
     reach += stride * (extent - 1);
   }
   if (nested) return false;
-  // Dimensions may interleave without meeting. Each pass repeats what is taken along one more.
+  // Dimensions may interleave without colliding, so mark every offset, adding one dimension a pass.
   std::vector<bool> taken(static_cast<size_t>(reach) + 1);
   taken[0] = true;
   reach = 0;
@@ -125,7 +125,7 @@ void Set(const aclScalar& scalar, v1::Elementwise::Scalar& message) {
   message.set_integer(scalar.value.integer);
 }
 
-// Programs pass a float 1 as the alpha of integers.
+// A whole alpha does not raise the category, because programs pass a float 1 with integer tensors.
 Category CategoryOfAlpha(const aclScalar& alpha) {
   if (alpha.value.imaginary != 0) return Category::kComplex;
   return alpha.value.real == std::trunc(alpha.value.real) && std::isfinite(alpha.value.real)
@@ -212,7 +212,7 @@ Plan Plan::Cast(const aclTensor* self, aclDataType type, const aclTensor* out) {
   if (ToType(type) != to)
     throw Invalid("out is {}, which is not the type to cast to", TraitsOf(to).name);
   CheckShape(*out, self->shape);
-  // By way of a type that holds the source exactly, or else that rounds it as the result would.
+  // The cast goes through a type that holds the source exactly, or rounds it as the result would.
   DataType way =
       TraitsOf(from).bits <= 32 && from != DataType::kUint32 ? DataType::kInt32 : DataType::kInt64;
   if (CategoryOf(from) == Category::kFloat)

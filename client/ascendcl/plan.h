@@ -1,5 +1,5 @@
-// An operator's first phase: the rules for types, shapes and views, and the job that results. All
-// of this throws Error.
+// Implements an operator's first phase, which checks types, shapes and views and builds the job.
+// Every function throws Error.
 #pragma once
 
 #include "client/ascendcl/boundary.h"
@@ -7,7 +7,7 @@
 
 namespace npud::ascendcl {
 
-// What an aclOpExecutor stands for.
+// Holds a checked job that is ready to launch. An aclOpExecutor is a handle to a Plan.
 class Plan : public client::ApiObject {
  public:
   static constexpr client::HandleKind kKind{"executor", Code::kUnknownHandle, "used up"};
@@ -25,7 +25,7 @@ class Plan : public client::ApiObject {
                      const aclScalar* alpha, const aclTensor* out);
   static Plan Cast(const aclTensor* self, aclDataType type, const aclTensor* out);
 
-  // Throws if memory that it uses has been freed since.
+  // Throws if a tensor's device memory has been freed since the plan was made.
   void Launch(client::Stream& stream) const;
 
  private:
@@ -37,7 +37,7 @@ class Plan : public client::ApiObject {
 
   v1::Elementwise job_;
   std::vector<std::weak_ptr<const client::DeviceBuffer>> buffers_;
-  client::JobOptions options_;  // only its `bound`
+  client::JobOptions options_;  // Only its `bound` field is used.
 };
 
 }  // namespace npud::ascendcl

@@ -1,4 +1,4 @@
-// The devices, contexts, streams and events of acl/acl_rt.h, and acl/acl.h.
+// Implements acl/acl.h, and the devices, contexts, streams and events of acl/acl_rt.h.
 
 #include "client/ascendcl/boundary.h"
 #include "proto/base/files.h"
@@ -32,7 +32,7 @@ class Event : public client::ApiObject {
     mark_.swap(mark);
   }
 
-  // Null unless it is recorded.
+  // Returns null if the event has not been recorded, or has been reset.
   std::shared_ptr<const StreamEvent> mark() const {
     const Lock lock(mutex_);
     return mark_;
@@ -48,10 +48,10 @@ struct Contexts : client::ApiObject {
 
   Mutex mutex;
   std::map<int32_t, Handle> defaults NPUD_GUARDED_BY(mutex);
-  Handle latest NPUD_GUARDED_BY(mutex){};  // that any thread has made current
+  Handle latest NPUD_GUARDED_BY(mutex){};  // This is the last one that any thread made current.
 };
 
-// It counts only in the aclInit() in which it was set.
+// This is the thread's current context. aclFinalize() invalidates it by advancing `era`.
 thread_local struct {
   Handle context{};
   uint64_t era = 0;
@@ -84,7 +84,7 @@ Handle NewContext(int32_t device, bool is_default) {
       Context{{}, Core::Get().streams().Create(ToDeviceId(device)), is_default}));
 }
 
-// All of them finish before the first error is thrown.
+// Waits for every stream of `device`, or of all devices, and only then throws the first error.
 void SynchronizeAll(std::optional<uint32_t> device) {
   std::vector<std::shared_ptr<Stream>> streams = Core::Get().streams().all();
   std::erase_if(
@@ -126,7 +126,7 @@ std::shared_ptr<Stream> npud::ascendcl::FindStream(aclrtStream stream) {
 }
 
 aclError aclInit(const char* config) {
-  bool repeated = false;  // programs expect that, so it is not printed
+  bool repeated = false;  // Programs expect this error, so it is not printed.
   const int32_t code = Guarded(__func__, [&] {
     static auto& mutex = *new Mutex;
     const Lock lock(mutex);

@@ -1,4 +1,4 @@
-// The objects that the vendor APIs' handles stand for.
+// Defines the base of the objects that the vendor APIs' handles stand for.
 #pragma once
 
 #include "proto/base/error.h"

@@ -33,7 +33,7 @@ void ApiState::Init() {
 }
 
 bool ApiState::Exit() {
-  Resources released;  // outside the lock, here and below, since that calls the daemon
+  Resources released;  // Releasing calls the daemon, so it happens after the lock is dropped.
   const Lock lock(mutex_);
   if (inits_ > 0 && --inits_ > 0) return false;
   initialised_ = false;

@@ -1,4 +1,4 @@
-// The handles of one vendor library, between its init and exit calls.
+// Holds the handles of one vendor library, between its init and exit calls.
 #pragma once
 
 #include <deque>
@@ -10,17 +10,17 @@ namespace npud::client {
 
 class Core;
 
-// Thread-safe. Every call throws Error. Handles are never issued twice in a process, or in its
-// forked children, and fit a pointer.
+// Maps handles to the objects that they stand for. A handle fits a pointer, and is never issued
+// twice in a process or its forked children. This class is thread-safe, and its calls throw Error.
 class ApiState {
  public:
   explicit ApiState(Core& core) : core_(core) {}
 
-  // These count. All other calls need an Init(), even one that failed. The last Exit() releases
-  // every handle and returns true, and a surplus one does nothing.
+  // Init() and Exit() are reference-counted. The other calls need an earlier Init(), even one that
+  // failed. The last Exit() releases every handle and returns true; a surplus one does nothing.
   void Init();
   bool Exit();
-  // Whether an Init() has succeeded and has had no Exit().
+  // Returns whether an Init() has succeeded and has not yet been matched by an Exit().
   bool open() const;
   void CheckInitialised() const;
 
@@ -39,7 +39,7 @@ class ApiState {
     return std::static_pointer_cast<T>(Release(T::kKind, handle));
   }
 
-  // The one T of this library, which is made on first use and goes with the handles.
+  // Returns this library's only T, which is created on first use and released by the last Exit().
   template <typename T>
   std::shared_ptr<T> State() {
     CheckInitialised();
@@ -49,13 +49,13 @@ class ApiState {
     return std::static_pointer_cast<T>(state);
   }
 
-  // Keeps a job for Query(). Null stands for one that has succeeded.
+  // Keeps a job for Query(). A null `job` stands for one that has already succeeded.
   Handle KeepJob(std::unique_ptr<JobFuture> job);
-  // Whether the job has finished; throws its error if it failed. The answer can be had again
+  // Returns whether the job has finished, or throws its error if it failed. The handle stays valid
   // until kMaxOpenJobs later jobs have been collected.
   bool Query(Handle job, uint32_t device, bool wait);
 
-  // This library's task of a kind that takes no settings.
+  // Returns this library's shared task of a kind that takes no settings, creating it on first use.
   std::shared_ptr<Task> TaskOf(v1::CreateTaskRequest::KindCase kind);
 
  private:
@@ -72,7 +72,7 @@ class ApiState {
     std::map<v1::CreateTaskRequest::KindCase, std::shared_ptr<Task>> tasks;
     std::map<std::string_view, std::shared_ptr<ApiObject>> states;
     std::unordered_map<Handle, Item> items;
-    std::deque<Handle> collected;  // oldest first
+    std::deque<Handle> collected;  // The oldest job is first.
   };
 
   Handle Keep(const HandleKind& kind, std::shared_ptr<ApiObject> object);

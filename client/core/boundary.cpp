@@ -7,7 +7,7 @@
 namespace npud::client {
 namespace {
 
-// Plain data, so that it works while a thread or the process exits.
+// These have no destructors, so they can still be used while a thread or the process exits.
 thread_local std::array<char, 1200> last_error{};
 thread_local bool last_error_is_new = false;
 thread_local uint64_t deadline_us = 0;

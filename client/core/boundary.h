@@ -1,4 +1,4 @@
-// Where any of the C APIs meets the client core: errors, pointers and handles.
+// Converts errors, pointers and handles between the C APIs and the client core.
 #pragma once
 
 #include <cstring>
@@ -7,7 +7,7 @@
 
 namespace npud::client {
 
-// An error for which the vendor has a more exact code than its table gives.
+// Carries a vendor's code, for an error where that is more exact than the vendor's table gives.
 class VendorError : public Error {
  public:
   VendorError(int32_t result, std::string_view message)
@@ -25,12 +25,12 @@ class VendorError : public Error {
 
 using Translate = int32_t (*)(Code);
 
-// Keeps the sentence for npud_last_error(), prints it if that is on, and returns the vendor's code.
+// Saves the message for npud_last_error(), prints it if enabled, and returns the vendor's code.
 int32_t Report(const char* function, const std::exception& exception, Translate translate);
-// That sentence, once; then null until the thread's next failure.
+// Returns the saved message once, and then null until this thread's next failure.
 const char* TakeLastError();
 
-// The body of a C function. No exception passes.
+// Runs the body of a C function. Returns 0, or the vendor's code for the exception that it reports.
 template <typename Body>
 int32_t Guarded(const char* function, Translate translate, const Body& body) try {
   body();
@@ -39,7 +39,7 @@ int32_t Guarded(const char* function, Translate translate, const Body& body) try
   return Report(function, exception, translate);
 }
 
-// For one that returns a value, and `otherwise` if it fails.
+// Runs the body of a C function that returns a value. Returns `otherwise` if the body throws.
 template <typename T, typename Body>
 T GuardedValue(const char* function, T otherwise, const Body& body) {
   Guarded(function, [](Code) { return -1; }, [&] { otherwise = body(); });
@@ -52,7 +52,7 @@ T* Required(T* pointer, std::string_view name) {
   return pointer;
 }
 
-// For results whose place may lie in a packed struct.
+// Writes a result to a place that may be unaligned, such as a field of a packed struct.
 template <typename T>
 void Store(T* place, T value) {
   std::memcpy(static_cast<void*>(place), &value, sizeof value);
@@ -64,7 +64,7 @@ Pointer ToPointer(Handle handle) {
   return reinterpret_cast<Pointer>(static_cast<uintptr_t>(Raw(handle)));
 }
 
-// The options of a job that this thread submits now.
+// Returns the options for a job of the calling thread, with that thread's deadline.
 JobOptions OptionsFor(uint32_t device, std::optional<Priority> priority = {},
                       bool asynchronous = false);
 

@@ -10,7 +10,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// For a daemon that is starting at the same moment as the program.
+// The first connection waits this long, in case the daemon starts together with the program.
 constexpr Duration kFirstConnectTimeout = 1s;
 
 Duration ReconnectTimeout() {
@@ -31,8 +31,8 @@ Duration ReconnectTimeout() {
 
 Core& Core::Get() {
   static Core* core = [] {
-    // The parent's locks may be held and its handles are not the child's, so the child leaves all
-    // of that alone. To the child, the parent's blocks are ordinary memory.
+    // A forked child abandons the parent's Core, whose locks may be held and whose handles are not
+    // the child's. To the child, the parent's blocks are ordinary memory.
     pthread_atfork(nullptr, nullptr, [] {
       LeaveLinksToParent();
       if (core == nullptr) return;
@@ -53,7 +53,8 @@ std::shared_ptr<Connection> Core::Connect(Time end) {
     if (before >= end)
       throw Error(Code::kDeadline, "the deadline passed while the daemon was away");
     std::this_thread::sleep_until(std::min(end, before + pause));
-    if (Clock::now() - before > 1s) since = Clock::now();  // this process was stopped
+    // A sleep this long means that the process was suspended, so the timeout starts again.
+    if (Clock::now() - before > 1s) since = Clock::now();
   }
 }
 

@@ -1,4 +1,4 @@
-// The client core: all that this process holds of npud. The vendor APIs only translate onto it.
+// Declares the client core, onto which the vendor APIs only translate.
 #pragma once
 
 #include "client/core/api_state.h"
@@ -8,19 +8,21 @@
 
 namespace npud::client {
 
-// Thread-safe.
+// Owns this process's memory, streams and handles, and connects to the daemon. It is thread-safe.
 class Core {
  public:
-  // Never destroyed, so that it can be used while the process exits. A forked child gets a new one.
+  // Returns the process's Core, which is never destroyed, so that it can be used while the process
+  // exits. A forked child gets a new one.
   static Core& Get();
 
-  // The live connection, made now if there is none. It closes when nothing holds it. If the daemon
-  // has gone, this waits for the next and gives it our blocks; it throws kDeadline at `end`.
+  // Returns the live connection, opening one if needed. It closes when nothing holds it. If the
+  // daemon has gone, this waits for the next one and restores the process's blocks there. Throws
+  // kDeadline at `end`, or kUnavailable if no daemon comes within the reconnect timeout.
   std::shared_ptr<Connection> Connect(Time end = kNever);
-  // Without waiting: null while the daemon may still come for a caller that has missed it `since`.
+  // Works as Connect(), but returns null instead of waiting. The timeout counts from `since`.
   std::shared_ptr<Connection> TryConnect(Time since);
 
-  // Needs no init call.
+  // The block table can be used without any library's init call.
   BlockTable& memory() { return memory_; }
   DeviceMemory& device_memory() { return device_memory_; }
   Streams& streams() { return streams_; }
@@ -40,7 +42,8 @@ class Core {
   Mutex mutex_;
   std::weak_ptr<Connection> connection_ NPUD_GUARDED_BY(mutex_);
   Time seen_stopping_ NPUD_GUARDED_BY(mutex_){};
-  bool waited_in_vain_ NPUD_GUARDED_BY(mutex_) = false;  // so calls fail at once until it is back
+  // Once a reconnect has timed out, calls fail at once until the daemon is back.
+  bool waited_in_vain_ NPUD_GUARDED_BY(mutex_) = false;
 };
 
 // These three calls are repeated on the next daemon if theirs goes.

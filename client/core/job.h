@@ -1,4 +1,4 @@
-// What the vendor APIs say of a job, and what they get back.
+// Defines how the vendor APIs describe a job, and the future that they get back.
 #pragma once
 
 #include "client/core/memory/block_table.h"
@@ -6,15 +6,15 @@
 
 namespace npud::client {
 
-// One input or output of a job.
+// Describes one input or output of a job.
 struct Argument {
   Buffer buffer;
-  bool partly_written = false;  // an output whose other bytes must stay as they are
-  // What the task's kind needs stated.
+  bool partly_written = false;  // If set, the bytes of an output that the job skips must be kept.
+  // The type, shape and image are set only if the kind of task needs them.
   DataType type = DataType::kUndefined;
   std::span<const int64_t> shape;
   std::optional<Image> image;
-  // If not zero, it lies in this device buffer, and `buffer` gives only its size.
+  // If `device_block` is set, the data lie in that device buffer and `buffer` gives only a size.
   uint64_t device_block = 0;
   uint64_t device_offset = 0;
 };
@@ -25,11 +25,11 @@ struct JobOptions {
   bool asynchronous = false;
   uint64_t deadline_us = 0;
   bool profile = false;
-  std::span<const uint32_t> dump;  // as in ForwardRequest, like the next three
+  std::span<const uint32_t> dump;  // ForwardRequest explains this and the next three fields.
   StreamPlace place;
   StreamPlace after;
   const v1::Elementwise* elementwise = nullptr;
-  const Connection* bound = nullptr;  // whose device buffers it uses, if any
+  const Connection* bound = nullptr;  // If set, the job uses device buffers of this connection.
 };
 
 inline Error DeviceMemoryLost() {
@@ -39,12 +39,12 @@ inline Error DeviceMemoryLost() {
 }
 
 struct Submission {
-  std::span<Argument> arguments;  // the inputs, then the outputs
+  std::span<Argument> arguments;  // The inputs come first, then the outputs.
   size_t input_count = 0;
   JobOptions options;
 };
 
-// A submitted job. Only Wait() and ended() may be called beside another call.
+// Represents a submitted job. Only Wait() and ended() may run concurrently with another call.
 class JobFuture {
  public:
   virtual ~JobFuture() = default;

@@ -104,7 +104,7 @@ ModelTask::ModelTask(std::shared_ptr<Model> model, int64_t batch)
 }
 
 Submission ModelTask::Prepare(std::span<Argument> arguments, JobOptions options) const {
-  // Keep to the bytes that the daemon may use, since ordinary memory is copied.
+  // Ordinary memory is copied, so each argument is cut to the bytes that the daemon may use.
   for (size_t i = 0; i < ports_.size(); ++i) {
     if (arguments[i].image) continue;
     size_t& size = arguments[i].buffer.size;

@@ -1,4 +1,4 @@
-// Models, and the tasks that run them.
+// Declares the client's end of a model, and of the tasks that run it.
 #pragma once
 
 #include <functional>
@@ -8,22 +8,22 @@
 
 namespace npud::client {
 
-// Thread-safe.
+// Holds a model in the daemon, and loads it again after a restart. This class is thread-safe.
 class Model : public ApiObject {
  public:
   static constexpr HandleKind kKind{"model", Code::kUnknownModel};
 
-  // Blocks while the daemon loads it. `bytes` is not used afterwards.
+  // Blocks while the daemon loads the model. `bytes` is not used afterwards.
   Model(const std::shared_ptr<Connection>& connection, Buffer bytes);
 
-  // Loads it again, if it is on another connection.
+  // Returns the model's handle on `connection`, first loading the model there if necessary.
   uint64_t HandleOn(const std::shared_ptr<Connection>& connection);
   const ModelInfo& info() const { return info_; }
 
-  // Asks the daemon the first time.
+  // Returns the model's operators. The first call asks the daemon, and the result is cached.
   const std::vector<OperatorInfo>& operators();
 
-  // Whether the jobs of its tasks are profiled.
+  // While this is set, the jobs of the model's tasks are profiled.
   std::atomic<bool> profiling = false;
 
  private:
@@ -35,26 +35,26 @@ class Model : public ApiObject {
 
   Mutex mutex_;
   DaemonHandle held_ NPUD_GUARDED_BY(mutex_){nullptr, 0};
-  // Its bytes, for the next daemon: in the file that the daemon has given us, or else here.
+  // The model's bytes are kept for the next daemon, in a file from the daemon or else in `copy_`.
   RetainedFd source_ NPUD_GUARDED_BY(mutex_);
   std::vector<std::byte> copy_ NPUD_GUARDED_BY(mutex_);
-  std::optional<std::vector<OperatorInfo>> operators_ NPUD_GUARDED_BY(mutex_);  // set once
+  std::optional<std::vector<OperatorInfo>> operators_ NPUD_GUARDED_BY(mutex_);  // It is set once.
 };
 
-// Of a task that runs the model.
+// Returns the builder of the request that creates a task for `model`.
 Task::RequestBuilder ModelTaskRequest(std::shared_ptr<Model> model, int64_t batch);
 
 struct DumpPlan {
-  std::vector<uint32_t> selections;  // as in ForwardRequest
+  std::vector<uint32_t> selections;  // They are encoded as ForwardRequest's `dump` field is.
   std::function<void(const v1::DumpResponse&)> deliver;
 };
 
-// Thread-safe.
+// Runs a model at one batch size, on buffers of fixed sizes. This class is thread-safe.
 class ModelTask : public ApiObject {
  public:
   static constexpr HandleKind kKind{"task", Code::kUnknownTask};
 
-  // All inputs and outputs must have item shapes. `batch` counts only as CreateTaskRequest says.
+  // All inputs and outputs must have item shapes. CreateTaskRequest says when `batch` applies.
   ModelTask(std::shared_ptr<Model> model, int64_t batch);
 
   Model& model() const { return *model_; }
@@ -63,10 +63,10 @@ class ModelTask : public ApiObject {
   std::unique_ptr<JobFuture> Start(std::span<Argument> arguments, const JobOptions& options);
   void Run(std::span<Argument> arguments, JobOptions options);
 
-  // Null for none.
+  // Sets what later calls of Run() dump. A null plan turns dumping off.
   void SetDump(std::shared_ptr<const DumpPlan> plan);
   v1::ProfileResponse Profile() const { return task_->Profile(); }
-  // As the latest job collected left it.
+  // Returns an output's shape in the latest collected job, or its item shape if none was reported.
   Shape OutputShape(size_t index) const;
 
  private:
@@ -80,7 +80,7 @@ class ModelTask : public ApiObject {
   const std::shared_ptr<Model> model_;
   const int64_t batch_;
   const std::shared_ptr<Task> task_;
-  std::vector<Port> ports_;  // the inputs, then the outputs
+  std::vector<Port> ports_;  // The inputs come first, then the outputs.
 
   Mutex mutex_;
   std::shared_ptr<const DumpPlan> dump_ NPUD_GUARDED_BY(mutex_);

@@ -8,9 +8,11 @@ namespace npud::client {
 namespace {
 
 constexpr size_t kMaxPending = 256;
-constexpr size_t kMaxPendingHostBytes = 16U << 20U;  // they take a second place meanwhile
+// A pending job holds a second copy of its host memory, so the total is limited.
+constexpr size_t kMaxPendingHostBytes = 16U << 20U;
 
-// Whether it has ended by `end`. A job whose daemon has gone has, and says so when it is collected.
+// Returns whether the job has ended by `end`. A job whose daemon has gone counts as ended, and
+// throws its error when it is collected.
 bool Await(JobFuture& job, Time end) try {
   if (end == kNever) job.Wait();
   while (end != kNever && !job.ended()) {
@@ -37,7 +39,8 @@ void Stream::Launch(JobOptions options, std::span<const Argument> arguments, siz
     const std::span<const std::byte> range(arguments[i].buffer.pointer, arguments[i].buffer.size);
     pending.host_bytes += range.size();
     if (i >= input_count) pending.host_outputs.push_back(range);
-    // An input leaves now, and an output may be written before earlier ones are collected.
+    // Earlier writes to this memory are collected first, because an input is sent now, and an
+    // output may be written before another stream's earlier outputs are collected.
     for (const auto& stream : Core::Get().streams().all()) {
       if (i < input_count || stream.get() != this) stream->CollectWritesTo(range);
     }
@@ -125,7 +128,7 @@ void Stream::Add(JobOptions options, Pending pending, const Start& start) {
       }
       wait_for = pending_[pending_.size() / 4].position;
     } catch (const Error& error) {
-      // Other streams' uncollected jobs may be what stands in the way.
+      // Other streams' uncollected jobs may be using up the limit, so collect them and retry once.
       if ((error.code() != Code::kLimit && error.code() != Code::kOutOfMemory) ||
           std::exchange(made_room, true))
         throw;

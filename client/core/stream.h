@@ -1,5 +1,5 @@
-// Jobs that run one after another while the program carries on. The daemon keeps their order, so
-// none waits for a round trip; this side only collects them.
+// Declares streams, whose jobs run one after another while the program carries on. The daemon keeps
+// their order, so no job waits for a round trip; the client only collects them.
 #pragma once
 
 #include <deque>
@@ -12,19 +12,20 @@ namespace npud::client {
 
 class Stream;
 
-// A point in a stream.
+// Marks a point in a stream, which the program or another stream can wait for.
 struct StreamEvent {
   std::weak_ptr<Stream> stream;
   StreamPlace place;
   std::weak_ptr<Connection> connection;
   std::atomic<bool> reached = false;
-  std::optional<Time> time;  // once it is reached, on the daemon's clock; nothing if its job failed
+  // This is when the event was reached, on the daemon's clock. It stays empty if its job failed.
+  std::optional<Time> time;
 };
 
-// Never the same twice in a process.
+// Returns an id that is unique within this process.
 uint64_t NewStreamId();
 
-// Thread-safe.
+// Launches jobs in order on one device, and keeps their first error. This class is thread-safe.
 class Stream : public std::enable_shared_from_this<Stream> {
  public:
   using Start = std::function<std::unique_ptr<JobFuture>(const JobOptions&)>;
@@ -33,19 +34,19 @@ class Stream : public std::enable_shared_from_this<Stream> {
 
   uint32_t device() const { return device_; }
 
-  // `start` gets the options with the job's place filled in. What it throws passes through, and
-  // nothing is launched. Waits first if much is pending.
+  // Launches a job by calling `start` with the job's place added to the options. If `start` throws,
+  // nothing is launched. Blocks first if too many jobs or bytes are pending.
   void Launch(JobOptions options, std::span<const Argument> arguments, size_t input_count,
               const Start& start);
-  // These two launch a job of `marker`, a task that does nothing.
+  // Record() and WaitFor() each launch an empty job of the task `marker`.
   std::shared_ptr<const StreamEvent> Record(Task& marker);
   void WaitFor(Task& marker, const StreamEvent& mark);
 
-  // Collects the jobs up to `position`, waiting until `end` for them, and says whether all ended.
+  // Collects the jobs up to `position`, waiting until `end`. Returns whether all of them ended.
   bool Collect(Time end, uint64_t position = UINT64_MAX);
-  // Throws the first error since the previous call.
+  // Throws the first error of the jobs collected since the previous call, if there is one.
   void ThrowAnyError();
-  // Collects all that would write to the range when they are collected.
+  // Waits for and collects the jobs up to the last one that has an output in `range`.
   void CollectWritesTo(std::span<const std::byte> range);
 
  private:
@@ -70,14 +71,14 @@ class Stream : public std::enable_shared_from_this<Stream> {
   std::optional<Error> error_ NPUD_GUARDED_BY(mutex_);
 };
 
-// The streams of this process. Thread-safe.
+// Tracks the streams of this process, without owning them. This class is thread-safe.
 class Streams {
  public:
   std::shared_ptr<Stream> Create(uint32_t device);
   std::vector<std::shared_ptr<Stream>> all();
 
-  // Waits for the stream's jobs up to `position`, and completes whatever has ended in others, since
-  // those may have come first. Throws the stream's first error, or kDeadline at `end`.
+  // Waits for the stream's jobs up to `position`, and collects other streams' ended jobs, which may
+  // have preceded them. Throws the stream's first error, or kDeadline at `end`.
   void Synchronize(Stream& stream, Time end = kNever, uint64_t position = UINT64_MAX);
   void CollectEnded();
 

@@ -66,8 +66,8 @@ class JobDriver {
 
 }  // namespace
 
-// An admitted job whose caller has carried on. The library has no thread of its own, so the job is
-// sent again only when somebody asks after it.
+// Represents an admitted job whose caller has carried on. The library has no thread of its own, so
+// the job is sent again only when the program polls or waits for it.
 class Task::AsyncJob : public JobFuture {
  public:
   AsyncJob(std::weak_ptr<Task> task, JobDriver driver)

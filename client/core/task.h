@@ -1,4 +1,4 @@
-// The client's end of a task, and the way of its jobs to whichever daemon is running.
+// Declares the client's end of a task, which sends jobs to whichever daemon is running.
 #pragma once
 
 #include <functional>
@@ -14,8 +14,8 @@ struct ReconnectWait {
   std::optional<Time> polling_since;
 };
 
-// If the daemon goes, the task is created again on the next one, and those of its jobs that are
-// safe to repeat are sent again. This class is thread-safe.
+// Submits the jobs of one task. If the daemon goes, the task is created again on the next one, and
+// the jobs that are safe to repeat are sent again. This class is thread-safe.
 class Task : public std::enable_shared_from_this<Task> {
  public:
   // Builds the request that creates the task. It is called for each connection, because a model's

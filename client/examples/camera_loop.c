@@ -1,4 +1,4 @@
-/* A camera loop that drops frames when the device is busy, so that its results stay fresh.
+/* Runs a camera loop that drops frames when the device is busy, so that its results stay fresh.
  *
  *   camera_loop PACKED_MODEL FRAMES_PER_SECOND FRAMES
  */
@@ -11,7 +11,7 @@
 #include "session.h"
 
 enum { kBuffers = 2 };
-static const float kBusyRate = 25; /* percent of the queue, over all clients */
+static const float kBusyRate = 25; /* This is a percentage of the queue, over all clients. */
 
 typedef struct Frame {
   T_TY_TaskInput input;
@@ -33,11 +33,11 @@ static void Collect(Frame* frame, int wait) {
   const int32_t code = TY_NPU_Query(E_TY_NPU_ID_0, frame->job, &finished, wait);
   if (code != NPUD_ERR_DEADLINE) Check(code);
   late += code == NPUD_ERR_DEADLINE;
-  done += finished == E_TY_TRUE; /* here a real program uses frame->output */
+  done += finished == E_TY_TRUE; /* A real program would use frame->output here. */
   frame->in_flight = code == 0 && !finished;
 }
 
-/* Whether the frame was sent. */
+/* Returns whether the frame was sent. */
 static int Offer(const Session* session, Frame* frame, int number) {
   T_TY_NpuPayLoadInfo load;
   Check(TY_NPU_QueryLoad(E_TY_NPU_ID_0, &load));
@@ -45,7 +45,7 @@ static int Offer(const Session* session, Frame* frame, int number) {
   Capture(frame, number);
   const int32_t code = TY_NPU_ForwardAsync(session->task, E_TY_NPU_ID_0, 1, &frame->input, 1,
                                            &frame->output, &frame->job);
-  if (code == NPUD_ERR_QUEUE_FULL) return 0; /* it filled since we looked */
+  if (code == NPUD_ERR_QUEUE_FULL) return 0; /* The queue filled after the load was read. */
   Check(code);
   return frame->in_flight = 1;
 }
@@ -65,8 +65,8 @@ int main(int argc, char** argv) {
     frames[i].output = AllocateOutput(&session);
   }
   const double period = 1000 / rate;
-  npud_set_deadline(
-      (uint64_t)(2 * period * 1000)); /* a frame two periods old is not worth running */
+  /* A frame that is two periods old is not worth running. */
+  npud_set_deadline((uint64_t)(2 * period * 1000));
 
   const double start = NowInMilliseconds();
   for (int number = 0; number < count; ++number) {

@@ -72,7 +72,8 @@ int main(int argc, char** argv) {
   }
   const double latency = (NowInMilliseconds() - start) / kRuns;
 
-  setvbuf(stdout, NULL, _IOFBF, BUFSIZ); /* in one piece, beside other processes */
+  /* Full buffering keeps the report in one piece when other processes print too. */
+  setvbuf(stdout, NULL, _IOFBF, BUFSIZ);
   printf("process %d, %.1f ms a run:\n", getpid(), latency);
   PrintBest(PointerTo(output.dataOut), argv[2]);
   CloseSession(&session);

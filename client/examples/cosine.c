@@ -5,7 +5,7 @@
 #include "acl/acl.h"
 #include "aclnnop/aclnn_cos.h"
 
-/* The library has said why already. */
+/* Exits if a call has failed. The library has already printed why. */
 static void Must(int code) {
   if (code != ACL_SUCCESS) exit(1);
 }

@@ -1,5 +1,5 @@
-/* Runs a model that has one float input and one float output on ones, through xmedia_cl, and
- * prints the first number of its result. */
+/* Runs a model with one float input and one float output through xmedia_cl. It fills the input with
+ * ones, and prints the first number of the result. */
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,7 +7,7 @@
 #include "xmedia_cl.h"
 #include "xmedia_mmz.h"
 
-/* The library has said why already. */
+/* Exits if a call has failed. The library has already printed why. */
 static void Must(int code) {
   if (code != XMEDIA_CL_SUCCESS) exit(1);
 }

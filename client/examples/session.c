@@ -33,7 +33,7 @@ void OpenSession(Session* session, const char* model_path) {
   T_TY_MemSegmentInfo file = {.segNum = 1};
   file.memInfo[0].mem = ReadFile(model_path);
   Check(TY_NPU_CreateModelFromPhyMem(&file, NULL, NULL, &session->description, &session->model));
-  Check(FH_SYS_VmmFreeOne64(file.memInfo[0].mem.phyAddr)); /* the daemon has its own copy */
+  Check(FH_SYS_VmmFreeOne64(file.memInfo[0].mem.phyAddr)); /* The daemon has its own copy. */
   Check(TY_NPU_CreateTask(session->model, NULL, NULL, &session->task));
 
   const T_TY_ModelIODesc* io = &session->description.ioDesc;

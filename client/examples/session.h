@@ -1,5 +1,5 @@
-/* What the examples have in common: a model with one image input and one output, ready to run. This
- * is the set-up that any TY_NPU program does, and it uses nothing of npud's own. */
+/* Prepares a model with one image input and one output for the examples to run. This is the set-up
+ * that any TY_NPU program does, and it uses nothing of npud's own. */
 #pragma once
 
 #include <fhhcp/npu.h>
@@ -17,7 +17,7 @@ void Check(int32_t code);
 void OpenSession(Session* session, const char* model_path);
 void CloseSession(Session* session);
 
-/* These are in pool memory, which the device uses in place. A frame is NV12 or packed RGB. */
+/* These allocate pool memory, which the device uses in place. A frame is NV12 or packed RGB. */
 T_TY_TaskInput AllocateFrame(E_TY_PixelFormat format, int width, int height);
 T_TY_TaskOutput AllocateOutput(const Session* session);
 void* PointerTo(T_TY_Mem mem);

@@ -35,7 +35,7 @@ struct Change {
   double jobs = 0;
   double urgent_jobs = 0;
   double held = 0;
-  double busy = 0;  // with the jobs that still run
+  double busy = 0;  // Unlike `held`, this includes the jobs that are still running.
   double billed = 0;
   double queued = 0;
   double ran = 0;
@@ -63,7 +63,7 @@ Activity::Activity(const Report& before, const Report& now)
       device.expired += lane.expired() - earlier.expired();
       device.failed += lane.usage().failed() - earlier.usage().failed();
     }
-    // A job that still runs may be counted for too much.
+    // A running job's time may be overestimated, so the capacity is at least the busy time.
     const double offered = std::max(seconds * facts.cores(), all.busy);
     device.all = all.Over(seconds, offered);
     device.high = high.Over(seconds, offered);

@@ -1,4 +1,4 @@
-// npuctl bench.
+// Implements `npuctl bench`.
 
 #include <format>
 #include <nlohmann/json.hpp>
@@ -13,9 +13,9 @@ namespace {
 
 constexpr std::array kParts = {"total", "queued", "running", "overhead"};
 constexpr std::array kPercentiles = {50, 90, 99, 100};
-using Sample = std::array<float, kParts.size()>;  // in seconds
+using Sample = std::array<float, kParts.size()>;  // The times are in seconds.
 
-// A fair choice of the jobs, in bounded memory.
+// Keeps a uniform random sample of the jobs' times in bounded memory, by reservoir sampling.
 class Samples {
  public:
   void Add(Duration total, const client::Timing& timing) {
@@ -54,7 +54,7 @@ class Load {
       job_options_.priority = options.priority == "high" ? Priority::kHigh : Priority::kNormal;
   }
 
-  // At least one job.
+  // Runs jobs for `span`, and always at least one.
   Samples RunFor(Duration span) {
     Samples samples;
     const Time start = Clock::now();
@@ -80,7 +80,7 @@ class Load {
   }
 
  private:
-  // For one job in flight.
+  // Holds the buffers and the future of one job in flight.
   struct Place {
     std::vector<client::Argument> arguments;
     std::unique_ptr<client::JobFuture> job;
@@ -104,7 +104,7 @@ class Load {
 
 std::string Bench(const RunOptions& run, const BenchOptions& options) {
   Load load(run, options);
-  load.RunFor(Lasting(std::min(options.seconds / 5, 1.0)));  // to warm up
+  load.RunFor(Lasting(std::min(options.seconds / 5, 1.0)));  // This run only warms up.
   const Time start = Clock::now();
   Samples samples = load.RunFor(Lasting(options.seconds));
   const double seconds = Seconds(Clock::now() - start);

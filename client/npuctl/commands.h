@@ -1,4 +1,4 @@
-// The subcommands. Each returns the text to print, or throws.
+// Declares npuctl's subcommands. Each returns the text to print, or throws.
 #pragma once
 
 #include <cstdint>
@@ -13,14 +13,14 @@ std::string SaveTrace(const std::string& path);
 
 struct TopOptions {
   double interval = 1;
-  int count = 0;  // zero for no end
+  int count = 0;  // Zero means that there is no limit.
   bool json = false;
 };
 
-// Prints as it goes.
+// Prints each view itself, instead of returning text.
 void Top(const TopOptions& options);
 
-// The models that are served by name. ListModels() sets `broken` if a file has not loaded.
+// These manage the models served by name. ListModels() sets `broken` if a file failed to load.
 std::string ListModels(bool reload, bool json, bool& broken);
 std::string AddModel(const std::string& name, const std::string& path);
 std::string RemoveModel(const std::string& name);
@@ -36,7 +36,7 @@ struct CredentialsOptions {
 
 std::string MakeCredentials(const CredentialsOptions& options);
 
-// As typed. Those that name a tensor are NAME=VALUE.
+// Holds the options as the user typed them. Those that name a tensor have the form NAME=VALUE.
 struct PackOptions {
   std::string input;
   std::string output;
@@ -52,7 +52,7 @@ struct PackOptions {
   std::optional<std::string> resize;
   std::optional<float> pad;
   std::optional<std::string> yuv;
-  std::optional<std::string> private_data;  // a file
+  std::optional<std::string> private_data;  // This is the path of a file.
 };
 
 std::string Pack(const PackOptions& options);
@@ -62,8 +62,8 @@ struct RunOptions {
   std::string model;
   std::vector<std::string> inputs;
   uint32_t device = 0;
-  std::string save;   // a folder for the outputs
-  std::string trace;  // a file for the profile
+  std::string save;   // If set, the outputs are written to this folder.
+  std::string trace;  // If set, the profile is written to this file.
 };
 
 std::string Run(const RunOptions& options);
@@ -72,7 +72,7 @@ std::string Profile(const RunOptions& options);
 struct BenchOptions {
   double seconds = 3;
   uint32_t jobs = 1;
-  double rate = 0;  // zero for back to back
+  double rate = 0;  // This is in jobs a second. Zero runs them back to back.
   std::string priority;
   bool json = false;
 };

@@ -1,4 +1,5 @@
-// npuctl credentials: a private authority, and what it issues to a daemon and its clients.
+// Implements `npuctl credentials`, which keeps a private certificate authority and issues
+// credentials to a daemon and its clients.
 
 #include <arpa/inet.h>
 #include <openssl/rand.h>
@@ -31,7 +32,7 @@ void Must(bool succeeded) {
   if (!succeeded) throw Error(Code::kInternal, "OpenSSL cannot make a key or a certificate");
 }
 
-// Without an issuer, it signs itself.
+// Makes a key and its certificate, which is self-signed if `issuer` is null.
 Signed Issue(const std::string& name, int days, const Extensions& extensions,
              const Signed* issuer) {
   Signed made{tls::Key(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256")),
@@ -42,7 +43,8 @@ Signed Issue(const std::string& name, int days, const Extensions& extensions,
   Must(made.key && RAND_bytes(reinterpret_cast<unsigned char*>(&serial), sizeof serial) == 1);
   X509_set_version(certificate, X509_VERSION_3);
   ASN1_INTEGER_set_uint64(X509_get_serialNumber(certificate), serial);
-  X509_time_adj_ex(X509_getm_notBefore(certificate), -1, 0, nullptr);  // clocks differ
+  // The certificate is valid from a day ago, because machines' clocks differ.
+  X509_time_adj_ex(X509_getm_notBefore(certificate), -1, 0, nullptr);
   X509_time_adj_ex(X509_getm_notAfter(certificate), days, 0, nullptr);
   X509_NAME_add_entry_by_NID(X509_get_subject_name(certificate), NID_commonName, MBSTRING_UTF8,
                              reinterpret_cast<const unsigned char*>(name.c_str()), -1, -1, 0);
@@ -116,7 +118,7 @@ std::string NewToken() {
   return token;
 }
 
-// Any earlier token of the name stops working. An empty one adds none.
+// Replaces the token of `name` in the file. An empty `token` only removes the old one.
 void SetToken(const fs::path& file, const std::string& name, const std::string& token) {
   std::istringstream before(ReadTextFile(file));
   std::string text;

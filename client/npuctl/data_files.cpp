@@ -34,7 +34,7 @@ constexpr std::array<std::pair<std::string_view, DataType>, 14> kNpyTypes = {{
     {"c16", DataType::kComplex128},
 }};
 
-// The elements of an array with these steps between them, in row-major order.
+// Returns the elements of a strided array in row-major order. `steps` are in bytes.
 std::string Gather(const char* first, const Shape& shape, const Shape& steps,
                    size_t element_bytes) {
   const size_t count = ByteSize(DataType::kUint8, shape).value();
@@ -53,7 +53,7 @@ std::string Gather(const char* first, const Shape& shape, const Shape& steps,
   return bytes;
 }
 
-// What stands between `before` and the next `after` in a .npy header.
+// Returns the text between `before` and the next `after` in a .npy header.
 std::string Field(std::string_view header, std::string_view before, char after) {
   const size_t start = header.find(before);
   if (start == std::string_view::npos)
@@ -95,7 +95,7 @@ Data ReadNpy(std::string_view file) {
   return data;
 }
 
-// From 1 to 8, as Exif numbers them.
+// Returns the picture's Exif orientation, from 1 to 8, or 1 if it has none.
 int OrientationOf(std::span<const unsigned char> file) {
   const std::unique_ptr<ExifData, void (*)(ExifData*)> exif(
       exif_data_new_from_data(file.data(), file.size()), exif_data_unref);

@@ -1,4 +1,4 @@
-// Tensors and pictures in files. All of this throws an Error that names the file.
+// Reads and writes tensors and pictures in files. Every Error that is thrown names the file.
 #pragma once
 
 #include <filesystem>
@@ -7,7 +7,7 @@
 
 namespace npud::npuctl {
 
-// A tensor, or else an image.
+// Holds an image if `image` is set, and otherwise a tensor.
 struct Data {
   DataType type = DataType::kUndefined;
   Shape shape;
@@ -15,7 +15,7 @@ struct Data {
   std::string bytes;
 };
 
-// A .npy, JPEG or PNG file, whatever it is called. A photo is turned the way its camera noted.
+// Reads a .npy, JPEG or PNG file, whatever its name. A photo is turned by its Exif orientation.
 Data ReadData(const std::filesystem::path& path);
 
 void WriteNpy(const std::filesystem::path& path, const Data& tensor);

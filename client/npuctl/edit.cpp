@@ -28,7 +28,7 @@ Value::Shape& ShapeOf(Value& value) {
   return *value.mutable_type()->mutable_tensor_type()->mutable_shape();
 }
 
-// Adds what `node` reads, in its subgraphs too.
+// Adds to `names` the tensors that `node` reads, including in its subgraphs.
 void AddInputs(Node& node, std::set<std::string>& names) {
   names.insert(node.input().begin(), node.input().end());
   for (onnx::Attribute& attribute : *node.mutable_attribute()) {

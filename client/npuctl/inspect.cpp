@@ -33,7 +33,7 @@ std::string Row(std::string_view kind, const TensorInfo& info) {
   return text + "\n";
 }
 
-// The tensors downstream of an operator whose result's size depends on the data.
+// Returns the tensors downstream of an operator whose result's size depends on the data.
 std::set<std::string> SizedByData(const onnx::Graph& graph) {
   const std::set<std::string> kTypes = {"Compress", "NonMaxSuppression", "NonZero", "Unique"};
   std::set<std::string> names;
@@ -49,7 +49,8 @@ std::set<std::string> SizedByData(const onnx::Graph& graph) {
 
 struct Api {
   std::string_view name;
-  void (*check)(const ModelInfo&);  // throws if it cannot carry the model; null if it carries any
+  // This throws if the API cannot carry the model. It is null if the API carries any model.
+  void (*check)(const ModelInfo&);
 };
 
 constexpr std::array<Api, 4> kApis = {{

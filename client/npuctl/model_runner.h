@@ -1,4 +1,4 @@
-// A model in the daemon, with its inputs in place.
+// Loads a model into the daemon with its inputs, for the subcommands that run it.
 #pragma once
 
 #include "client/core/model.h"
@@ -11,12 +11,12 @@ class ModelRunner {
  public:
   ModelRunner(const RunOptions& options, bool zeros_will_do);
 
-  // The outputs come with the answer, whatever their shapes.
+  // Runs the model once. The outputs come in the reply, so their shapes need not be known.
   v1::session::Finished Run(bool profile = false);
   v1::ProfileResponse Profile();
 
-  // For jobs that go the way of a vendor program's: the inputs, then new buffers for outputs like
-  // those of `sample`. That must outlive them.
+  // Returns arguments for a job like a vendor program's: the inputs, then new buffers for outputs
+  // shaped as in `sample`. `sample` must outlive the result.
   std::vector<client::Argument> NewArguments(const v1::session::Finished& sample);
   size_t input_count() const { return inputs_.size(); }
   client::Task& task() { return *task_; }
@@ -28,7 +28,7 @@ class ModelRunner {
   std::shared_ptr<client::Connection> connection_;
   std::shared_ptr<client::Model> model_;
   std::shared_ptr<client::Task> task_;
-  std::vector<Data> inputs_;  // without their bytes, which are in `buffers_`
+  std::vector<Data> inputs_;  // Their bytes have been moved to `buffers_`.
   std::vector<client::Buffer> buffers_;
   uint32_t device_;
 };

@@ -1,4 +1,4 @@
-// npuctl models.
+// Implements `npuctl models`.
 
 #include <nlohmann/json.hpp>
 

@@ -36,7 +36,7 @@ Shape ParseShape(const std::string& text) {
 }
 
 DataType ParseType(const std::string& text) {
-  // Those that Cast has in every version of ONNX.
+  // These are the types that Cast supports in every version of ONNX.
   constexpr std::array kTypes = {DataType::kFloat32, DataType::kFloat16, DataType::kFloat64,
                                  DataType::kInt8,    DataType::kUint8,   DataType::kInt16,
                                  DataType::kUint16,  DataType::kInt32,   DataType::kUint32,

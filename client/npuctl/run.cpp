@@ -1,4 +1,4 @@
-// npuctl run and npuctl profile.
+// Implements `npuctl run` and `npuctl profile`.
 
 #include <cmath>
 #include <format>
@@ -11,7 +11,7 @@
 namespace npud::npuctl {
 namespace {
 
-// A short tensor in full; of a long one, the largest values and their flat positions.
+// Formats a short tensor in full, and a long one as its largest values and their flat positions.
 template <typename T>
 std::string Summary(const std::string& bytes) {
   constexpr size_t kShort = 24;
@@ -47,7 +47,7 @@ std::string Summary(const Data& tensor) {
   }
 }
 
-// In Chrome's trace event format.
+// Returns the profile in Chrome's trace event format.
 std::string Trace(const v1::ProfileResponse& profile) {
   nlohmann::json events = nlohmann::json::array();
   for (const auto& step : profile.steps()) {

@@ -16,13 +16,13 @@
 namespace npud::npuctl {
 namespace {
 
-// The second screen, without a cursor or wrapping; and back.
+// kEnter switches to the alternate screen, without a cursor or wrapping. kLeave switches back.
 constexpr std::string_view kEnter = "\033[?1049h\033[?25l\033[?7l";
 constexpr std::string_view kLeave = "\033[?7h\033[?25h\033[?1049l";
 
 termios settings_before;
 
-// It is safe in a signal handler.
+// Restores the terminal. It is safe to call in a signal handler.
 void GiveBackTerminal() {
   tcsetattr(STDIN_FILENO, TCSANOW, &settings_before);
   std::ignore = write(STDOUT_FILENO, kLeave.data(), kLeave.size());

@@ -1,4 +1,4 @@
-// Where `npuctl top` draws: the whole terminal if it is on one, and else frame after frame.
+// Draws `npuctl top` on the whole terminal if there is one, and otherwise prints frame after frame.
 #pragma once
 
 #include <string>
@@ -7,7 +7,7 @@
 
 namespace npud::npuctl {
 
-// There may be only one. It leaves the terminal as it found it.
+// Only one Screen may exist at a time. It leaves the terminal as it found it.
 class Screen {
  public:
   explicit Screen(bool wants_terminal);
@@ -18,7 +18,7 @@ class Screen {
   bool on_terminal() const { return on_terminal_; }
   // On a terminal, what does not fit is left out. Throws if it cannot write.
   void Show(const std::string& text) const;
-  // False if the user has asked to leave.
+  // Blocks until `end`. Returns false at once if the user asks to quit.
   bool WaitUntil(Time end) const;
 
  private:

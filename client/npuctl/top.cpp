@@ -1,4 +1,4 @@
-// npuctl top.
+// Implements `npuctl top`.
 
 #include <nlohmann/json.hpp>
 
@@ -16,7 +16,7 @@ namespace {
 using Json = nlohmann::ordered_json;
 using Report = Activity::Report;
 
-// Why jobs are slow, in sentences.
+// Returns sentences that explain why jobs are slow or failing.
 std::vector<std::string> Findings(const Report& status, const Activity& activity) {
   std::vector<std::string> findings;
   if (!status.ready()) findings.emplace_back("The daemon is stopping.");
@@ -146,7 +146,7 @@ void Top(const TopOptions& options) {
   Report before = channel->GetStatus();
   const bool endless = options.count == 0;
   const Screen screen(/*wants_terminal=*/endless && !options.json);
-  // A person should not look at an empty screen for long.
+  // On a terminal the first view comes early, so that the screen is not empty for long.
   Duration pause = screen.on_terminal()
                        ? std::min<Duration>(interval, std::chrono::milliseconds(300))
                        : interval;

@@ -1,4 +1,4 @@
-// Figures as people type and read them.
+// Converts figures from and to the forms in which people type and read them.
 #pragma once
 
 #include <cmath>
@@ -16,7 +16,7 @@ inline std::string SizeText(uint64_t bytes) {
   return std::format("{:.1f} MiB", static_cast<double>(bytes) / (1U << 20U));
 }
 
-// To three digits; a dash if it is no number.
+// Formats a time to three digits, or as a dash if it is not finite.
 inline std::string TimeText(double seconds) {
   if (!std::isfinite(seconds)) return "-";
   const auto [value, unit] = seconds >= 1      ? std::pair(seconds, "s")

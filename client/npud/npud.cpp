@@ -1,4 +1,4 @@
-// npud.h on the client core.
+// Implements npud.h on the client core.
 
 #include "npud.h"
 #include "client/tynpu/boundary.h"

@@ -26,7 +26,7 @@ std::string ReadToken(const fs::path& path) {
   return lines[0];
 }
 
-// Without whatever an editor has put around it.
+// Returns the file's certificates in PEM form, without any text that an editor put around them.
 std::string ReadCertificates(const fs::path& path) {
   std::string pem;
   for (const tls::Certificate& each : tls::ParseCertificates(ReadFile(path)))

@@ -1,11 +1,11 @@
-// What the folder NPUD_CREDENTIALS holds: any of ca.pem, token, and cert.pem with key.pem.
+// Reads the folder NPUD_CREDENTIALS, which holds any of ca.pem, token, and cert.pem with key.pem.
 #pragma once
 
 #include <string>
 
 namespace npud::remote {
 
-// Each is empty if its file is absent.
+// Each field is empty if its file is absent.
 struct Credentials {
   std::string authority;
   std::string token;
@@ -16,8 +16,8 @@ struct Credentials {
 // Throws an Error that names the file, and none of its secrets.
 Credentials ReadCredentials();
 
-// Why the certificate of the daemon at `address` is not trusted, which gRPC does not say. Empty if
-// that cannot be found out.
+// Returns why the certificate of the daemon at `address` is not trusted, which gRPC does not say.
+// It makes a TLS connection of its own, and returns "" if that shows no reason.
 std::string DistrustOf(const std::string& address, const Credentials& credentials);
 
 }  // namespace npud::remote

@@ -1,5 +1,6 @@
-// libnpud_remote.so: session.proto's stream, on gRPC's C API. That lets the program's own threads
-// send and receive with a time limit, so no message waits for another thread to wake.
+// Implements libnpud_remote.so, which carries session.proto's stream on gRPC's C API. That API lets
+// the program's own threads send and receive with a timeout, so no message waits for another thread
+// to wake.
 
 #include <grpc/byte_buffer_reader.h>
 #include <grpc/grpc.h>
@@ -138,7 +139,7 @@ class GrpcLink : public client::Link {
   void Shutdown() override { grpc_call_cancel(call_, nullptr); }
 
  private:
-  // One operation of the call. Its address is its tag.
+  // Tracks one operation of the call. Its address is its tag in the completion queue.
   struct Step {
     bool open = false;
     bool succeeded = false;
@@ -148,7 +149,7 @@ class GrpcLink : public client::Link {
     step = {grpc_call_start_batch(call_, &operation, 1, &step, nullptr) == GRPC_CALL_OK};
   }
 
-  // False if it is still open at `end`.
+  // Waits for the operation, and returns false if it is still open at `end`.
   bool Finish(Step& step, Time end) {
     if (!step.open) return true;
     const grpc_event event = grpc_completion_queue_pluck(queue_, &step, ToTimespec(end), nullptr);
@@ -157,7 +158,7 @@ class GrpcLink : public client::Link {
     return true;
   }
 
-  // Why the stream has ended.
+  // Returns the error that says why the stream has ended.
   Error Result() {
     const Lock lock(mutex_);
     if (!Finish(ending_, Clock::now() + std::chrono::seconds(1)))
@@ -196,7 +197,7 @@ class GrpcLink : public client::Link {
   Step receiving_;
   grpc_byte_buffer* received_ = nullptr;
 
-  Mutex mutex_;  // of the rest
+  Mutex mutex_;  // This guards the members below.
   Step ending_;
   grpc_metadata_array trailers_{};
   grpc_status_code status_ = GRPC_STATUS_UNKNOWN;

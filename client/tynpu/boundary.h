@@ -1,4 +1,4 @@
-// Where TY_NPU meets the client core: its codes, buffers and jobs.
+// Connects TY_NPU's error codes, buffers and jobs to the client core.
 #pragma once
 
 #include "client/core/boundary.h"
@@ -22,7 +22,7 @@ inline client::Buffer ToBuffer(const T_TY_Mem& mem) {
   return {mem.phyAddr, reinterpret_cast<std::byte*>(static_cast<uintptr_t>(mem.virAddr)), mem.size};
 }
 
-// The options of a job that this thread submits now.
+// Returns the options for a job of the calling thread, with that thread's deadline.
 client::JobOptions OptionsFor(E_TY_NpuID device, std::optional<uint32_t> priority,
                               bool asynchronous);
 

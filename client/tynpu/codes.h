@@ -1,4 +1,4 @@
-// The codes of fhhcp/npu.h, which npud.h uses too, and of fhhcp/cv.h.
+// Translates errors to the codes of fhhcp/npu.h, which npud.h uses too, and of fhhcp/cv.h.
 #pragma once
 
 #include "proto/base/error.h"

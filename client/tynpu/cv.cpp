@@ -1,4 +1,4 @@
-// fhhcp/cv.h on the client core.
+// Implements fhhcp/cv.h on the client core.
 
 #include "fhhcp/cv.h"
 

@@ -1,4 +1,4 @@
-// The operator list, profiles and dumps of fhhcp/npu.h on the client core.
+// Implements the operator list, profiles and dumps of fhhcp/npu.h on the client core.
 
 #include <algorithm>
 
@@ -19,15 +19,15 @@ using namespace npud::tynpu;
 
 constexpr size_t kSlots = TY_NPU_MODLE_BLOB_MAX_INPUT_NUM;
 
-// Weights and quantisation parameters are dumped as records: a T_TY_TensorDesc, then the data,
-// each padded to this.
+// Weights and quantisation parameters are dumped as records: a T_TY_TensorDesc, then the data, each
+// padded to this alignment.
 constexpr size_t kRecordAlignment = 8;
 constexpr size_t Padded(size_t size) {
   return (size + kRecordAlignment - 1) / kRecordAlignment * kRecordAlignment;
 }
 constexpr size_t kHeaderBytes = Padded(sizeof(T_TY_TensorDesc));
 
-// Zero if its size depends on the data.
+// Returns the tensor's size in bytes, or zero if that depends on the data.
 size_t BytesOf(const TensorInfo& info) {
   return info.shape ? npud::ByteSize(info.type, *info.shape).value_or(0) : 0;
 }
@@ -49,11 +49,11 @@ int32_t DescribeAll(const std::vector<TensorInfo>& infos, T_TY_BlobDesc* blobs) 
   return static_cast<int32_t>(count);
 }
 
-// Where one tensor of a dump goes.
+// Says where one tensor of a dump is written.
 struct Target {
   std::string label;
   TensorInfo info;
-  std::optional<Buffer> buffer;  // nothing for a tensor past the struct's slots
+  std::optional<Buffer> buffer;  // It is empty for a tensor beyond the vendor struct's slots.
   std::optional<size_t> record_offset;
 
   std::byte* Place(const npud::client::Connection& connection, size_t bytes) const {

@@ -1,4 +1,4 @@
-// The matrix products of fhhcp/npu.h on the client core.
+// Implements the matrix products of fhhcp/npu.h on the client core.
 
 #include "client/tynpu/boundary.h"
 #include "proto/base/job_checks.h"
@@ -30,7 +30,7 @@ Argument ToArgument(const T_TY_Mat* matrix, std::string_view name, std::array<in
   argument.type = ToType(matrix->dataType);
   argument.shape = shape = {matrix->rows, matrix->cols};
   const uint64_t row_bytes = uint64_t{matrix->cols} * npud::TraitsOf(argument.type).bits / 8;
-  // For a wrong type, that is the better thing to say, and the daemon does.
+  // The stride is not checked for a wrong type, because the daemon's error on the type helps more.
   const bool typical =
       argument.type == npud::DataType::kInt8 || argument.type == npud::DataType::kInt32;
   if (typical && matrix->rowStride != 0 && matrix->rowStride != row_bytes) {

@@ -1,4 +1,4 @@
-// The models, tasks and jobs of fhhcp/npu.h on the client core.
+// Implements the models, tasks and jobs of fhhcp/npu.h on the client core.
 
 #include "fhhcp/npu.h"
 

@@ -1,4 +1,4 @@
-/* fhhcp/sys.h. */
+/* Implements fhhcp/sys.h. */
 
 #include "fhhcp/sys.h"
 

@@ -1,4 +1,4 @@
-/* types/vmm_api.h on npud.h. It has a library to itself, which the vendor's can stand in for. */
+/* Implements types/vmm_api.h on npud.h, in a library of its own that the vendor's can replace. */
 
 #include <stddef.h>
 

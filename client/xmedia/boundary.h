@@ -1,4 +1,4 @@
-// Where xmedia_cl meets the client core: its codes and its handles.
+// Connects xmedia_cl's error codes and handles to the client core.
 #pragma once
 
 #include "client/core/boundary.h"
@@ -26,7 +26,7 @@ struct Context : client::ApiObject {
   uint32_t device = 0;
 };
 
-// Throws with `unknown` as the vendor's code.
+// Returns the handle's object. For a bad handle, throws with `unknown` as the vendor's code.
 template <typename T>
 std::shared_ptr<T> Find(const void* handle, int32_t unknown) try {
   return Cl().Find<T>(ToHandle(handle));

@@ -1,4 +1,4 @@
-// xmedia_mmz.h and xmedia_sys.h on the client core.
+// Implements xmedia_mmz.h and xmedia_sys.h on the client core.
 
 #include "client/xmedia/errcodes.h"
 #include "xmedia_mmz.h"

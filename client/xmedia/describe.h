@@ -1,4 +1,4 @@
-// A model's tensors, as xmedia_cl describes them.
+// Describes a model's tensors in xmedia_cl's structs.
 #pragma once
 
 #include "proto/tensor/tensor.h"
@@ -9,10 +9,10 @@ namespace npud::xmedia {
 // Throws for a size, a type or a rank that the vendor's structs cannot hold.
 void CheckModel(const ModelInfo& model);
 
-// Of a model that has passed. The name stays `info`'s.
+// Describes a tensor of a model that passed CheckModel(). The result's name points into `info`.
 xmedia_cl_tensor Describe(const TensorInfo& info, uint32_t id);
 
-// The largest batch that the model takes.
+// Returns the largest batch that the model takes.
 uint32_t MaxBatch(const ModelInfo& model);
 
 }  // namespace npud::xmedia

@@ -1,4 +1,4 @@
-// The boundary of the modules that return an XMEDIA_ERRCODE_.
+// Translates errors for the modules that return an XMEDIA_ERRCODE_.
 #pragma once
 
 #include "client/core/boundary.h"

@@ -1,4 +1,4 @@
-// The events of xmedia_cl.h.
+// Implements the events of xmedia_cl.h.
 
 #include <thread>
 
@@ -19,7 +19,7 @@ int32_t Event::Wait() {
   try {
     if (status_ == XMEDIA_CL_SUBMITTED) job_->Wait();
   } catch (const Error&) {
-    // Collecting says the same.
+    // Collect() below throws the same error.
   }
   const std::lock_guard lock(mutex_);
   if (status_ != XMEDIA_CL_SUBMITTED) return status_;
@@ -57,7 +57,7 @@ std::shared_ptr<Event> FindEvent(xmedia_cl_event event) {
   return Find<Event>(event, XMEDIA_CL_INVALID_EVENT);
 }
 
-// For a run that the program may never ask about.
+// Waits on a detached thread, so that the run is completed even if the program never asks about it.
 void SeeToItsEnd(const std::shared_ptr<Event>& event) {
   std::thread([event] { event->Wait(); }).detach();
 }

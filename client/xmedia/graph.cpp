@@ -32,7 +32,7 @@ void WriteProfile(const v1::ProfileResponse& profile, bool in_detail) {
 
 }  // namespace
 
-// The arguments of one run. Where a batch's items have gaps between them, it has dense copies.
+// Holds the arguments of one run, with dense copies of batches whose items have gaps between them.
 class Graph::Run {
  public:
   Run(const std::vector<Port>& ports, size_t input_count, uint32_t batch) : batch_(batch) {

@@ -1,11 +1,11 @@
-// A loaded model of xmedia_cl, with the buffers that are bound to it.
+// Declares the objects behind xmedia_cl's graph and event handles.
 #pragma once
 
 #include "client/xmedia/boundary.h"
 
 namespace npud::xmedia {
 
-// A run that has been submitted. Thread-safe.
+// Tracks a submitted run, and calls its callbacks when it ends. This class is thread-safe.
 class Event : public client::ApiObject {
  public:
   static constexpr client::HandleKind kKind{"event"};
@@ -16,13 +16,13 @@ class Event : public client::ApiObject {
   Event(std::unique_ptr<client::JobFuture> job, std::function<void()> complete)
       : job_(std::move(job)), complete_(std::move(complete)) {}
 
-  // A xmedia_cl_status_e. These complete the outputs and call the callbacks, if the run has ended.
+  // Both return an xmedia_cl_status_e. Once the run ends, they complete its outputs and callbacks.
   int32_t Poll();
   int32_t Wait();
-  // Says whether the callback has been kept for later, and is the first such.
+  // Calls `callback` when the run ends, or now if it has. Returns true if it is the first to wait.
   bool OnEnd(Callback callback);
 
-  // Once the status is FAILED.
+  // Returns the error's message, which is valid once the status is FAILED.
   const std::string& failure() const { return failure_; }
 
  private:
@@ -30,12 +30,12 @@ class Event : public client::ApiObject {
   const std::function<void()> complete_;
   std::atomic<int32_t> status_ = XMEDIA_CL_SUBMITTED;
 
-  std::recursive_mutex mutex_;  // callbacks may ask about their event
+  std::recursive_mutex mutex_;  // It is recursive because callbacks may query their event.
   std::string failure_;
   std::vector<Callback> callbacks_;
 };
 
-// Thread-safe.
+// Holds a loaded model and the buffers that are bound to it. This class is thread-safe.
 class Graph : public client::ApiObject {
  public:
   static constexpr client::HandleKind kKind{"graph"};
@@ -49,7 +49,7 @@ class Graph : public client::ApiObject {
   void Bind(const xmedia_cl_tensor_info_inout* inputs, const xmedia_cl_tensor_info_inout* outputs);
   void SetBatch(uint32_t input, uint32_t batch);
   void SetPriority(Priority priority);
-  // To switch it off writes the profile.
+  // An empty `type` switches profiling off, which writes the latest run's profile to a file.
   void SetProfiling(std::optional<xmedia_cl_profiling_type_e> type);
 
   void Process();
@@ -60,9 +60,9 @@ class Graph : public client::ApiObject {
 
   struct Port {
     const TensorInfo* info;
-    size_t size;  // of one item
+    size_t size;  // This is the size of one item, in bytes.
     std::byte* address = nullptr;
-    uint32_t batch = 1;  // of an input
+    uint32_t batch = 1;  // Only inputs use this.
   };
 
   void CheckBatch(const Port& port, uint32_t batch) const;
@@ -75,12 +75,13 @@ class Graph : public client::ApiObject {
   const uint64_t stream_ = client::NewStreamId();
 
   Mutex mutex_;
-  std::vector<Port> ports_ NPUD_GUARDED_BY(mutex_);  // the inputs, then the outputs
+  std::vector<Port> ports_ NPUD_GUARDED_BY(mutex_);  // The inputs come first, then the outputs.
   std::optional<Priority> priority_ NPUD_GUARDED_BY(mutex_);
   std::optional<xmedia_cl_profiling_type_e> profiling_ NPUD_GUARDED_BY(mutex_);
-  std::shared_ptr<client::ModelTask> task_ NPUD_GUARDED_BY(mutex_);  // of the latest run
+  // The latest run used this task.
+  std::shared_ptr<client::ModelTask> task_ NPUD_GUARDED_BY(mutex_);
   uint32_t task_batch_ NPUD_GUARDED_BY(mutex_) = 0;
-  std::weak_ptr<Event> submitted_ NPUD_GUARDED_BY(mutex_);  // the latest
+  std::weak_ptr<Event> submitted_ NPUD_GUARDED_BY(mutex_);  // This is the latest submitted run.
 };
 
 }  // namespace npud::xmedia

@@ -1,4 +1,4 @@
-// The model files and graphs of xmedia_cl.h.
+// Implements the model files and graphs of xmedia_cl.h.
 
 #include "client/xmedia/describe.h"
 #include "client/xmedia/graph.h"
@@ -12,15 +12,15 @@ namespace {
 using namespace npud;
 using namespace npud::xmedia;
 
-// Programs allocate what they are told, without a test for 0.
+// This placeholder size is not 0, because programs allocate it without testing for 0.
 constexpr uint32_t kTokenSize = 64;
 
-// A model, as a path or as a buffer of no stated length.
+// Names a model, either by its path or by a buffer of no stated length.
 struct Source {
   const char* given;
   bool is_path;
 
-  // `keeper` keeps the result readable.
+  // Returns the model's bytes. Those of a file stay readable only as long as `keeper` lives.
   std::span<const std::byte> Read(Mapping& keeper) const {
     Required(given, "model");
     if (is_path) keeper = MapFile(given);
@@ -89,8 +89,8 @@ int32_t QueryInfo(const char* function, Source source, void* info, xmedia_cl_mod
       throw VendorError(XMEDIA_CL_UNSUPPORT_INFO_TYPE,
                         "the only type of information is XMEDIA_CL_MEM_INFO");
     Mapping keeper;
-    Graph graph(source.Read(keeper),
-                0);  // only the daemon's engine can work out the outputs' sizes
+    // The model is loaded, because only the daemon's engine can work out the outputs' sizes.
+    Graph graph(source.Read(keeper), 0);
     result = {kTokenSize,
               kTokenSize,
               SizeOfAll(graph.info().inputs),

@@ -1,4 +1,4 @@
-// xmedia_npu.h on the client core.
+// Implements xmedia_npu.h on the client core.
 
 #include "client/xmedia/errcodes.h"
 #include "xmedia_npu.h"

@@ -1,4 +1,4 @@
-// The devices, contexts and shared workspace of xmedia_cl.h.
+// Implements the devices, contexts and shared workspace of xmedia_cl.h.
 
 #include "client/xmedia/boundary.h"
 
@@ -7,7 +7,7 @@ namespace {
 using namespace npud;
 using namespace npud::xmedia;
 
-// Programs register it on one context and read it back from others.
+// The workspace is process-wide, because programs register it on one context and read it on others.
 struct Workspace : client::ApiObject {
   static constexpr client::HandleKind kKind{"workspace"};
 
@@ -17,7 +17,7 @@ struct Workspace : client::ApiObject {
   uint32_t size NPUD_GUARDED_BY(mutex) = 0;
 };
 
-// An id is the device's number plus one.
+// Returns the device's number. An id is that number plus one, so that no id is null.
 uint32_t NumberOf(xmedia_cl_device_id id) {
   const uint64_t number = Raw(ToHandle(id)) - 1;
   if (number >= Cl().Connect()->device_count())
@@ -49,8 +49,7 @@ xmedia_cl_s32 xmedia_cl_get_device_ids(xmedia_cl_device_type_e type, xmedia_cl_d
                         "each of the daemon's devices counts as an NPU; ask for those, or for all");
     }
     const uint32_t all = Cl().Connect()->device_count();
-    // The array has room for the count that the first call gave, or for fewer if the caller says
-    // so.
+    // The array has room for the count that the first call gave, or for fewer if `count` says so.
     *count = devices != nullptr && *count != 0 ? std::min(*count, all) : all;
     for (uint32_t i = 0; devices != nullptr && i < *count; ++i)
       devices[i] = ToPointer<xmedia_cl_device_id>(Handle{i + 1});
@@ -104,7 +103,7 @@ xmedia_cl_s32 xmedia_cl_set_workspace_addr(xmedia_cl_context context, void* addr
 
 xmedia_cl_s32 xmedia_cl_get_workspace_addr(xmedia_cl_context context, void** address,
                                            xmedia_cl_u32* size) {
-  bool registered = true;  // to have none is an answer that programs expect, so it is not printed
+  bool registered = true;  // Programs expect to find no workspace, so that error is not printed.
   const int32_t code = Guarded(__func__, [&] {
     CheckContext(context);
     const auto workspace = Cl().State<Workspace>();

@@ -22,14 +22,14 @@ Mapping MapLow(int file, uint64_t physical, uint64_t size) {
     try {
       return {file, static_cast<size_t>(size), kReadWrite, flags | MAP_32BIT};
     } catch (const Error&) {
-      // There is one gigabyte of such addresses.
+      // The one gigabyte of low addresses is full, so the first mapping is used.
     }
   }
 #endif
   return mapping;
 }
 
-// Whether reading the range cannot fault for want of a mapping.
+// Returns whether every page of the range is mapped in this process.
 bool IsMapped(const std::byte* pointer, size_t size) {
   const auto start = reinterpret_cast<uintptr_t>(pointer);
   const uintptr_t skew = start % PageSize();
@@ -68,7 +68,7 @@ void BlockTable::Place::CopyTo(v1::Tensor& tensor) const {
 Buffer BlockTable::Allocate(const std::shared_ptr<Connection>& connection,
                             const v1::session::Allocate& allocation) {
   return WithReconnect(connection, [&](const auto& live) {
-    // The daemon moves on with each try, but may come round again.
+    // The daemon offers a new address on each try, but may wrap around, so the tries are limited.
     for (int tries = 0; tries < 65536; ++tries) {
       if (const std::optional<Buffer> buffer = TryAllocate(live, allocation)) return *buffer;
     }
@@ -88,8 +88,8 @@ std::optional<Buffer> BlockTable::TryAllocate(const std::shared_ptr<Connection>&
                                       /*restorable=*/true);
   }
   const Lock lock(mutex_);
-  if (connection->channel().given_up())
-    throw connection->channel().GiveUp();  // Restore() may have been
+  // Restore() may already have run for the next daemon, in which case it has missed this block.
+  if (connection->channel().given_up()) throw connection->channel().GiveUp();
   if (!block) {
     CheckBlock(allocation.size(), allocation.alignment());
     const uint64_t address =
@@ -103,7 +103,7 @@ std::optional<Buffer> BlockTable::TryAllocate(const std::shared_ptr<Connection>&
 }
 
 void BlockTable::Free(uint64_t physical) {
-  std::shared_ptr<MappedBlock> unused;  // released outside the lock, here and below
+  std::shared_ptr<MappedBlock> unused;  // Releasing calls the daemon, so it follows the unlock.
   const Lock lock(mutex_);
   const Entry* entry = by_physical_.Find(physical);
   if (entry == nullptr || entry->block->physical() != physical || !entry->allocated) {
@@ -150,7 +150,7 @@ std::byte* BlockTable::Map(const std::shared_ptr<Connection>& connection, uint64
   });
 }
 
-// Null unless one of our blocks holds the range.
+// Counts a mapping and returns its pointer, or null if no block in the table holds the range.
 std::byte* BlockTable::MapKnown(uint64_t physical, uint64_t size) {
   const Entry* entry = by_physical_.Find(physical);
   if (entry == nullptr) return nullptr;
@@ -207,7 +207,8 @@ std::shared_ptr<const MappedBlock> BlockTable::Pin(const std::byte* pointer) con
 
 BlockTable::Place BlockTable::Locate(Buffer& buffer, const Connection& connection) const {
   {
-    // On a board, a physical address beside some other pointer may be a camera frame's.
+    // On a board, a physical address that comes with a different pointer may be a camera frame's,
+    // so the pointer takes precedence.
     const bool by_physical =
         buffer.pointer == nullptr || reinterpret_cast<uintptr_t>(buffer.pointer) == buffer.physical;
     const Lock lock(mutex_);

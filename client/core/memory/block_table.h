@@ -1,4 +1,4 @@
-// The pool blocks that this process has mapped.
+// Tracks the pool blocks that this process has mapped.
 #pragma once
 
 #include <map>
@@ -10,7 +10,7 @@
 
 namespace npud::client {
 
-// Memory as the vendor APIs describe it. Either address may be missing, stale or foreign.
+// Describes memory as the vendor APIs do. Either address may be missing, stale or foreign.
 struct Buffer {
   uint64_t physical = 0;
   std::byte* pointer = nullptr;
@@ -20,13 +20,14 @@ struct Buffer {
 inline std::string Hex(uint64_t address) { return Format("{:#x}", address); }
 inline std::string Hex(const void* pointer) { return Hex(reinterpret_cast<uintptr_t>(pointer)); }
 
-// Of a remote connection, it is ordinary memory with a physical address of our own making.
+// Owns the mapping of one pool block. On a remote connection, the block is ordinary memory with a
+// physical address that the library makes up.
 class MappedBlock {
  public:
-  // For the library's own use: it ends with its daemon.
+  // Allocates a block for the library's own use, which is not restored after a daemon restart.
   static std::unique_ptr<MappedBlock> Allocate(const std::shared_ptr<Connection>& connection,
                                                uint64_t size);
-  // Maps the answer to an Allocate or a Map.
+  // Maps the block in the daemon's reply to an Allocate or a Map request.
   MappedBlock(const std::shared_ptr<Connection>& connection, Reply reply, bool restorable);
   MappedBlock(const std::shared_ptr<Connection>& remote, uint64_t physical, uint64_t size);
 
@@ -34,22 +35,22 @@ class MappedBlock {
   uint64_t physical() const { return physical_; }
   std::span<std::byte> bytes() const { return mapping_.bytes(); }
 
-  // What the program last said when it mapped the block. It changes nothing.
+  // Records whether the program last asked for a cached mapping. It is only reported back.
   mutable std::atomic<bool> called_cached = false;
 
  private:
   friend class BlockTable;
 
-  DaemonHandle held_;  // guarded by the BlockTable that has it, if one does
+  DaemonHandle held_;  // If the block is in a BlockTable, that table's mutex guards this.
   uint64_t physical_;
   Mapping mapping_;
   RetainedFd file_;
 };
 
-// Thread-safe.
+// Owns the program's blocks, and finds them by pointer or physical address. It is thread-safe.
 class BlockTable {
  public:
-  // Part of a block, in the daemon's terms.
+  // Names part of a block as the daemon does, by its handle and an offset.
   struct Place {
     uint64_t block = 0;
     uint64_t offset = 0;
@@ -64,21 +65,21 @@ class BlockTable {
   void Free(uint64_t physical);
   void FreeAll();
 
-  // Maps part of a block of this user's, which another process may have allocated, unless the
-  // connection is remote.
+  // Maps part of one of this user's blocks. Unless the connection is remote, another process may
+  // have allocated it.
   std::byte* Map(const std::shared_ptr<Connection>& connection, uint64_t physical, uint64_t size);
   void Unmap(const std::byte* pointer);
 
-  // Gives the blocks to a new daemon. One that it cannot take is ordinary memory from then on.
+  // Hands the blocks to a new daemon. A block that it cannot take becomes ordinary memory.
   void Restore(const std::shared_ptr<Connection>& connection);
 
   uint64_t PhysicalAddressOf(const std::byte* pointer) const;
 
-  // Keeps the block around `pointer`, if there is one, in place.
+  // Returns the block that contains `pointer`, or null. It stays mapped while the result is held.
   std::shared_ptr<const MappedBlock> Pin(const std::byte* pointer) const;
 
-  // Where the daemon of `connection` finds `buffer`. If that is nowhere, the result's block is
-  // zero, and `buffer` is left as memory to copy. Throws if it is no memory at all.
+  // Returns where the daemon of `connection` finds `buffer`, which is cut to its block's end. If
+  // the result's block is zero, the caller must copy `buffer`. Throws if it is not mapped memory.
   Place Locate(Buffer& buffer, const Connection& connection) const;
 
  private:
@@ -90,7 +91,7 @@ class BlockTable {
     mutable uint64_t maps = 0;
   };
 
-  // Nothing if its addresses are those of a block that the daemon has not taken back.
+  // Returns nothing if the new block's addresses clash with a block that was not restored.
   std::optional<Buffer> TryAllocate(const std::shared_ptr<Connection>& connection,
                                     const v1::session::Allocate& allocation);
   std::byte* MapKnown(uint64_t physical, uint64_t size) NPUD_REQUIRES(mutex_);

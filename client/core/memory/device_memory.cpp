@@ -13,7 +13,7 @@ std::byte* DeviceMemory::Allocate(const std::shared_ptr<Connection>& connection,
     return DaemonHandle(live, live->channel().Call(std::move(request)).response.block().handle());
   });
   const Lock lock(mutex_);
-  // Where there are addresses to spare, moving on keeps a freed one from naming a newer buffer.
+  // In a 64-bit process the addresses keep advancing, so a freed pointer names no newer buffer.
   constexpr auto kStart = static_cast<uintptr_t>(uint64_t{0x20} << 40U);
   Mapping addresses(-1, size, PROT_NONE, MAP_ANONYMOUS | MAP_NORESERVE,
                     kStart == 0 ? 0 : kStart + cursor_ % (kStart + 1));
@@ -25,7 +25,7 @@ std::byte* DeviceMemory::Allocate(const std::shared_ptr<Connection>& connection,
 }
 
 void DeviceMemory::Free(const void* pointer) {
-  decltype(buffers_)::node_type freed;  // released outside the lock, here and below
+  decltype(buffers_)::node_type freed;  // Releasing calls the daemon, so it follows the unlock.
   const Lock lock(mutex_);
   freed = buffers_.extract(static_cast<const std::byte*>(pointer));
   if (!freed)

@@ -1,5 +1,5 @@
-// Buffers that live in the daemon. Each has a range of this process's addresses, with nothing
-// readable behind it, so that programs can point into it.
+// Manages buffers that live in the daemon. Each reserves a range of this process's addresses, with
+// nothing readable behind it, so that programs can point into it.
 #pragma once
 
 #include "client/core/job.h"
@@ -11,15 +11,15 @@ struct DeviceBuffer {
   Mapping addresses;
 };
 
-// A pointer into one.
+// Locates a program's pointer within a device buffer.
 struct DevicePointer {
-  std::shared_ptr<const DeviceBuffer> buffer;  // null if it is none
+  std::shared_ptr<const DeviceBuffer> buffer;  // It is null if the pointer is in no device buffer.
   size_t offset = 0;
 
   size_t room() const { return buffer->addresses.bytes().size() - offset; }
 };
 
-// Thread-safe.
+// Owns this process's device buffers, and finds them by pointer. This class is thread-safe.
 class DeviceMemory {
  public:
   std::byte* Allocate(const std::shared_ptr<Connection>& connection, size_t size);
@@ -28,8 +28,8 @@ class DeviceMemory {
   void FreeAll();
 
   DevicePointer Find(const void* pointer) const;
-  // `size` bytes at `pointer`, in a device buffer or else in ordinary memory. Binds `options` to
-  // the buffer's connection. The size is cut to the buffer's end.
+  // Returns an argument for `size` bytes at `pointer`, which may be device or ordinary memory. For
+  // a device buffer, cuts the size to the buffer's end and binds `options` to its connection.
   Argument ArgumentAt(const void* pointer, size_t size, JobOptions& options) const;
 
  private:
@@ -38,7 +38,7 @@ class DeviceMemory {
   uintptr_t cursor_ NPUD_GUARDED_BY(mutex_) = 0;
 };
 
-// Records that a job uses a buffer of `connection`. Throws if it also uses another's.
+// Records that a job uses a buffer of `connection`. Throws if it also uses another connection's.
 void Bind(JobOptions& options, const Connection& connection);
 
 }  // namespace npud::client

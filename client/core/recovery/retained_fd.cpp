@@ -14,14 +14,15 @@ constexpr rlim_t kPlenty = 65536;
 
 std::atomic<uint32_t> low_count = 0;
 
-// A descriptor stays good above the soft limit, so that need only be raised for a moment.
+// Duplicates `file` to a number that the program is unlikely to need, or returns -1. A descriptor
+// stays valid above the soft limit, so the limit need only be raised for a moment.
 int AboveTheProgramsOwn(int file) {
   static Mutex mutex;
   const Lock lock(mutex);
   rlimit limit{};
   getrlimit(RLIMIT_NOFILE, &limit);
   if (limit.rlim_cur >= kPlenty) return fcntl(file, F_DUPFD_CLOEXEC, FD_SETSIZE);
-  // Without room above, the program keeps the lower half.
+  // If the soft limit cannot be raised, the lower half of the numbers is left to the program.
   if (limit.rlim_cur == limit.rlim_max)
     return fcntl(file, F_DUPFD_CLOEXEC,
                  static_cast<int>(std::max<rlim_t>(limit.rlim_cur / 2, FD_SETSIZE)));

@@ -1,5 +1,5 @@
-// A descriptor that is kept for the next daemon. There may be thousands, so beyond the first few
-// they lie above the numbers that the program can use itself.
+// Keeps a descriptor to present to the next daemon. There may be thousands, so all but the first
+// few are moved above the numbers that the program can use itself.
 #pragma once
 
 #include "proto/base/guards.h"
@@ -18,7 +18,7 @@ class RetainedFd {
 
  private:
   Descriptor file_;
-  CountGuard low_;  // counts it among the first few
+  CountGuard low_;  // This counts the descriptor among the first few, unless it was moved.
 };
 
 }  // namespace npud::client

@@ -34,7 +34,7 @@ void RetryState::RecordLoss(JobAttempt* attempt, const Submission& submission) {
   if (WritesOverItsInput(*attempt, submission))
     Refuse(
         "the job may have written over its own input; fill that again, and submit the job again");
-  // A job that was running each time that a daemon went may be what ends them.
+  // A job that was running each time that a daemon went may be what crashes them.
   if (std::exchange(may_have_started_, true))
     Refuse("this is the second that went during the job, so it is not sent again");
 }

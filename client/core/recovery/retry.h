@@ -1,4 +1,4 @@
-// The rules for trying a call or a job again after its daemon has gone.
+// Holds the rules for retrying a call or a job after its daemon has gone.
 #pragma once
 
 #include "client/core/transport/job_transport.h"

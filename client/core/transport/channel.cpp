@@ -36,7 +36,7 @@ Channel::Channel(bool observer) {
       return;
     } catch (const Error& error) {
       if (error.code() != Code::kUnavailable) throw;
-      // Rather than go on to another daemon, which has none of the blocks that we share.
+      // The next address is not tried, because its daemon has none of this process's shared blocks.
       if (given_up_ && !lost_) throw DaemonIsStopping(Code::kUnavailable, error.what());
       tried += Format("{}{} ({})", tried.empty() ? "" : " or ", Printable(address), error.what());
     }
@@ -87,7 +87,8 @@ Result<Reply> Channel::TryTake(uint64_t id) {
   const Lock lock(mutex_);
   Reply reply = std::move(open_.extract(id).mapped().reply.value());
   const auto code = static_cast<Code>(reply.response.error());
-  if (code == Code::kCancelled) throw GiveUp();  // it cancels only a client that it drops
+  // The daemon cancels calls only when it drops their client.
+  if (code == Code::kCancelled) throw GiveUp();
   if (code == Code::kUnavailable) throw DaemonGone(code, reply.response.message());
   if (code != Code::kOk) return std::unexpected(Error(code, reply.response.message()));
   return reply;
@@ -145,7 +146,8 @@ void Channel::Open(const std::string& address, bool observer) {
   traffic_ = {0, 0, welcome_.response.welcome().devices(0).load().room()};
 }
 
-// Loading and waiting take as long as they take. Some calls must also say that the daemon is stuck.
+// Makes a call that fails if the daemon is stuck. Other calls have no timeout, because a load or a
+// wait may rightly take any time.
 Reply Channel::CallBriefly(Request request) {
   const uint64_t id = Post(request);
   if (Await(id, Clock::now() + kBriefCallLimit)) return Take(id);
@@ -154,7 +156,7 @@ Reply Channel::CallBriefly(Request request) {
               kBriefCallLimit.count());
 }
 
-// For the thread that has set `reading_`. Says whether a message came.
+// Returns whether a message came by `end`. The caller must have set `reading_`, which this clears.
 bool Channel::ReadOne(Time end) {
   const Cleanup end_turn([this] {
     const Lock lock(mutex_);
@@ -189,7 +191,7 @@ bool Channel::ReadOne(Time end) {
 
 void Channel::Fail(const std::exception& cause) {
   lost_ = given_up_ = true;
-  link_->Shutdown();  // so that every other call ends too
+  link_->Shutdown();  // This makes every other call end too.
   if (CodeOf(cause) == Code::kUnavailable && welcome_.response.has_welcome()) throw GiveUp();
   throw AsError(cause);
 }

@@ -1,4 +1,4 @@
-// Calls on a daemon, as session.proto has them.
+// Makes the calls of session.proto on a daemon.
 #pragma once
 
 #include <condition_variable>
@@ -15,7 +15,7 @@ struct Reply {
   v1::session::Response response;
   std::vector<Descriptor> descriptors;
 
-  // Throws if it did not arrive.
+  // Throws kLimit if the descriptor did not arrive, as when the process has too many open files.
   Descriptor& descriptor(size_t index);
 };
 
@@ -24,25 +24,25 @@ struct DaemonGone : Error {
   using Error::Error;
 };
 
-// A daemon answers, but is draining.
+// The daemon answers, but is draining and takes no new clients.
 struct DaemonIsStopping : Error {
   using Error::Error;
 };
 
-// Thread-safe: one thread's slow call holds up no other's. Its calls throw the daemon's error, or
-// kUnavailable if the daemon has gone.
+// Multiplexes calls over one link. It is thread-safe, and one thread's slow call holds up no
+// other's. Calls throw the daemon's error, or DaemonGone if the daemon has gone.
 class Channel {
  public:
   using Request = v1::session::Request;
 
-  // Greets the daemon at NPUD_ADDRESS, or else in the usual places. Throws kUnavailable with all
-  // that it tried.
+  // Connects to the daemon at NPUD_ADDRESS, or else at the user's and then the system's socket. If
+  // none answers, throws kUnavailable with the addresses that it tried.
   explicit Channel(bool observer);
 
   Reply& welcome() { return welcome_; }
   const Reply& welcome() const { return welcome_; }
 
-  // Blocks for the reply.
+  // Sends a request, and blocks until its reply comes.
   Reply Call(Request request, std::vector<int> descriptors = {}) {
     return ValueOrThrow(TryCall(std::move(request), std::move(descriptors)));
   }
@@ -52,31 +52,31 @@ class Channel {
   }
   v1::session::Status GetStatus();
 
-  // The parts of a call. Its id stays open until Take() or Forget().
+  // Sends a request without waiting. The id that it returns stays open until Take() or Forget().
   uint64_t Post(Request& request, std::vector<int> descriptors = {});
-  // Whether the reply has come by `end`.
+  // Returns whether the reply has come by `end`.
   bool Await(uint64_t id, Time end) { return Await(id, end, /*admission=*/false); }
-  // Waits for the first word on a job, and says whether it was admitted.
+  // Waits for the daemon's first response to a job, and returns whether the job was admitted.
   bool AwaitAdmission(uint64_t id);
   Reply Take(uint64_t id) { return ValueOrThrow(TryTake(id)); }
   void Forget(uint64_t id);
-  // For a request that has no reply.
+  // Sends a request that has no reply.
   void Tell(const Request& request, std::vector<int> descriptors = {});
 
   struct Traffic {
     size_t open = 0;
     size_t unanswered = 0;
-    uint32_t room = 0;  // in a device's queue, when the daemon last said
+    uint32_t room = 0;  // This is the free space in a device's queue, as last reported.
   };
   Traffic traffic() const;
 
-  // These never block.
+  // alive(), usable() and given_up() never block.
   bool alive() const { return !lost_ && link_->alive(); }
-  // Whether it takes new work: the daemon is alive, and is not stopping.
+  // Returns whether the daemon takes new work: it is alive, and is not stopping.
   bool usable();
-  // Whether it is already known not to. This makes no system call.
+  // Returns whether the channel is already known to be unusable. It makes no system call.
   bool given_up() const { return given_up_; }
-  // Returns the error for a call that the daemon will not complete.
+  // Marks the channel unusable, and returns the error for a call that the daemon will not complete.
   DaemonGone GiveUp();
 
   const std::string& address() const { return address_; }
@@ -108,7 +108,7 @@ class Channel {
   uint64_t last_id_ NPUD_GUARDED_BY(mutex_) = 0;
   std::map<uint64_t, OpenCall> open_ NPUD_GUARDED_BY(mutex_);
   Traffic traffic_ NPUD_GUARDED_BY(mutex_);
-  bool reading_ NPUD_GUARDED_BY(mutex_) = false;  // a thread receives for all
+  bool reading_ NPUD_GUARDED_BY(mutex_) = false;  // While set, one thread receives for all.
   std::condition_variable_any read_ended_;
 };
 

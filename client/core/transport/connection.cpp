@@ -77,7 +77,7 @@ Reply Connection::Upload(std::span<const std::byte> model, const std::string& na
   const Lock lock(uploading_);
   Result<Reply> known = channel_.TryCall(std::move(by_hash));
   if (known || known.error().code() != Code::kUnknownModel) return ValueOrThrow(std::move(known));
-  // In parts, so that other threads' jobs can pass.
+  // The model is sent in parts, so that other threads' jobs can go in between.
   constexpr size_t kPartBytes = 256U << 10U;
   Channel::Request part;
   for (size_t sent = 0; sent < model.size(); sent += kPartBytes) {

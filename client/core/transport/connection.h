@@ -1,4 +1,4 @@
-// This process as one client of one run of the daemon.
+// Declares this process's connection to the daemon, and the handles that it holds there.
 #pragma once
 
 #include <memory>
@@ -7,30 +7,32 @@
 
 namespace npud::client {
 
-// Thread-safe. The daemon frees all that the client holds when this object goes.
+// Makes this process a client of one run of the daemon, which frees all that the client holds when
+// this object is destroyed. This class is thread-safe.
 class Connection {
  public:
   Connection();
 
   Channel& channel() { return channel_; }
   bool remote() const { return channel_.remote(); }
-  // Which start of which daemon it is to.
+  // Returns the id of the daemon's run, which changes each time that a daemon starts.
   uint64_t run() const { return channel_.welcome().response.welcome().run(); }
   uint32_t max_jobs() const { return channel_.welcome().response.welcome().max_jobs(); }
-  // Unless it is remote.
+  // Only a local connection has a ring.
   JobRing& ring() { return *ring_; }
 
-  // These throw kUnknownDevice. Only a remote load() asks the daemon.
+  // device() and load() throw kUnknownDevice for a bad id. Only a remote load() asks the daemon.
   uint32_t device_count() const;
   const v1::Device& device(uint32_t id) const;
   Load load(uint32_t id);
-  // Throws kDeadline at `end`.
+  // Blocks until the device's load is below `below_rate`. Throws kDeadline at `end`.
   void WaitForLoad(uint32_t id, float below_rate, Time end);
 
-  // Sends a model, unless the daemon has it from this identity. With a `name`, serves it so.
+  // Loads a model, without sending it if a remote daemon already has it from this identity. If
+  // `name` is not empty, the daemon also serves the model under that name.
   Reply Upload(std::span<const std::byte> model, const std::string& name);
 
-  // Of calls that name none.
+  // Returns the priority of jobs that name none, which NPUD_PRIORITY sets.
   Priority default_priority() const { return default_priority_; }
 
  private:
@@ -41,7 +43,7 @@ class Connection {
   Mutex uploading_;
 };
 
-// A handle of the daemon's, released with this object. Zero is none.
+// Owns a handle in the daemon, and blocks in its destructor to release it. Zero means no handle.
 class DaemonHandle {
  public:
   DaemonHandle(std::shared_ptr<Connection> connection, uint64_t handle)

@@ -13,9 +13,9 @@ using ring::Phase;
 using std::memory_order_relaxed;
 using std::chrono::microseconds;
 
-// A daemon thread that is watching takes a job well within this.
+// A daemon thread that is watching the ring takes a job well within this time.
 constexpr Duration kPickUpTime = microseconds(20);
-// Enough for a sleeping daemon thread to wake and run a short job.
+// This is long enough for a sleeping daemon thread to wake and run a short job.
 constexpr Duration kSpinTime = microseconds(300);
 constexpr uint32_t kLongestSpinPause = 256;
 constexpr Duration kLivenessInterval = std::chrono::milliseconds(50);
@@ -87,7 +87,7 @@ JobRing::Completion JobRing::Collect(SlotRef ref) {
   const Lock lock(mutex_);
   free_.push_back(ref.slot);
   const auto code = static_cast<Code>(slot.error.load(memory_order_relaxed));
-  // It cancels only a client that it drops.
+  // The daemon cancels jobs only when it drops their client.
   if (code == Code::kCancelled || code == Code::kUnavailable) throw channel_.GiveUp();
   const auto payload = std::string_view(slot.bytes.data(), slot.bytes.size()).substr(0, slot.size);
   if (code != Code::kOk) throw Error(code, payload);

@@ -1,4 +1,4 @@
-// The client's end of proto/ring.h.
+// Implements the client's end of the job ring in proto/ring.h.
 #pragma once
 
 #include "client/core/transport/channel.h"
@@ -6,14 +6,14 @@
 
 namespace npud::client {
 
-// Of a job that has run.
+// Says when a job ended, and how long it queued and ran.
 struct Timing {
-  Time ended;  // on the daemon's clock
+  Time ended;  // This time is on the daemon's clock.
   float queued_seconds = 0;
   float run_seconds = 0;
 };
 
-// Thread-safe.
+// Submits jobs to a local daemon through shared memory, and waits for them. It is thread-safe.
 class JobRing {
  public:
   struct SlotRef {
@@ -23,19 +23,19 @@ class JobRing {
 
   struct Completion {
     Timing timing;
-    std::string shapes;  // a ForwardResponse, if the outputs have shapes to report
+    std::string shapes;  // This is a serialised ForwardResponse, or empty if no shapes came.
   };
 
-  // `channel` tells whether the daemon is still there.
+  // `channel` must outlive the ring, which asks it whether the daemon is still there.
   JobRing(Channel& channel, uint32_t slots, const Descriptor& memory,
           PerPriority<Descriptor> doorbells);
 
-  // Takes a slot, until Collect() or Abandon(). Throws kLimit if all are taken.
+  // Submits a job, which holds a slot until Collect() or Abandon(). Throws kLimit if none is free.
   SlotRef Submit(const v1::ForwardRequest& request);
 
-  // A ticket whose slot has been given back counts as finished.
+  // Returns the job's phase. A job whose slot has been reused counts as finished.
   ring::Phase PhaseOf(SlotRef ref) const;
-  // Whether the daemon has looked at the job of a ticket that still has its slot.
+  // Returns whether the daemon has looked at the job, which must still hold its slot.
   bool Taken(SlotRef ref) const { return ring().slots[ref.slot].taken != 0; }
   // Blocks until the job has got at least as far as `phase`, spinning first if that is expected
   // `soon`. Throws if the daemon goes.
@@ -43,7 +43,7 @@ class JobRing {
 
   // Gives back the slot of a job that has ended. Throws its error, if it failed.
   Completion Collect(SlotRef ref);
-  // Gives back the slot whenever the job ends.
+  // Lets the slot be reused once the job ends, without waiting for that.
   void Abandon(SlotRef ref);
 
  private:
@@ -56,12 +56,14 @@ class JobRing {
   const Mapping mapping_;
   const PerPriority<Descriptor> doorbells_;
 
-  // Spinning in vain takes a core that the daemon may need, so each miss doubles a pause from it.
+  // Spinning in vain takes a core that the daemon may need, so each miss doubles the number of
+  // waits that skip the spin.
   std::atomic<uint32_t> spin_pause_ = 0;
   std::atomic<int32_t> waits_until_spin_ = 0;
 
   Mutex mutex_;
-  std::vector<uint32_t> free_ NPUD_GUARDED_BY(mutex_);  // the latest used, and so cached, is last
+  // The last slot is the most recently used, and so the likeliest to be in the CPU's cache.
+  std::vector<uint32_t> free_ NPUD_GUARDED_BY(mutex_);
   std::vector<SlotRef> abandoned_ NPUD_GUARDED_BY(mutex_);
   PerPriority<uint32_t> appended_ NPUD_GUARDED_BY(mutex_){};
 };

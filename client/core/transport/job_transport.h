@@ -1,4 +1,4 @@
-// Takes the jobs of one task to one daemon: through the ring, or over the network.
+// Declares the transports that carry jobs through the ring or over the network.
 #pragma once
 
 #include "client/core/job.h"
@@ -6,10 +6,10 @@
 
 namespace npud::client {
 
-// The output shapes of a task's latest job that was collected. Thread-safe.
+// Holds the output shapes of a task's latest collected job. This class is thread-safe.
 class LatestShapes {
  public:
-  // If the daemon reported any.
+  // Returns nothing if the daemon has reported no shape for that output.
   std::optional<Shape> Get(size_t index) const;
   void Set(const Repeated<v1::Tensor>& outputs);
 
@@ -18,21 +18,22 @@ class LatestShapes {
   std::vector<Shape> shapes_ NPUD_GUARDED_BY(mutex_);
 };
 
-// A job on one daemon.
+// Represents one attempt to run a job, on one daemon.
 class JobAttempt : public JobFuture {
  public:
-  // Throws if the job is refused.
+  // Blocks until the daemon has admitted the job. Throws if the job is refused.
   virtual void AwaitAdmission() = 0;
 
-  // These are for after its daemon has gone.
+  // The next three calls help to retry the job after its daemon has gone.
   virtual bool may_have_started() const = 0;
-  // Whether the daemon writes to outputs itself, and not only Collect().
+  // Returns whether the daemon writes to the outputs directly, before Collect() is called.
   virtual bool writes_in_place() const = 0;
-  // An input as it was sent, unless it was read where it lies. An asynchronous job keeps these.
+  // Returns the copy of an input that was sent, or an empty span if the input is read in place.
+  // Only an asynchronous job is sure to keep such copies.
   virtual std::span<std::byte> CopyOfInput(size_t index) = 0;
 };
 
-// Thread-safe.
+// Takes the jobs of one task to one daemon. This class is thread-safe.
 class JobTransport : public std::enable_shared_from_this<JobTransport> {
  public:
   JobTransport(DaemonHandle task, std::shared_ptr<LatestShapes> shapes)
@@ -45,12 +46,12 @@ class JobTransport : public std::enable_shared_from_this<JobTransport> {
 
   // Returns false if the daemon is known to have gone or to be stopping. It makes no system call.
   virtual bool TakesJobs() const = 0;
-  // Ordinary memory among the inputs is copied now; among the outputs, by JobFuture::Collect().
+  // Sends a job. Inputs in ordinary memory are copied now, and such outputs by Collect().
   virtual std::unique_ptr<JobAttempt> Start(const BlockTable& memory,
                                             const Submission& submission) = 0;
 
  protected:
-  // All of the request but where its operands are, unless that is in device buffers.
+  // Fills in `request`, except for the locations of operands that are not in device buffers.
   void Describe(const Submission& submission, v1::ForwardRequest& request) const;
   static v1::Tensor& TensorAt(v1::ForwardRequest& request, size_t index);
 
@@ -59,7 +60,7 @@ class JobTransport : public std::enable_shared_from_this<JobTransport> {
   const std::shared_ptr<LatestShapes> shapes_;
 };
 
-// An output that the daemon has put somewhere else first.
+// Copies a result from a staging block or a reply into the program's output buffer.
 struct CopyBack {
   explicit CopyBack(const Argument& output)
       : to(output.buffer.pointer, output.buffer.size), image(output.image) {}

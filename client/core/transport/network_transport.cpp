@@ -11,11 +11,11 @@ using v1::session::Forward;
 constexpr size_t kWorthKeeping = 32U << 10U;
 constexpr size_t kMaxForms = 64;
 
-// Our copies of the inputs that the daemon keeps for a task. Programs change operands in place
-// without a word, so only their full contents can show that they are the same.
+// Mirrors the inputs that the daemon caches for a task. Programs change operands in place without
+// telling the library, so only a full comparison can show that an input is unchanged.
 class KeptInputs {
  public:
-  // Sets the tensor's number and, unless the daemon has them, its data.
+  // Sets the tensor's `kept` number, and also its data unless the daemon has them cached.
   void Fill(std::string_view contents, v1::Tensor& tensor) {
     auto* copy =
         std::ranges::find_if(copies_, [&](const Copy& c) { return c.contents == contents; });
@@ -64,14 +64,16 @@ struct NetworkAttempt : JobAttempt {
   }
 
   std::shared_ptr<LatestShapes> shapes;
-  std::string form;  // its request without the data, if we are to hear of its admission
+  // This is the request without its data. It is empty unless the job awaits admission.
+  std::string form;
   bool answered = false;
   std::vector<std::string> inputs;
   std::shared_ptr<Connection> connection;
   std::weak_ptr<JobTransport> transport;
   uint64_t id = 0;
-  std::vector<std::pair<int, CopyBack>> copy_backs;        // by output
-  std::vector<std::shared_ptr<const MappedBlock>> pinned;  // the program may free them meanwhile
+  std::vector<std::pair<int, CopyBack>> copy_backs;  // Each has its output's index.
+  // These keep the outputs mapped, since the program may free them while the job runs.
+  std::vector<std::shared_ptr<const MappedBlock>> pinned;
 };
 
 class NetworkTransport : public JobTransport {
@@ -99,8 +101,8 @@ class NetworkTransport : public JobTransport {
     if (in_stream) {
       forward.set_caller(Forward::CARRIES_ON);
     } else if (submission.options.asynchronous) {
-      // To hear of every admission would cost a round trip each. A job like one that was admitted
-      // before, into a queue that had room, is sent on trust, and waits if it must.
+      // Waiting for every admission would cost a round trip each. If the same request was admitted
+      // before and the queue had room, the job is sent without that wait, and queues if it must.
       job->form = forward.job().SerializeAsString();
       const bool trusted =
           admitted_.contains(job->form) && traffic.unanswered < std::max(traffic.room, 1U);
@@ -120,7 +122,7 @@ class NetworkTransport : public JobTransport {
     admitted_.insert(std::move(form));
   }
 
-  // After a failure, we cannot know what the daemon has kept.
+  // Forgets the cached inputs, because after a failure it is unknown which the daemon has kept.
   void Failed() {
     const Lock lock(mutex_);
     kept_.Clear();
@@ -181,7 +183,8 @@ class NetworkTransport : public JobTransport {
   Mutex mutex_;
   Channel::Request request_ NPUD_GUARDED_BY(mutex_);
   KeptInputs kept_ NPUD_GUARDED_BY(mutex_);
-  std::set<std::string> admitted_ NPUD_GUARDED_BY(mutex_);  // requests without their data
+  // These requests, without their data, have been admitted before.
+  std::set<std::string> admitted_ NPUD_GUARDED_BY(mutex_);
 };
 
 void NetworkAttempt::AwaitAdmission() {

@@ -42,7 +42,7 @@ struct RingAttempt : JobAttempt {
   std::weak_ptr<JobTransport> transport;
   JobRing::SlotRef ref;
   bool holds_slot = false;
-  bool is_short = false;  // it is expected to end sooner than a thread can sleep and wake
+  bool is_short = false;  // The job is expected to end sooner than a thread can sleep and wake.
   std::unique_ptr<MappedBlock> staging;
   std::vector<std::pair<std::span<const std::byte>, CopyBack>> copy_backs;
 };
@@ -51,7 +51,7 @@ class RingTransport : public JobTransport {
  public:
   using JobTransport::JobTransport;
 
-  // To ask the socket would cost a system call, so a dead daemon is found by the job sent to it.
+  // Polling the socket would cost a system call, so a dead daemon is detected by the next job.
   bool TakesJobs() const override { return !connection().channel().given_up(); }
 
   std::unique_ptr<JobAttempt> Start(const BlockTable& memory,
@@ -78,7 +78,7 @@ class RingTransport : public JobTransport {
   }
 
  private:
-  // Says where the operands are, by way of a staging block for those outside the pool.
+  // Sets the operands' locations in the request. Those outside the pool go through a staging block.
   void Place(const BlockTable& memory, const Submission& submission, RingAttempt& job)
       NPUD_REQUIRES(mutex_) {
     const std::span<Argument> arguments = submission.arguments;
@@ -114,7 +114,8 @@ class RingTransport : public JobTransport {
     }
   }
 
-  // A long list of tensors may not fit a slot. Such a job has no operands, and so no staging yet.
+  // Moves a request that is too long for a slot into a staging block. Only elementwise jobs get
+  // that long, and they have no arguments, so they have no staging block yet.
   void SpillIfLong(RingAttempt& job) NPUD_REQUIRES(mutex_) {
     const size_t size = request_.has_elementwise() ? request_.ByteSizeLong() : 0;
     if (size <= sizeof(ring::Slot::bytes)) return;

@@ -1,4 +1,4 @@
-/* What npud adds to the vendor APIs. Valid C11 and C++11.
+/* Declares what npud adds to the vendor APIs. This header is valid C11 and C++11.
  *
  * Every function is thread-safe. Those that return int32_t return 0 or an error code: one of the
  * NPUD_ERR_ codes here, or one of TY_NPU's where that fits. */
@@ -13,22 +13,22 @@
 extern "C" {
 #endif
 
-/* Errors that the vendor has no code for. The vendor's functions return them too. */
+/* The vendor has no codes for these errors. The vendor's functions return them too. */
 enum {
-  NPUD_ERR_QUEUE_FULL = 300001,    /* an asynchronous job was refused; try again later */
-  NPUD_ERR_DEADLINE = 300002,      /* a deadline or a timeout passed */
-  NPUD_ERR_OUT_OF_MEMORY = 300003, /* of the pool, a quota or the machine */
-  NPUD_ERR_LIMIT = 300004,         /* some other limit, which the sentence names */
-  NPUD_ERR_RUN_FAILED = 300005,    /* the model failed on this data */
+  NPUD_ERR_QUEUE_FULL = 300001,    /* An asynchronous job was refused; try again later. */
+  NPUD_ERR_DEADLINE = 300002,      /* A deadline or a timeout passed. */
+  NPUD_ERR_OUT_OF_MEMORY = 300003, /* The pool, a quota or the machine ran out of memory. */
+  NPUD_ERR_LIMIT = 300004,         /* Another limit was reached; the message names it. */
+  NPUD_ERR_RUN_FAILED = 300005,    /* The model failed on this data. */
   NPUD_ERR_INTERNAL = 300006,
-  NPUD_ERR_FORBIDDEN = 300007 /* this identity lacks the right */
+  NPUD_ERR_FORBIDDEN = 300007 /* The caller's identity lacks the permission. */
 };
 
-/* A sentence on why this thread's latest failed call failed, or "" if none has. It stays valid
- * until the thread's next failure. */
+/* Returns a message that says why this thread's latest failed call failed, or "" if none has. It
+ * stays valid until the thread's next failure. */
 NPUD_API const char* npud_last_error(void);
 
-/* Whether those sentences also go to standard error, as they do at first. A full queue and a
+/* Sets whether error messages also go to standard error, as they do by default. A full queue and a
  * missed deadline are never printed. */
 NPUD_API void npud_print_errors(int32_t enable);
 
@@ -56,9 +56,10 @@ NPUD_API int32_t npud_output_shape(void* task, uint32_t output, int64_t dims[NPU
  * The FH_SYS_ functions forward to these, so a program that links the vendor's own memory library
  * can still have blocks that the daemon uses in place. None needs an init call or a flush. */
 
-enum { NPUD_ALLOC_LOW = 1 /* the physical address must fit 32 bits */ };
+enum { NPUD_ALLOC_LOW = 1 /* The physical address must fit 32 bits. */ };
 
-/* A block of zeros. `alignment` is 0 or a power of two. The results may be stored unaligned. */
+/* Allocates a zeroed block. `alignment` is 0 or a power of two. The results may be stored at
+ * unaligned addresses. */
 NPUD_API int32_t npud_alloc(uint64_t size, uint64_t alignment, uint32_t flags, uint64_t* physical,
                             void** pointer);
 /* A block that a job or an npud_map() still uses returns to the pool when that ends. */
@@ -74,9 +75,9 @@ NPUD_API int32_t npud_unmap(const void* pointer);
 NPUD_API int32_t npud_physical_address(const void* pointer, uint64_t* physical);
 
 typedef struct npud_pool_info {
-  uint64_t base; /* the lowest physical address */
+  uint64_t base; /* This is the lowest physical address. */
   uint64_t size_bytes;
-  uint64_t used_bytes; /* by all clients, in whole pages */
+  uint64_t used_bytes; /* This counts all clients, in whole pages. */
   uint64_t blocks;
 } npud_pool_info;
 

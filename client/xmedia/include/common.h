@@ -1,4 +1,4 @@
-/* Of the video pipeline, only what xmedia_sys.h needs. */
+/* Declares only the part of the video pipeline that xmedia_sys.h needs. */
 #ifndef XMEDIA_COMMON_H_
 #define XMEDIA_COMMON_H_
 

@@ -1,4 +1,4 @@
-/* The XMedia NPU API, of the GK7206 generation, served by npud.
+/* Declares the XMedia NPU API of the GK7206 generation, as npud serves it.
  *
  * Every function is thread-safe, and returns XMEDIA_CL_SUCCESS or a code from xmedia_cl_common.h.
  * npud_last_error() in npud.h then says why. A model is an ONNX file. The _from_buff calls pass no
@@ -13,7 +13,7 @@ extern "C" {
 #endif
 #pragma GCC visibility push(default)
 
-/* These count. */
+/* These are reference-counted: each init needs its own uninit. */
 xmedia_cl_s32 xmedia_cl_init(void);
 xmedia_cl_s32 xmedia_cl_uninit(void);
 
@@ -26,8 +26,8 @@ xmedia_cl_context xmedia_cl_create_context(xmedia_cl_u32 count, xmedia_cl_device
                                            xmedia_cl_s32* error);
 xmedia_cl_s32 xmedia_cl_release_context(xmedia_cl_context context);
 
-/* The daemon holds the weights and the workspace. The sizes that it asks for are tokens, and it
- * never touches that memory. */
+/* The daemon holds the weights and the workspace. The sizes that these calls give are placeholders,
+ * and memory that the program passes for them is never touched. */
 xmedia_cl_s32 xmedia_cl_graph_querysize_from_file(const char* path, xmedia_cl_u32* worksize,
                                                   xmedia_cl_u32* weightsize);
 xmedia_cl_s32 xmedia_cl_graph_querysize_from_buff(const char* model, xmedia_cl_u32* worksize,
@@ -48,7 +48,7 @@ xmedia_cl_s32 xmedia_cl_graph_loadmodel_from_buff_withmem(xmedia_cl_context* con
                                                           xmedia_cl_graph* graph);
 xmedia_cl_s32 xmedia_cl_graph_unload(xmedia_cl_graph graph);
 
-/* One workspace for the whole process, until its context is released. */
+/* The whole process has one workspace, which stays registered until its context is released. */
 xmedia_cl_s32 xmedia_cl_set_workspace_addr(xmedia_cl_context context, void* address,
                                            xmedia_cl_u32 size);
 xmedia_cl_s32 xmedia_cl_get_workspace_addr(xmedia_cl_context context, void** address,
@@ -61,7 +61,7 @@ xmedia_cl_s32 xmedia_cl_graph_query_model_info_from_file(const char* path, void*
                                                          xmedia_cl_model_info_type type);
 xmedia_cl_s32 xmedia_cl_graph_query_model_info_from_buff(const char* model, void* info,
                                                          xmedia_cl_model_info_type type);
-/* The blob of `npuctl pack --private-data`. `size` must be at least its size. */
+/* These copy the blob of `npuctl pack --private-data`. `size` must be at least the blob's size. */
 xmedia_cl_s32 xmedia_cl_graph_get_private_data_from_file(const char* path, void* data,
                                                          xmedia_cl_u32 size);
 xmedia_cl_s32 xmedia_cl_graph_get_private_data_from_buff(const char* model, void* data,
@@ -70,7 +70,8 @@ xmedia_cl_s32 xmedia_cl_graph_get_private_data_from_buff(const char* model, void
 xmedia_cl_s32 xmedia_cl_graph_get_private_data(xmedia_cl_graph graph, void** data,
                                                xmedia_cl_u32* size);
 
-/* With a `count` of 0 they set only `num`. Otherwise it must be `num`, and they fill the arrays. */
+/* With a `count` of 0, these set only `num`. Otherwise `count` must be `num`, and they fill the
+ * arrays. */
 xmedia_cl_s32 xmedia_cl_graph_get_input(xmedia_cl_graph graph, xmedia_cl_u32 count,
                                         xmedia_cl_tensor_info_inout* inputs);
 xmedia_cl_s32 xmedia_cl_graph_get_output(xmedia_cl_graph graph, xmedia_cl_u32 count,
@@ -78,12 +79,14 @@ xmedia_cl_s32 xmedia_cl_graph_get_output(xmedia_cl_graph graph, xmedia_cl_u32 co
 xmedia_cl_s32 xmedia_cl_graph_set_dynamic_batch_size(xmedia_cl_graph graph,
                                                      xmedia_cl_tensor_info_inout* inputs,
                                                      xmedia_cl_u32 index, xmedia_cl_u32 batch);
-/* Copies each `addr`, and the inputs' `current_batch`. A null side stays as it was. */
+/* Copies each `addr`, and the inputs' `current_batch`. If `inputs` or `outputs` is null, that side
+ * stays as it was. */
 xmedia_cl_s32 xmedia_cl_graph_set_inout(xmedia_cl_graph graph,
                                         const xmedia_cl_tensor_info_inout* inputs,
                                         const xmedia_cl_tensor_info_inout* outputs);
 xmedia_cl_s32 xmedia_cl_graph_set_schedule_prio(xmedia_cl_graph graph, xmedia_cl_u32 priority);
-/* Switching it off, or unloading, writes the latest run's profile to a file: see docs/xmedia.md. */
+/* Switching profiling off, or unloading the graph, writes the latest run's profile to a file. See
+ * docs/xmedia.md. */
 xmedia_cl_s32 xmedia_cl_set_profiling(xmedia_cl_graph graph, xmedia_cl_profiling_params params);
 
 /* A graph's runs take place in the order of these calls. */
@@ -93,8 +96,8 @@ xmedia_cl_s32 xmedia_cl_graph_submit(xmedia_cl_graph graph, xmedia_cl_event* eve
 xmedia_cl_s32 xmedia_cl_wait_for_events(xmedia_cl_u32 count, xmedia_cl_event* events);
 /* Gives SUBMITTED, COMPLETED or FAILED. */
 xmedia_cl_s32 xmedia_cl_query_event_status(xmedia_cl_event event, xmedia_cl_s32* status);
-/* For COMPLETED or FAILED. It is called on any thread, at once if the run has ended so, and else
- * before a wait for the event returns. */
+/* `status` is COMPLETED or FAILED. The callback may run on any thread: at once if the run has
+ * already ended with that status, and otherwise before a wait for the event returns. */
 xmedia_cl_s32 xmedia_cl_set_event_callback(xmedia_cl_event event, xmedia_cl_s32 status,
                                            void (*callback)(xmedia_cl_event event,
                                                             xmedia_cl_s32 status, void* user),

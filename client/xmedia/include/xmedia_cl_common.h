@@ -1,4 +1,4 @@
-/* The types and codes of xmedia_cl.h. */
+/* Defines the types and codes of xmedia_cl.h. */
 #ifndef XMEDIA_CL_COMMON_H_
 #define XMEDIA_CL_COMMON_H_
 
@@ -117,7 +117,7 @@ typedef enum _xmedia_cl_data_format {
   XMEDIA_CL_FORMAT_YVU = 6
 } xmedia_cl_data_format;
 
-/* Which tensors lie in the workspace. With npud, none do. */
+/* Says which tensors lie in the workspace. With npud, none do. */
 typedef enum _xmedia_cl_memory_reuse_type {
   XMEDIA_CL_WORKSPACE = 0,
   XMEDIA_CL_WORKSPACE_INPUT = 1,
@@ -137,7 +137,8 @@ typedef enum { XMEDIA_CL_MEM_INFO = 0 } xmedia_cl_model_info_type;
 typedef struct _xmedia_cl_tensor_shape {
   xmedia_cl_u32 ndims;
   xmedia_cl_u32 dims[XMEDIA_CL_MAX_DIMS_NUM];
-  xmedia_cl_u32 pch[XMEDIA_CL_MAX_DIMS_NUM]; /* the step along each, in bytes; tensors are dense */
+  /* This is the step along each dimension, in bytes. Tensors are dense. */
+  xmedia_cl_u32 pch[XMEDIA_CL_MAX_DIMS_NUM];
   xmedia_cl_data_type type;
 } xmedia_cl_tensor_shape;
 
@@ -149,14 +150,15 @@ typedef struct _xmedia_cl_tensor_quant {
 
 typedef struct _xmedia_cl_tensor {
   xmedia_cl_u32 tensor_id;
-  void* addr; /* the caller sets it */
+  void* addr; /* The caller sets this. */
   xmedia_cl_tensor_shape shape;
   xmedia_cl_tensor_quant quant;
-  xmedia_cl_u32 size; /* of one item; those of a batch follow at this size, rounded up to 8 */
-  xmedia_cl_s8* name; /* lasts until the graph is unloaded */
+  /* This is one item's size. A batch's items follow each other at this size, rounded up to 8. */
+  xmedia_cl_u32 size;
+  xmedia_cl_s8* name; /* The name lasts until the graph is unloaded. */
 } xmedia_cl_tensor;
 
-/* Batch sizes that the model allows. So is any size below the last. */
+/* Lists batch sizes that the model allows. Any size below the last is allowed too. */
 typedef struct _xmedia_cl_tensor_batch {
   xmedia_cl_u32 batch_count;
   xmedia_cl_u32 batch[XMEDIA_CL_BATCH_NUM];

@@ -1,4 +1,4 @@
-/* The errors of the modules other than xmedia_cl. */
+/* Defines the error codes of the modules other than xmedia_cl. */
 #ifndef XMEDIA_ERRCODE_H_
 #define XMEDIA_ERRCODE_H_
 

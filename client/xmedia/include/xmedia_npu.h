@@ -1,4 +1,4 @@
-/* Queries of the driver. Results are 0 or an XMEDIA_ERRCODE_. */
+/* Declares the queries of the driver. Results are 0 or an XMEDIA_ERRCODE_. */
 #ifndef XMEDIA_NPU_H_
 #define XMEDIA_NPU_H_
 
@@ -9,7 +9,7 @@ extern "C" {
 #endif
 #pragma GCC visibility push(default)
 
-/* The load of device 0, from 0 to 100: its unfinished jobs over the queue's depth. */
+/* Gives the load of device 0, from 0 to 100: its unfinished jobs over the queue's depth. */
 xmedia_s32 xmedia_npu_get_usage_rate(xmedia_float* rate);
 
 /* These return XMEDIA_ERRCODE_NOT_SUPPORT. */

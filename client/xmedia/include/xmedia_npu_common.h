@@ -1,4 +1,4 @@
-/* The types of xmedia_npu.h. */
+/* Defines the types of xmedia_npu.h. */
 #ifndef XMEDIA_NPU_COMMON_H_
 #define XMEDIA_NPU_COMMON_H_
 

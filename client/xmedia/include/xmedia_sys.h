@@ -1,4 +1,4 @@
-/* Start-up, and the chip. Results are 0 or an XMEDIA_ERRCODE_. */
+/* Declares the start-up calls and the queries of the chip. Results are 0 or an XMEDIA_ERRCODE_. */
 #ifndef XMEDIA_SYS_H_
 #define XMEDIA_SYS_H_
 

@@ -1,4 +1,4 @@
-/* The base types of the XMedia SDK. */
+/* Defines the base types of the XMedia SDK. */
 #ifndef XMEDIA_TYPE_H_
 #define XMEDIA_TYPE_H_
 
@@ -21,7 +21,7 @@ typedef unsigned long xmedia_uintptr_t;
 typedef long xmedia_slong;
 typedef long xmedia_intptr_t;
 
-/* Not an enum, so that C++ may pass a bare 1. */
+/* This is not an enum, so that C++ may pass a bare 1. */
 typedef int xmedia_bool;
 enum { XMEDIA_FALSE = 0, XMEDIA_TRUE = 1 };
 

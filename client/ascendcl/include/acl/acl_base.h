@@ -1,6 +1,6 @@
-/* AscendCL, served by npud: types, codes and data buffers.
+/* Declares the types, codes and data buffers of AscendCL, as npud serves it.
  *
- * It is compatible in source, and not in binary: some values are our own. Every function is
+ * The API is compatible in source but not in binary: some values are npud's own. Every function is
  * thread-safe, unless two threads change one dataset, buffer or description. After a failure,
  * aclGetRecentErrMsg() says why. */
 #ifndef ACL_BASE_H_
@@ -101,16 +101,16 @@ typedef enum aclFormat {
   ACL_FORMAT_NDC1HWC0 = 9
 } aclFormat;
 
-/* Of this thread's latest failure, once; then null. */
+/* Returns the message of this thread's latest failure once, and then null. */
 ACL_API const char* aclGetRecentErrMsg(void);
 ACL_API const char* aclrtGetSocName(void);
 
-/* In bytes; 0 for a type that is not of whole bytes. */
+/* Returns an element's size in bytes, or 0 for a type that does not fill whole bytes. */
 ACL_API size_t aclDataTypeSize(aclDataType type);
 ACL_API float aclFloat16ToFloat(aclFloat16 value);
 ACL_API aclFloat16 aclFloatToFloat16(float value);
 
-/* It does not own its memory, which may be the device's or the host's. */
+/* A data buffer does not own its memory, which may be the device's or the host's. */
 ACL_API aclDataBuffer* aclCreateDataBuffer(void* data, size_t size);
 ACL_API aclError aclDestroyDataBuffer(const aclDataBuffer* buffer);
 ACL_API aclError aclUpdateDataBuffer(aclDataBuffer* buffer, void* data, size_t size);

@@ -1,4 +1,4 @@
-/* AscendCL: models. A model is an ONNX file, under any name. */
+/* Declares AscendCL's models. A model is an ONNX file, under any name. */
 #ifndef ACL_MDL_H_
 #define ACL_MDL_H_
 
@@ -16,12 +16,12 @@ typedef struct aclmdlIODims {
   int64_t dims[ACL_MAX_DIM_CNT];
 } aclmdlIODims;
 
-/* The daemon holds the weights and the workspace. The sizes that it asks for are tokens, and it
- * never touches that memory. */
+/* The daemon holds the weights and the workspace. The sizes that these calls give are placeholders,
+ * and memory that the program passes for them is never touched. */
 ACL_API aclError aclmdlQuerySize(const char* path, size_t* work_size, size_t* weight_size);
 ACL_API aclError aclmdlQuerySizeFromMem(const void* model, size_t size, size_t* work_size,
                                         size_t* weight_size);
-/* It runs on the device that is current now. */
+/* A model runs on the device that is current when it is loaded. */
 ACL_API aclError aclmdlLoadFromFile(const char* path, uint32_t* id);
 ACL_API aclError aclmdlLoadFromMem(const void* model, size_t size, uint32_t* id);
 ACL_API aclError aclmdlLoadFromFileWithMem(const char* path, uint32_t* id, void* work,
@@ -34,7 +34,7 @@ ACL_API aclError aclmdlExecute(uint32_t id, const aclmdlDataset* inputs, aclmdlD
 ACL_API aclError aclmdlExecuteAsync(uint32_t id, const aclmdlDataset* inputs,
                                     aclmdlDataset* outputs, aclrtStream stream);
 
-/* A description outlives its model. A free first dimension is 1. */
+/* A description stays valid after its model is unloaded. It gives a free first dimension as 1. */
 ACL_API aclmdlDesc* aclmdlCreateDesc(void);
 ACL_API aclError aclmdlGetDesc(aclmdlDesc* desc, uint32_t id);
 ACL_API aclError aclmdlDestroyDesc(aclmdlDesc* desc);
@@ -56,7 +56,7 @@ ACL_API aclError aclmdlGetOutputDims(const aclmdlDesc* desc, size_t index, aclmd
 ACL_API aclError aclmdlGetOutputIndexByName(const aclmdlDesc* desc, const char* name,
                                             size_t* index);
 
-/* Of an output whose size depends on the data, as the latest finished run left it. */
+/* For an output whose size depends on the data, gives its shape in the latest finished run. */
 ACL_API aclError aclmdlGetCurOutputDims(const aclmdlDesc* desc, size_t index, aclmdlIODims* dims);
 
 /* A dataset does not own its buffers. */

@@ -1,4 +1,4 @@
-/* AscendCL: devices, contexts, streams, events and memory. */
+/* Declares AscendCL's devices, contexts, streams, events and memory. */
 #ifndef ACL_RT_H_
 #define ACL_RT_H_
 
@@ -31,7 +31,8 @@ typedef enum aclrtEventRecordedStatus {
 
 ACL_API aclError aclrtGetDeviceCount(uint32_t* count);
 ACL_API aclError aclrtGetRunMode(aclrtRunMode* mode);
-/* Makes the device's default context this thread's. A thread that has none uses the latest set. */
+/* Makes the device's default context current in this thread. A thread that has set no context uses
+ * the one that any thread set last. */
 ACL_API aclError aclrtSetDevice(int32_t device);
 ACL_API aclError aclrtGetDevice(int32_t* device);
 /* Waits for the device's streams. What the program holds stays until aclFinalize(). */
@@ -43,8 +44,8 @@ ACL_API aclError aclrtDestroyContext(aclrtContext context);
 ACL_API aclError aclrtSetCurrentContext(aclrtContext context);
 ACL_API aclError aclrtGetCurrentContext(aclrtContext* context);
 
-/* A stream's work runs in order. Null is the current context's own stream. If queued work fails,
- * the rest still runs, and the next synchronize returns the error. */
+/* A stream's work runs in order. A null stream means the current context's own. If queued work
+ * fails, the rest still runs, and the next synchronize returns the error. */
 ACL_API aclError aclrtCreateStream(aclrtStream* stream);
 /* `priority` and `flags` are ignored: NPUD_PRIORITY sets a program's priority. */
 ACL_API aclError aclrtCreateStreamWithConfig(aclrtStream* stream, uint32_t priority,
@@ -65,17 +66,17 @@ ACL_API aclError aclrtSynchronizeEvent(aclrtEvent event);
 ACL_API aclError aclrtQueryEventStatus(aclrtEvent event, aclrtEventRecordedStatus* status);
 ACL_API aclError aclrtEventElapsedTime(float* milliseconds, aclrtEvent start, aclrtEvent end);
 
-/* Zeros in the daemon, which the program cannot read through the pointer. A size of 0 gives null.
- */
+/* Allocates zeroed memory in the daemon, which the program cannot read through the pointer. A size
+ * of 0 gives null. */
 ACL_API aclError aclrtMalloc(void** pointer, size_t size, aclrtMemMallocPolicy policy);
 ACL_API aclError aclrtFree(void* pointer);
-/* A block of the pool, which a local daemon copies without a stop in between. */
+/* Allocates a block of the pool, which a local daemon copies directly, without a staging copy. */
 ACL_API aclError aclrtMallocHost(void** pointer, size_t size);
 ACL_API aclError aclrtFreeHost(void* pointer);
-/* Of the daemon's pool, whatever the attribute. */
+/* Gives the free and total bytes of the daemon's pool, whatever the attribute. */
 ACL_API aclError aclrtGetMemInfo(aclrtMemAttr attribute, size_t* free, size_t* total);
 
-/* The blocking forms wait for no stream. */
+/* The blocking forms do not wait for the work that is queued in any stream. */
 ACL_API aclError aclrtMemcpy(void* to, size_t capacity, const void* from, size_t size,
                              aclrtMemcpyKind kind);
 ACL_API aclError aclrtMemcpyAsync(void* to, size_t capacity, const void* from, size_t size,

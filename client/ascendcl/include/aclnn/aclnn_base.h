@@ -1,4 +1,4 @@
-/* The operands of the aclnn operators.
+/* Declares the operands of the aclnn operators.
  *
  * An operator has two phases. aclnnXGetWorkspaceSize checks the operands and copies their
  * descriptions into an executor; the size is always 0. aclnnX uses up the executor, and queues the
@@ -46,10 +46,10 @@ ACL_API aclnnStatus aclDestroyFloatArray(const aclFloatArray* object);
 ACL_API aclnnStatus aclDestroyBoolArray(const aclBoolArray* object);
 ACL_API aclnnStatus aclDestroyTensorList(const aclTensorList* object);
 ACL_API aclnnStatus aclDestroyScalarList(const aclScalarList* object);
-/* For one that will not be launched. */
+/* Destroys an executor that will not be launched. */
 ACL_API aclnnStatus aclDestroyAclOpExecutor(aclOpExecutor* executor);
 
-/* Both phases of an operator with these operands. */
+/* Declares both phases of an operator that takes the given operands. */
 #define ACLNN_DECLARE(name, ...)                                                           \
   ACL_API aclnnStatus aclnn##name##GetWorkspaceSize(__VA_ARGS__, uint64_t* size,           \
                                                     aclOpExecutor** executor);             \

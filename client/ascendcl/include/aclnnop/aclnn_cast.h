@@ -1,4 +1,4 @@
-/* `type` must be that of `out`. */
+/* Converts each element of `self` to `type`, which must be the type of `out`. */
 #ifndef ACLNN_CAST_H_
 #define ACLNN_CAST_H_
 

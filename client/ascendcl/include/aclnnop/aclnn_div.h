@@ -1,4 +1,4 @@
-/* self / other, without rounding to a whole number. Tensors broadcast as in NumPy. */
+/* Computes self / other, without rounding to a whole number. Tensors broadcast as in NumPy. */
 #ifndef ACLNN_DIV_H_
 #define ACLNN_DIV_H_
 

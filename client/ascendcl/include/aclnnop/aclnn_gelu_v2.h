@@ -1,4 +1,4 @@
-/* Mode 0 is exact, like Gelu, and 1 is the approximation by tanh. */
+/* Computes GELU. Mode 0 is exact, like Gelu, and mode 1 is the approximation by tanh. */
 #ifndef ACLNN_GELU_V2_H_
 #define ACLNN_GELU_V2_H_
 

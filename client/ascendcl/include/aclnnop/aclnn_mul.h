@@ -1,4 +1,4 @@
-/* self * other. Tensors broadcast as in NumPy. */
+/* Computes self * other. Tensors broadcast as in NumPy. */
 #ifndef ACLNN_MUL_H_
 #define ACLNN_MUL_H_
 

@@ -1,4 +1,4 @@
-/* self - alpha * other. Tensors broadcast as in NumPy. */
+/* Computes self - alpha * other. Tensors broadcast as in NumPy. */
 #ifndef ACLNN_SUB_H_
 #define ACLNN_SUB_H_
 
