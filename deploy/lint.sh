@@ -18,10 +18,15 @@ tidy() {
   object=$(find build/cmake -path "*/${1%%/*}/*/${1##*/}.o" -newer "$stamp" 2>/dev/null || true)
   [[ -z $object && $stamp -nt .clang-tidy && $stamp -nt $1 ]] && return
   echo "clang-tidy $1"
-  # The files' flags differ from the precompiled header's only in ways that do not affect it.
-  [[ $1 == *.c ]] || flags=(-include-pch "$PWD/build/tidy/common.pch" -Xclang -fno-validate-pch)
+  if [[ $1 == *.c ]]; then
+    # The C files are also built with older standards, which have neither nullptr nor bool.
+    flags=("--checks=-modernize-use-nullptr,-readability-implicit-bool-conversion")
+  else
+    # The files' flags differ from the precompiled header's only in ways that do not affect it.
+    flags=(--extra-arg={-include-pch,"$PWD/build/tidy/common.pch",-Xclang,-fno-validate-pch})
+  fi
   if ! GLIBC_TUNABLES=glibc.malloc.hugetlb=1 \
-    clang-tidy-22 --quiet -p build/tidy "${flags[@]/#/--extra-arg=}" "$1" >"$stamp.log" 2>&1; then
+    clang-tidy-22 --quiet -p build/tidy "${flags[@]}" "$1" >"$stamp.log" 2>&1; then
     cat "$stamp.log"
     return 1
   fi

@@ -9,7 +9,7 @@ namespace {
 void ReloadSettings(Services& services, Config fresh) {
   services.credentials.Reload();
   services.access.Replace(std::move(fresh.rules));
-  services.callers.Regroup();
+  services.callers.ApplyNewRules();
   spdlog::set_level(spdlog::level::from_str(fresh.log_level));
   spdlog::info("reloaded the credentials, the rules and the log level");
   Config::Values running = services.config.given;
@@ -23,7 +23,7 @@ void ReloadSettings(Services& services, Config fresh) {
 }  // namespace
 
 void Reload(Services& services, const std::function<Config()>& reread,
-            const std::stop_token& abandon) {
+            const std::stop_token& stop_token) {
   try {
     ReloadSettings(services, reread());
   } catch (const std::exception& exception) {
@@ -31,7 +31,7 @@ void Reload(Services& services, const std::function<Config()>& reread,
   }
   if (services.config.models.empty()) return;
   try {
-    services.repository.Reload(abandon);
+    services.repository.Reload(stop_token);
     spdlog::info("reloaded the models");
   } catch (const std::exception& exception) {
     spdlog::error("the models stay as they were: {}", exception.what());

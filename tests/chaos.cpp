@@ -158,10 +158,10 @@ class Chaos {
 
   // The first and the last phase each keep one daemon running, so that its leaks add up.
   bool Run(Duration span) {
-    Stir(span / 10, /*restarts=*/false);
+    InjectFaults(span / 10, /*restarts=*/false);
     const Footprint before = Settle();
-    Stir(span * 7 / 10, /*restarts=*/true);
-    Stir(span / 5, /*restarts=*/false);
+    InjectFaults(span * 7 / 10, /*restarts=*/true);
+    InjectFaults(span / 5, /*restarts=*/false);
     Footprint after = Settle();
     const bool level = Eventually([&] {
       after = Footprint(daemon_.pid());
@@ -188,7 +188,7 @@ class Chaos {
     });
   }
 
-  void Stir(Duration span, bool restarts) {
+  void InjectFaults(Duration span, bool restarts) {
     for (size_t client = 0; client < kClients; ++client) {
       if (!clients_[client]) Spawn(client);
     }

@@ -47,7 +47,7 @@ void Transfer(void* to, size_t size, const void* from, size_t from_size, Stream*
 }
 
 // Waits for the stream's earlier jobs, so that work on host memory alone keeps the stream's order.
-void CatchUp(Stream* stream) {
+void DrainStream(Stream* stream) {
   if (stream == nullptr) return;
   stream->Collect(kNever);
   Core::Get().streams().CollectEnded();
@@ -74,7 +74,7 @@ void Memcpy(void* to, size_t capacity, const void* from, size_t size, aclrtMemcp
         "the source");
   if (kind == ACL_MEMCPY_DEVICE_TO_DEVICE) return Transfer(to, size, from, size, stream);
   if (kind != ACL_MEMCPY_HOST_TO_HOST) return Copy(to, from, size, stream);
-  CatchUp(stream);
+  DrainStream(stream);
   std::memmove(to, from, size);
 }
 
@@ -83,7 +83,7 @@ void Memset(void* to, size_t capacity, int32_t value, size_t size, Stream* strea
   if (size == 0) return;
   const auto byte = static_cast<uint8_t>(value);
   if (IsDeviceRange(to, size, "the destination")) return Transfer(to, size, &byte, 1, stream);
-  CatchUp(stream);
+  DrainStream(stream);
   std::memset(to, byte, size);
 }
 

@@ -45,7 +45,7 @@ constexpr Side kInputs = &ModelInfo::inputs;
 constexpr Side kOutputs = &ModelInfo::outputs;
 
 // This placeholder is not 0, because programs allocate it and may take null for a failure.
-constexpr size_t kTokenSize = 64;
+constexpr size_t kPlaceholderSize = 64;
 
 // Models have their own table, because their ids have only 32 bits, which handles can outgrow.
 struct ModelTable : client::ApiObject {
@@ -82,8 +82,8 @@ void LoadFile(const char* path, uint32_t* id) {
 
 void GiveSizes(size_t model_size, size_t* work_size, size_t* weight_size) {
   CheckModelSize(static_cast<int64_t>(model_size));
-  *Required(work_size, "work_size") = kTokenSize;
-  *Required(weight_size, "weight_size") = kTokenSize;
+  *Required(work_size, "work_size") = kPlaceholderSize;
+  *Required(weight_size, "weight_size") = kPlaceholderSize;
 }
 
 std::shared_ptr<LoadedModel> FindModel(uint32_t id) {

@@ -24,7 +24,7 @@ aclnnStatus Prepare(const char* function, uint64_t* size, aclOpExecutor** execut
       [&] {
         *Required(size, "the place for the workspace's size") = 0;
         *Required(executor, "the place for the executor") = nullptr;
-        *executor = ToPointer<aclOpExecutor*>(Acl().Keep(std::make_shared<Plan>(make())));
+        *executor = ToPointer<aclOpExecutor*>(Acl().Register(std::make_shared<Plan>(make())));
       },
       NnCode);
 }

@@ -231,7 +231,7 @@ void Plan::Launch(client::Stream& stream) const {
       throw Invalid("a tensor's device memory has been freed since the first phase");
   }
   client::JobOptions options = client::OptionsFor(0);
-  options.bound = options_.bound;
+  options.device_connection = options_.device_connection;
   options.elementwise = &job_;
   const auto task = Acl().TaskOf(v1::CreateTaskRequest::kApplyElementwise);
   stream.Launch(options, {}, 0,

@@ -37,7 +37,7 @@ class Plan : public client::ApiObject {
 
   v1::Elementwise job_;
   std::vector<std::weak_ptr<const client::DeviceBuffer>> buffers_;
-  client::JobOptions options_;  // Only its `bound` field is used.
+  client::JobOptions options_;  // Only its `device_connection` field is used.
 };
 
 }  // namespace npud::ascendcl

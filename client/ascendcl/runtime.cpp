@@ -51,21 +51,22 @@ struct Contexts : client::ApiObject {
   Handle latest NPUD_GUARDED_BY(mutex){};  // This is the last one that any thread made current.
 };
 
-// This is the thread's current context. aclFinalize() invalidates it by advancing `era`.
+// This is the thread's current context. aclFinalize() invalidates it by advancing
+// `init_generation`.
 thread_local struct {
   Handle context{};
-  uint64_t era = 0;
+  uint64_t init_generation = 0;
 } current;
-std::atomic<uint64_t> era = 1;
+std::atomic<uint64_t> init_generation = 1;
 
 void MakeCurrent(Handle context) {
   const auto contexts = Acl().State<Contexts>();
   const Lock lock(contexts->mutex);
-  current = {contexts->latest = context, era};
+  current = {contexts->latest = context, init_generation};
 }
 
 Handle CurrentContext() {
-  if (current.era == era) return current.context;
+  if (current.init_generation == init_generation) return current.context;
   const auto contexts = Acl().State<Contexts>();
   const Lock lock(contexts->mutex);
   if (contexts->latest == Handle{})
@@ -80,7 +81,7 @@ uint32_t ToDeviceId(int32_t device) {
 }
 
 Handle NewContext(int32_t device, bool is_default) {
-  return Acl().Keep(std::make_shared<Context>(
+  return Acl().Register(std::make_shared<Context>(
       Context{{}, Core::Get().streams().Create(ToDeviceId(device)), is_default}));
 }
 
@@ -104,7 +105,7 @@ bool Reached(const StreamEvent& mark) {
 int32_t CreateStream(const char* function, aclrtStream* stream) {
   return Guarded(function, [&] {
     *Required(stream, "stream") = nullptr;
-    *stream = ToPointer(Acl().Keep(std::make_shared<NamedStream>(
+    *stream = ToPointer(Acl().Register(std::make_shared<NamedStream>(
         NamedStream{{}, Core::Get().streams().Create(CurrentDevice())})));
   });
 }
@@ -112,7 +113,7 @@ int32_t CreateStream(const char* function, aclrtStream* stream) {
 int32_t CreateEvent(const char* function, aclrtEvent* event) {
   return Guarded(function, [&] {
     *Required(event, "event") = nullptr;
-    *event = ToPointer(Acl().Keep(std::make_shared<Event>()));
+    *event = ToPointer(Acl().Register(std::make_shared<Event>()));
   });
 }
 
@@ -140,11 +141,11 @@ aclError aclInit(const char* config) {
 
 aclError aclFinalize() {
   return Guarded(__func__, [] {
-    if (era > 1 && !Acl().open())
+    if (init_generation > 1 && !Acl().open())
       throw VendorError(ACL_ERROR_REPEAT_FINALIZE, "aclFinalize has been called already");
     Acl().CheckInitialised();
     for (const auto& stream : Core::Get().streams().all()) stream->Collect(kNever);
-    ++era;
+    ++init_generation;
     Core::Get().device_memory().FreeAll();
     Acl().Exit();
   });

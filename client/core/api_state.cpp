@@ -15,7 +15,7 @@ Error Unknown(const HandleKind& kind, Handle handle) {
 
 }  // namespace
 
-struct ApiState::KeptJob : ApiObject {
+struct ApiState::JobEntry : ApiObject {
   static constexpr HandleKind kKind{"job"};
 
   std::unique_ptr<JobFuture> job;
@@ -60,7 +60,7 @@ std::shared_ptr<Connection> ApiState::Connect() {
   return held_.connection = connection;
 }
 
-Handle ApiState::Keep(const HandleKind& kind, std::shared_ptr<ApiObject> object) {
+Handle ApiState::Register(const HandleKind& kind, std::shared_ptr<ApiObject> object) {
   CheckInitialised();
   const Handle handle{++last_handle};
   const Lock lock(mutex_);
@@ -83,14 +83,14 @@ std::shared_ptr<ApiObject> ApiState::Release(const HandleKind& kind, Handle hand
   return released;
 }
 
-Handle ApiState::KeepJob(std::unique_ptr<JobFuture> job) {
-  auto kept = std::make_shared<KeptJob>();
+Handle ApiState::RegisterJob(std::unique_ptr<JobFuture> job) {
+  auto kept = std::make_shared<JobEntry>();
   kept->job = std::move(job);
-  return Keep(std::move(kept));
+  return Register(std::move(kept));
 }
 
 bool ApiState::Query(Handle job, uint32_t device, bool wait) {
-  const std::shared_ptr<KeptJob> kept = Find<KeptJob>(job);
+  const std::shared_ptr<JobEntry> kept = Find<JobEntry>(job);
   CheckDevice(device, device_count_);
   if (kept->job && wait) kept->job->Wait();
   if (kept->job && !kept->job->ended()) return false;

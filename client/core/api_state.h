@@ -27,8 +27,8 @@ class ApiState {
   std::shared_ptr<Connection> Connect();
 
   template <typename T>
-  Handle Keep(std::shared_ptr<T> item) {
-    return Keep(T::kKind, std::move(item));
+  Handle Register(std::shared_ptr<T> item) {
+    return Register(T::kKind, std::move(item));
   }
   template <typename T>
   std::shared_ptr<T> Find(Handle handle) const {
@@ -50,7 +50,7 @@ class ApiState {
   }
 
   // Keeps a job for Query(). A null `job` stands for one that has already succeeded.
-  Handle KeepJob(std::unique_ptr<JobFuture> job);
+  Handle RegisterJob(std::unique_ptr<JobFuture> job);
   // Returns whether the job has finished, or throws its error if it failed. The handle stays valid
   // until kMaxOpenJobs later jobs have been collected.
   bool Query(Handle job, uint32_t device, bool wait);
@@ -60,7 +60,7 @@ class ApiState {
 
  private:
   friend class Core;
-  struct KeptJob;
+  struct JobEntry;
 
   struct Item {
     std::string_view kind;
@@ -75,7 +75,7 @@ class ApiState {
     std::deque<Handle> collected;  // The oldest job is first.
   };
 
-  Handle Keep(const HandleKind& kind, std::shared_ptr<ApiObject> object);
+  Handle Register(const HandleKind& kind, std::shared_ptr<ApiObject> object);
   std::shared_ptr<ApiObject> Find(const HandleKind& kind, Handle handle) const;
   std::shared_ptr<ApiObject> Release(const HandleKind& kind, Handle handle);
 

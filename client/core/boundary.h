@@ -10,11 +10,11 @@ namespace npud::client {
 // Carries a vendor's code, for an error where that is more exact than the vendor's table gives.
 class VendorError : public Error {
  public:
-  VendorError(int32_t result, std::string_view message)
+  explicit VendorError(int32_t result, std::string_view message)
       : Error(Code::kInvalidArgument, message), result_(result) {}
   template <typename... Values>
     requires(sizeof...(Values) > 0)
-  VendorError(int32_t result, FormatString<Values...> format, const Values&... values)
+  explicit VendorError(int32_t result, FormatString<Values...> format, const Values&... values)
       : VendorError(result, Format(format, values...)) {}
 
   int32_t result() const { return result_; }

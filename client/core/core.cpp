@@ -34,7 +34,7 @@ Core& Core::Get() {
     // A forked child abandons the parent's Core, whose locks may be held and whose handles are not
     // the child's. To the child, the parent's blocks are ordinary memory.
     pthread_atfork(nullptr, nullptr, [] {
-      LeaveLinksToParent();
+      CloseLinksAfterFork();
       if (core == nullptr) return;
       const Core& parents = *std::exchange(core, new Core);
       for (size_t i = 0; i < parents.libraries_.size(); ++i)
@@ -70,19 +70,19 @@ std::shared_ptr<Connection> Core::TryConnect(Time since) {
     if (connection->remote() || !before || before->run() != connection->run()) {
       connection_ = connection;
       memory_.Restore(connection);
-      waited_in_vain_ = false;
+      reconnect_timed_out_ = false;
       return connection;
     }
   } catch (const DaemonIsStopping&) {
     seen_stopping_ = now;
-    waited_in_vain_ = false;
+    reconnect_timed_out_ = false;
     return nullptr;
   } catch (const Error& error) {
     if (error.code() != Code::kUnavailable) throw;
-    if (!waited_in_vain_ &&
+    if (!reconnect_timed_out_ &&
         now - std::max(since, seen_stopping_) < (before ? timeout : kFirstConnectTimeout))
       return nullptr;
-    waited_in_vain_ = true;
+    reconnect_timed_out_ = true;
     throw;
   }
   throw Error(Code::kUnavailable,

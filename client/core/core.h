@@ -43,7 +43,7 @@ class Core {
   std::weak_ptr<Connection> connection_ NPUD_GUARDED_BY(mutex_);
   Time seen_stopping_ NPUD_GUARDED_BY(mutex_){};
   // Once a reconnect has timed out, calls fail at once until the daemon is back.
-  bool waited_in_vain_ NPUD_GUARDED_BY(mutex_) = false;
+  bool reconnect_timed_out_ NPUD_GUARDED_BY(mutex_) = false;
 };
 
 // These three calls are repeated on the next daemon if theirs goes.

@@ -29,7 +29,8 @@ struct JobOptions {
   StreamPlace place;
   StreamPlace after;
   const v1::Elementwise* elementwise = nullptr;
-  const Connection* bound = nullptr;  // If set, the job uses device buffers of this connection.
+  const Connection* device_connection =
+      nullptr;  // If set, the job uses device buffers of this connection.
 };
 
 inline Error DeviceMemoryLost() {

@@ -11,7 +11,7 @@ namespace npud::client {
 namespace {
 
 Reply Load(Connection& connection, Buffer& bytes) {
-  const BlockTable::Place place = Core::Get().memory().Locate(bytes, connection);
+  const BlockTable::Range place = Core::Get().memory().Locate(bytes, connection);
   Channel::Request request;
   if (!connection.remote()) {
     request.mutable_load_model()->set_fingerprint(Fingerprint({bytes.pointer, bytes.size}));

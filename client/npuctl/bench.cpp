@@ -43,10 +43,10 @@ class Samples {
   std::mt19937_64 random_;
 };
 
-class Load {
+class LoadGenerator {
  public:
-  Load(const RunOptions& run, const BenchOptions& options)
-      : runner_(run, /*zeros_will_do=*/true), options_(options) {
+  LoadGenerator(const RunOptions& run, const BenchOptions& options)
+      : runner_(run, /*default_to_zeros=*/true), options_(options) {
     for (uint32_t i = 0; i < options.jobs; ++i) places_.push_back({runner_.NewArguments(sample_)});
     job_options_.device = run.device;
     job_options_.asynchronous = options.jobs > 1;
@@ -58,10 +58,11 @@ class Load {
   Samples RunFor(Duration span) {
     Samples samples;
     const Time start = Clock::now();
-    const Duration period = options_.rate > 0 ? Lasting(1 / options_.rate) : Duration::zero();
+    const Duration period =
+        options_.rate > 0 ? DurationFromSeconds(1 / options_.rate) : Duration::zero();
     size_t next = 0;
     for (Time due = start; next == 0 || std::max(due, Clock::now()) < start + span; due += period) {
-      Place& place = places_[next++ % places_.size()];
+      JobSlot& place = places_[next++ % places_.size()];
       Collect(place, samples);
       if (period > Duration::zero()) std::this_thread::sleep_until(due);
       const client::Submission submission{place.arguments, runner_.input_count(), job_options_};
@@ -81,13 +82,13 @@ class Load {
 
  private:
   // Holds the buffers and the future of one job in flight.
-  struct Place {
+  struct JobSlot {
     std::vector<client::Argument> arguments;
     std::unique_ptr<client::JobFuture> job;
     Time sent;
   };
 
-  static void Collect(Place& place, Samples& samples) {
+  static void Collect(JobSlot& place, Samples& samples) {
     if (!place.job) return;
     const client::Timing timing = std::exchange(place.job, nullptr)->Collect();
     samples.Add(Clock::now() - place.sent, timing);
@@ -97,16 +98,16 @@ class Load {
   const v1::session::Finished sample_ = runner_.Run();
   const BenchOptions options_;
   client::JobOptions job_options_;
-  std::vector<Place> places_;
+  std::vector<JobSlot> places_;
 };
 
 }  // namespace
 
 std::string Bench(const RunOptions& run, const BenchOptions& options) {
-  Load load(run, options);
-  load.RunFor(Lasting(std::min(options.seconds / 5, 1.0)));  // This run only warms up.
+  LoadGenerator load(run, options);
+  load.RunFor(DurationFromSeconds(std::min(options.seconds / 5, 1.0)));  // This run only warms up.
   const Time start = Clock::now();
-  Samples samples = load.RunFor(Lasting(options.seconds));
+  Samples samples = load.RunFor(DurationFromSeconds(options.seconds));
   const double seconds = Seconds(Clock::now() - start);
   const double rate = static_cast<double>(samples.count()) / seconds;
 

@@ -105,7 +105,7 @@ std::string Inspect(const std::string& path) {
   try {
     onnx::RefuseNewerVersions(model);
     onnx::RefuseFiles(model);
-    CheckEdges(info);
+    CheckInputsAndOutputs(info);
   } catch (const Error& error) {
     refusal = std::format("no: {}", error.what());
   }

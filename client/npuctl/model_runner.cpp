@@ -17,14 +17,14 @@ Data Zeros(const TensorInfo& info) {
 
 }  // namespace
 
-ModelRunner::ModelRunner(const RunOptions& options, bool zeros_will_do)
+ModelRunner::ModelRunner(const RunOptions& options, bool default_to_zeros)
     : connection_(client::Core::Get().Connect()), device_(options.device) {
   std::ranges::transform(options.inputs, std::back_inserter(inputs_), ReadData);
   const Mapping file = MapFile(options.model);
   model_ = std::make_shared<client::Model>(
       connection_, client::Buffer{0, file.bytes().data(), file.bytes().size()});
   task_ = client::Task::Create(connection_, client::ModelTaskRequest(model_, 1));
-  if (inputs_.empty() && zeros_will_do)
+  if (inputs_.empty() && default_to_zeros)
     std::ranges::transform(info().inputs, std::back_inserter(inputs_), Zeros);
   for (Data& input : inputs_) {
     const client::Buffer& buffer = buffers_.emplace_back(Allocate(input.bytes.size()));
@@ -42,7 +42,7 @@ v1::session::Finished ModelRunner::Run(bool profile) {
   for (size_t i = 0; i < inputs_.size(); ++i) {
     v1::Tensor& tensor = *job.add_inputs();
     client::Buffer buffer = buffers_[i];
-    const client::BlockTable::Place place =
+    const client::BlockTable::Range place =
         client::Core::Get().memory().Locate(buffer, *connection_);
     if (place.block != 0) {
       place.CopyTo(tensor);

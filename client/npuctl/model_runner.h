@@ -9,7 +9,7 @@ namespace npud::npuctl {
 
 class ModelRunner {
  public:
-  ModelRunner(const RunOptions& options, bool zeros_will_do);
+  ModelRunner(const RunOptions& options, bool default_to_zeros);
 
   // Runs the model once. The outputs come in the reply, so their shapes need not be known.
   v1::session::Finished Run(bool profile = false);

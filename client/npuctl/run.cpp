@@ -65,7 +65,7 @@ std::string Trace(const v1::ProfileResponse& profile) {
 }  // namespace
 
 std::string Run(const RunOptions& options) {
-  const v1::session::Finished response = ModelRunner(options, /*zeros_will_do=*/false).Run();
+  const v1::session::Finished response = ModelRunner(options, /*default_to_zeros=*/false).Run();
   const std::filesystem::path folder = options.save;
   if (!folder.empty()) std::filesystem::create_directories(folder);
   std::string text;
@@ -82,7 +82,7 @@ std::string Run(const RunOptions& options) {
 }
 
 std::string Profile(const RunOptions& options) {
-  v1::ProfileResponse profile = ModelRunner(options, /*zeros_will_do=*/true).Profile();
+  v1::ProfileResponse profile = ModelRunner(options, /*default_to_zeros=*/true).Profile();
   if (!options.trace.empty()) WriteFile(options.trace, Trace(profile));
   auto& steps = *profile.mutable_steps();
   std::stable_sort(steps.pointer_begin(), steps.pointer_end(),

@@ -141,7 +141,7 @@ std::string AsText(const Report& status, const Activity& activity, const std::st
 }  // namespace
 
 void Top(const TopOptions& options) {
-  const Duration interval = Lasting(options.interval);
+  const Duration interval = DurationFromSeconds(options.interval);
   std::optional<client::Channel> channel(std::in_place, /*observer=*/true);
   Report before = channel->GetStatus();
   const bool endless = options.count == 0;

@@ -8,7 +8,7 @@
 
 namespace npud::npuctl {
 
-inline Duration Lasting(double seconds) {
+inline Duration DurationFromSeconds(double seconds) {
   return std::chrono::duration_cast<Duration>(std::chrono::duration<double>(seconds));
 }
 

@@ -61,7 +61,7 @@ Credentials ReadCredentials() {
   return credentials;
 }
 
-std::string DistrustOf(const std::string& address, const Credentials& credentials) {
+std::string CertificateErrorOf(const std::string& address, const Credentials& credentials) {
   const tls::Owned<SSL_CTX, SSL_CTX_free> context(SSL_CTX_new(TLS_client_method()));
   SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, nullptr);
   if (credentials.authority.empty()) SSL_CTX_set_default_verify_paths(context.get());

@@ -18,6 +18,6 @@ Credentials ReadCredentials();
 
 // Returns why the certificate of the daemon at `address` is not trusted, which gRPC does not say.
 // It makes a TLS connection of its own, and returns "" if that shows no reason.
-std::string DistrustOf(const std::string& address, const Credentials& credentials);
+std::string CertificateErrorOf(const std::string& address, const Credentials& credentials);
 
 }  // namespace npud::remote

@@ -175,7 +175,7 @@ class GrpcLink : public client::Link {
       return Error(
           Code::kUnauthenticated,
           "the certificate of the daemon at {} is not trusted: {}; see ca.pem in NPUD_CREDENTIALS",
-          address_, DistrustOf(address_, credentials_));
+          address_, CertificateErrorOf(address_, credentials_));
     }
     const bool mismatched = details.find("wrong version number") != std::string::npos ||
                             details.find("Socket closed") != std::string::npos;

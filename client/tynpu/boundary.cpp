@@ -14,11 +14,11 @@ void RunOrKeep(client::ApiState& library, client::Task& task, std::span<client::
                size_t input_count, const client::JobOptions& options, uint64_t* handle) {
   if (options.asynchronous) Required(handle, "the place for the job's handle");
   const client::Submission submission{arguments, input_count, options};
-  if (options.asynchronous) return Store(handle, Raw(library.KeepJob(task.Start(submission))));
+  if (options.asynchronous) return Store(handle, Raw(library.RegisterJob(task.Start(submission))));
   task.Run(submission);
   if (handle == nullptr) return;
   // A blocking caller may go on to query its handle too.
-  const Handle kept = library.KeepJob(nullptr);
+  const Handle kept = library.RegisterJob(nullptr);
   Store(handle, Raw(kept));
   library.Query(kept, options.device, /*wait=*/true);
 }

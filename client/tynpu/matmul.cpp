@@ -66,8 +66,8 @@ int32_t TY_NPU_CreateMatMul(const T_TY_MatMulCfg* matMulCfg,
     request.mutable_mat_mul()->set_max_k(matMulCfg->maxK);
     npud::client::ApiState& library = Core::Get().npu();
     auto task = npud::client::Task::Create(library.Connect(), request);
-    *handle =
-        ToPointer(library.Keep(std::make_shared<MatMul>(MatMul{{}, std::move(task), priority})));
+    *handle = ToPointer(
+        library.Register(std::make_shared<MatMul>(MatMul{{}, std::move(task), priority})));
   });
 }
 

@@ -33,7 +33,7 @@ void CreateModel(Buffer bytes, T_TY_ModelDesc* description, TY_NPU_MODEL_HANDLE*
   Required(handle, "modelHandle");
   auto model = std::make_shared<Model>(Npu().Connect(), bytes);
   Describe(model->info(), *description);
-  *handle = ToPointer(Npu().Keep(std::move(model)));
+  *handle = ToPointer(Npu().Register(std::move(model)));
 }
 
 struct ForwardCall {
@@ -87,7 +87,7 @@ int32_t ForwardAsync(const char* function, const ForwardCall& call, TY_NPU_NN_HA
     Arguments arguments = ArgumentsOf(call, task->model().info());
     auto job = task->Start({arguments.data(), arguments.size()},
                            OptionsFor(call.device, call.priority, /*asynchronous=*/true));
-    Store(handle, Raw(Npu().KeepJob(std::move(job))));
+    Store(handle, Raw(Npu().RegisterJob(std::move(job))));
   });
 }
 
@@ -144,8 +144,8 @@ int32_t TY_NPU_CreateTask(TY_NPU_MODEL_HANDLE modelHandle, const T_TY_TaskCfgPar
   return Guarded(__func__, [&] {
     Required(taskHandle, "taskHandle");
     const int64_t batch = configParam != nullptr ? configParam->batchNum : 1;
-    *taskHandle = ToPointer(
-        Npu().Keep(std::make_shared<ModelTask>(Npu().Find<Model>(ToHandle(modelHandle)), batch)));
+    *taskHandle = ToPointer(Npu().Register(
+        std::make_shared<ModelTask>(Npu().Find<Model>(ToHandle(modelHandle)), batch)));
   });
 }
 

@@ -6,7 +6,7 @@
 
 using namespace npud::client;
 using npud::xmedia::ErrCode;
-using npud::xmedia::NeedsTheChip;
+using npud::xmedia::ReportUnsupported;
 
 xmedia_void xmedia_mmz_init() {}
 xmedia_void xmedia_mmz_exit() {}
@@ -27,7 +27,7 @@ xmedia_s32 xmedia_mmz_free(xmedia_u64 physical) {
 xmedia_void* xmedia_mmz_map(xmedia_u64 physical, xmedia_u32 size, xmedia_bool cached) {
   return GuardedValue<void*>(__func__, nullptr, [&] {
     std::byte* pointer = Core::Get().memory().Map(Core::Get().Connect(), physical, size);
-    Core::Get().memory().Pin(pointer)->called_cached = cached != XMEDIA_FALSE;
+    Core::Get().memory().Pin(pointer)->mapped_as_cached = cached != XMEDIA_FALSE;
     return pointer;
   });
 }
@@ -55,16 +55,18 @@ xmedia_s32 xmedia_mmz_is_cached(xmedia_void* pointer, xmedia_bool* cached) {
     const auto block = Core::Get().memory().Pin(static_cast<std::byte*>(pointer));
     if (!block)
       throw npud::Error(npud::Code::kUnknownHandle, "{} lies in no pool block", Hex(pointer));
-    *Required(cached, "cached") = block->called_cached ? XMEDIA_TRUE : XMEDIA_FALSE;
+    *Required(cached, "cached") = block->mapped_as_cached ? XMEDIA_TRUE : XMEDIA_FALSE;
   });
 }
 
 xmedia_s32 xmedia_sys_init(const xmedia_sys_config* /*config*/) { return XMEDIA_SUCCESS; }
 xmedia_s32 xmedia_sys_exit() { return XMEDIA_SUCCESS; }
 
-xmedia_s32 xmedia_sys_get_chip_id(xmedia_u32* /*id*/) { return NeedsTheChip(__func__); }
-xmedia_s32 xmedia_sys_get_custom_code(xmedia_u32* /*code*/) { return NeedsTheChip(__func__); }
-xmedia_s32 xmedia_sys_get_unique_id(xmedia_unique_id* /*id*/) { return NeedsTheChip(__func__); }
-xmedia_s32 xmedia_sys_get_cur_pts(xmedia_u64* /*pts*/) { return NeedsTheChip(__func__); }
-xmedia_s32 xmedia_sys_init_pts_base(xmedia_u64 /*pts*/) { return NeedsTheChip(__func__); }
-xmedia_s32 xmedia_sys_sync_pts(xmedia_u64 /*pts*/) { return NeedsTheChip(__func__); }
+xmedia_s32 xmedia_sys_get_chip_id(xmedia_u32* /*id*/) { return ReportUnsupported(__func__); }
+xmedia_s32 xmedia_sys_get_custom_code(xmedia_u32* /*code*/) { return ReportUnsupported(__func__); }
+xmedia_s32 xmedia_sys_get_unique_id(xmedia_unique_id* /*id*/) {
+  return ReportUnsupported(__func__);
+}
+xmedia_s32 xmedia_sys_get_cur_pts(xmedia_u64* /*pts*/) { return ReportUnsupported(__func__); }
+xmedia_s32 xmedia_sys_init_pts_base(xmedia_u64 /*pts*/) { return ReportUnsupported(__func__); }
+xmedia_s32 xmedia_sys_sync_pts(xmedia_u64 /*pts*/) { return ReportUnsupported(__func__); }

@@ -19,7 +19,7 @@ inline int32_t ErrCode(Code code) {
   }
 }
 
-inline int32_t NeedsTheChip(const char* function) {
+inline int32_t ReportUnsupported(const char* function) {
   return client::Guarded(function, ErrCode,
                          [] { throw Error(Code::kUnsupported, "it needs the vendor's chip"); });
 }

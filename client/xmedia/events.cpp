@@ -58,7 +58,7 @@ std::shared_ptr<Event> FindEvent(xmedia_cl_event event) {
 }
 
 // Waits on a detached thread, so that the run is completed even if the program never asks about it.
-void SeeToItsEnd(const std::shared_ptr<Event>& event) {
+void WaitInBackground(const std::shared_ptr<Event>& event) {
   std::thread([event] { event->Wait(); }).detach();
 }
 
@@ -94,7 +94,7 @@ xmedia_cl_s32 xmedia_cl_set_event_callback(xmedia_cl_event event, xmedia_cl_s32 
     const auto call = [=](int32_t reached) {
       if (reached == status) callback(event, status, user);
     };
-    if (found->OnEnd(call)) SeeToItsEnd(found);
+    if (found->OnEnd(call)) WaitInBackground(found);
   });
 }
 
@@ -102,6 +102,6 @@ xmedia_cl_s32 xmedia_cl_release_event(xmedia_cl_event event) {
   return Guarded(__func__, [&] {
     const std::shared_ptr<Event> found = FindEvent(event);
     Cl().Release<Event>(ToHandle(event));
-    if (found->Poll() == XMEDIA_CL_SUBMITTED) SeeToItsEnd(found);
+    if (found->Poll() == XMEDIA_CL_SUBMITTED) WaitInBackground(found);
   });
 }

@@ -13,7 +13,7 @@ using namespace npud;
 using namespace npud::xmedia;
 
 // This placeholder size is not 0, because programs allocate it without testing for 0.
-constexpr uint32_t kTokenSize = 64;
+constexpr uint32_t kPlaceholderSize = 64;
 
 // Names a model, either by its path or by a buffer of no stated length.
 struct Source {
@@ -57,8 +57,8 @@ int32_t QuerySize(const char* function, Source source, uint32_t* worksize, uint3
   return Guarded(function, [&] {
     Mapping keeper;
     source.Read(keeper);
-    *Required(worksize, "worksize") = kTokenSize;
-    *Required(weightsize, "weightsize") = kTokenSize;
+    *Required(worksize, "worksize") = kPlaceholderSize;
+    *Required(weightsize, "weightsize") = kPlaceholderSize;
   });
 }
 
@@ -69,7 +69,7 @@ int32_t LoadModel(const char* function, const xmedia_cl_context* context, Source
     const uint32_t device =
         Find<Context>(*Required(context, "context"), XMEDIA_CL_INVALID_CONTEXT)->device;
     Mapping keeper;
-    *graph = ToPointer(Cl().Keep(std::make_shared<Graph>(source.Read(keeper), device)));
+    *graph = ToPointer(Cl().Register(std::make_shared<Graph>(source.Read(keeper), device)));
   });
 }
 
@@ -91,8 +91,8 @@ int32_t QueryInfo(const char* function, Source source, void* info, xmedia_cl_mod
     Mapping keeper;
     // The model is loaded, because only the daemon's engine can work out the outputs' sizes.
     Graph graph(source.Read(keeper), 0);
-    result = {kTokenSize,
-              kTokenSize,
+    result = {kPlaceholderSize,
+              kPlaceholderSize,
               SizeOfAll(graph.info().inputs),
               SizeOfAll(graph.info().outputs),
               0,
@@ -274,7 +274,7 @@ xmedia_cl_s32 xmedia_cl_graph_process(xmedia_cl_graph graph) {
 xmedia_cl_s32 xmedia_cl_graph_submit(xmedia_cl_graph graph, xmedia_cl_event* event) {
   return Guarded(__func__, [&] {
     *Required(event, "event") = nullptr;
-    *event = ToPointer<xmedia_cl_event>(Cl().Keep(FindGraph(graph)->Submit()));
+    *event = ToPointer<xmedia_cl_event>(Cl().Register(FindGraph(graph)->Submit()));
   });
 }
 

@@ -68,8 +68,8 @@ xmedia_cl_context xmedia_cl_create_context(xmedia_cl_u32 count, xmedia_cl_device
   xmedia_cl_context context = nullptr;
   const int32_t code = Guarded(__func__, [&] {
     if (count == 0) throw Error(Code::kInvalidArgument, "a context needs a device");
-    context = ToPointer<xmedia_cl_context>(
-        Cl().Keep(std::make_shared<Context>(Context{{}, NumberOf(*Required(devices, "devices"))})));
+    context = ToPointer<xmedia_cl_context>(Cl().Register(
+        std::make_shared<Context>(Context{{}, NumberOf(*Required(devices, "devices"))})));
   });
   if (error != nullptr) *error = code;
   return context;

@@ -45,11 +45,11 @@ enum class Code : uint32_t {
 class Error : public std::runtime_error {
  public:
   // A message is one sentence that names the thing, the limit or expectation, and what to do.
-  Error(Code code, std::string_view message)
+  explicit Error(Code code, std::string_view message)
       : std::runtime_error(std::string(message)), code_(code) {}
   template <typename... Values>
     requires(sizeof...(Values) > 0)
-  Error(Code code, FormatString<Values...> format, const Values&... values)
+  explicit Error(Code code, FormatString<Values...> format, const Values&... values)
       : Error(code, Format(format, values...)) {}
 
   Code code() const { return code_; }

@@ -31,12 +31,13 @@ class Cleanup {
 class CountGuard {
  public:
   CountGuard() = default;
-  explicit CountGuard(std::atomic<uint32_t>& counter) : counter_(&counter), rank_(++counter) {}
+  explicit CountGuard(std::atomic<uint32_t>& counter)
+      : counter_(&counter), count_at_entry_(++counter) {}
   CountGuard(CountGuard&& other) noexcept
-      : counter_(std::exchange(other.counter_, nullptr)), rank_(other.rank_) {}
+      : counter_(std::exchange(other.counter_, nullptr)), count_at_entry_(other.count_at_entry_) {}
   CountGuard& operator=(CountGuard other) noexcept {
     std::swap(counter_, other.counter_);
-    rank_ = other.rank_;
+    count_at_entry_ = other.count_at_entry_;
     return *this;
   }
   ~CountGuard() {
@@ -44,11 +45,11 @@ class CountGuard {
   }
 
   // Returns the counter's value just after this guard was added.
-  uint32_t rank() const { return rank_; }
+  uint32_t count_at_entry() const { return count_at_entry_; }
 
  private:
   std::atomic<uint32_t>* counter_ = nullptr;
-  uint32_t rank_ = 0;
+  uint32_t count_at_entry_ = 0;
 };
 
 }  // namespace npud

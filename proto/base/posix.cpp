@@ -96,7 +96,7 @@ void FutexWake(const std::atomic<uint32_t>& word) {
 
 void Notify(int event_fd) { eventfd_write(event_fd, 1); }
 
-void RelaxCore() {
+void CpuRelax() {
 #if defined(__x86_64__) || defined(__i386__)
   __builtin_ia32_pause();
 #elif defined(__aarch64__) || defined(__arm__)

@@ -79,7 +79,7 @@ void FutexWake(const std::atomic<uint32_t>& word);
 // Adds one to an eventfd.
 void Notify(int event_fd);
 
-void RelaxCore();
+void CpuRelax();
 
 // Spins until `ready()` is true or `timeout` has passed. Returns false on a timeout.
 template <typename Ready>
@@ -88,7 +88,7 @@ bool SpinUntil(Duration timeout, const Ready& ready) {
   for (Time end = kNever;;) {
     for (int i = 0; i < kSpinsPerClockRead; ++i) {
       if (ready()) return true;
-      RelaxCore();
+      CpuRelax();
     }
     const Time now = Clock::now();
     end = std::min(end, now + timeout);

@@ -14,7 +14,7 @@ void CheckModelSize(int64_t bytes) {
   }
 }
 
-void CheckEdges(const ModelInfo& model) {
+void CheckInputsAndOutputs(const ModelInfo& model) {
   if (model.outputs.empty() || std::max(model.inputs.size(), model.outputs.size()) > kMaxOperands) {
     throw Error(
         Code::kModelUnusable,

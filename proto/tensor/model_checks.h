@@ -9,7 +9,7 @@ namespace npud {
 void CheckModelSize(int64_t bytes);
 
 // Checks that npud can carry the model's inputs and outputs at all.
-void CheckEdges(const ModelInfo& model);
+void CheckInputsAndOutputs(const ModelInfo& model);
 
 // Checks that a tensor has the fixed size that the vendor APIs need. `kind` is "input" or "output".
 void CheckFixed(const TensorInfo& info, std::string_view kind, bool below_4_gib);

@@ -40,7 +40,7 @@ struct TypeTraits {
   uint32_t bits = 0;  // This is zero for an unknown type.
   // Engines check values of such a type and then use them as indices or conditions, so the values
   // must not lie where a client can change them in between.
-  bool steers_engine = false;
+  bool needs_private_copy = false;
 };
 
 TypeTraits TraitsOf(DataType type);

@@ -81,8 +81,8 @@ class CudaDevice : public OnnxDevice {
 
  private:
   std::shared_ptr<Runner> NewRunner(const Prepared& model) override {
-    return cuda::NewRunner(engine(), gpu_, spec_.tf32, model, [this](std::function<void()> chore) {
-      boost::asio::post(background_, std::move(chore));
+    return cuda::NewRunner(engine(), gpu_, spec_.tf32, model, [this](std::function<void()> work) {
+      boost::asio::post(background_, std::move(work));
     });
   }
 

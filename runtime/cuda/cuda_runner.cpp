@@ -16,8 +16,8 @@ constexpr size_t kMaxShapes = 256;
 constexpr uint32_t kRunsBeforeRecording = 2;
 
 // Holds a tensor in the GPU's memory, which the arena owns.
-struct Resident {
-  Resident(const Gpu& gpu, Arena& arena, Tensor description)
+struct GpuTensor {
+  GpuTensor(const Gpu& gpu, Arena& arena, Tensor description)
       : tensor(std::move(description)),
         size(ByteSize(tensor.type, tensor.shape).value()),
         address(arena.Allocate(size)) {
@@ -52,19 +52,19 @@ class Weights {
       const std::string& bytes = weight.raw_data();
       if (bytes.size() < kWorthSharing || ByteSize(tensor.type, tensor.shape) != bytes.size())
         continue;
-      const Resident& resident = tensors_.emplace_back(gpu, arena_, std::move(tensor));
+      const GpuTensor& resident = tensors_.emplace_back(gpu, arena_, std::move(tensor));
       Cuda().cudaMemcpyAsync(resident.address, bytes.data(), bytes.size(), kToDevice, stream.get());
     }
   }
 
   void AddTo(Ort::SessionOptions& options) const {
-    for (const Resident& each : tensors_)
+    for (const GpuTensor& each : tensors_)
       options.AddInitializer(each.tensor.name.c_str(), each.value);
   }
 
  private:
   Arena arena_;
-  std::vector<Resident> tensors_;
+  std::vector<GpuTensor> tensors_;
 };
 
 struct Source {
@@ -130,8 +130,8 @@ class Recording {
     Opaque stream = instance_.stream.get();
     Ort::IoBinding binding(instance_.session);
     for (const Tensor& input : sample) {
-      const Resident& resident = inputs_.emplace_back(source.gpu, instance_.arena,
-                                                      Tensor{input.name, input.type, input.shape});
+      const GpuTensor& resident = inputs_.emplace_back(source.gpu, instance_.arena,
+                                                       Tensor{input.name, input.type, input.shape});
       Cuda().cudaMemcpyAsync(resident.address, input.bytes.data(), resident.size, kToDevice,
                              stream);
       binding.BindInput(input.name.c_str(), resident.value);
@@ -148,7 +148,7 @@ class Recording {
                             Tensor{names[outputs_.size()],
                                    static_cast<DataType>(info.GetElementType()), info.GetShape()});
     }
-    for (const Resident& output : outputs_)
+    for (const GpuTensor& output : outputs_)
       binding.BindOutput(output.tensor.name.c_str(), output.value);
     instance_.session.Run(options, binding);
     instance_.session.Run(options, binding);
@@ -198,8 +198,8 @@ class Recording {
 
  private:
   Instance instance_;
-  std::vector<Resident> inputs_;
-  std::vector<Resident> outputs_;
+  std::vector<GpuTensor> inputs_;
+  std::vector<GpuTensor> outputs_;
   CudaObject graph_;
 };
 
@@ -210,18 +210,19 @@ class CudaRunner : public onnx::Runner, public std::enable_shared_from_this<Cuda
       : source_{engine, gpu, tf32, model.graph},
         recordable_(!model.draws_at_random),
         background_(std::move(background)) {
-    for (const Priority priority : kPriorities) lanes_[priority].general.emplace(source_, priority);
+    for (const Priority priority : kPriorities)
+      states_[priority].general.emplace(source_, priority);
   }
 
-  const Ort::Session& any() const override { return lanes_[Priority::kNormal].general->session; }
+  const Ort::Session& any() const override { return states_[Priority::kNormal].general->session; }
   std::vector<std::string> Fallbacks() const override { return onnx::FallbacksOf(any()); }
 
   void Use(const Lease& lease, const Run& run) override {
-    Lane& lane = lanes_[lease.priority];
-    const Lock lock(lane.general_mutex);
-    const Arena::Current current(lane.general->arena);
-    const auto drain = DrainOnExit(lane.general->stream.get());
-    run(lane.general->session);
+    PriorityState& state = states_[lease.priority];
+    const Lock lock(state.general_mutex);
+    const Arena::Current current(state.general->arena);
+    const auto drain = DrainOnExit(state.general->stream.get());
+    run(state.general->session);
   }
 
   std::optional<std::vector<Tensor>> Replay(std::span<const TensorView> inputs,
@@ -234,21 +235,21 @@ class CudaRunner : public onnx::Runner, public std::enable_shared_from_this<Cuda
 
  private:
   // Holds the recordings for one set of input shapes.
-  struct Shelf {
+  struct RecordingPool {
     uint32_t misses = 0;
-    bool ordered = false;  // Another recording is being made, or the last attempt failed.
+    bool requested = false;  // Another recording is being made, or the last attempt failed.
     std::list<Recording> all;
     std::vector<Recording*> idle;
   };
 
-  struct Lane {
+  struct PriorityState {
     Mutex general_mutex;
     std::optional<Instance> general;
 
     Mutex mutex;  // It guards the members below.
     std::condition_variable_any returned;
-    std::map<Shape, Shelf> shelves;  // The key lists every input's rank and dimensions.
-    size_t orders = 0;
+    std::map<Shape, RecordingPool> pools;  // The key lists every input's rank and dimensions.
+    size_t requests = 0;
   };
 
   // Borrows a recording for these shapes, or returns null if there is none yet. If all are busy, it
@@ -259,30 +260,31 @@ class CudaRunner : public onnx::Runner, public std::enable_shared_from_this<Cuda
       key.push_back(std::ssize(input.shape));
       key.insert(key.end(), input.shape.begin(), input.shape.end());
     }
-    Lane& lane = lanes_[priority];
-    const Lock lock(lane.mutex);
-    if (lane.shelves.size() == kMaxShapes && !lane.shelves.contains(key)) return nullptr;
-    Shelf& shelf = lane.shelves[key];
-    if (shelf.idle.empty() && ++shelf.misses >= kRunsBeforeRecording && !shelf.ordered &&
-        lane.orders < kMaxRecordings) {
-      shelf.ordered = true;
-      ++lane.orders;
-      Order(inputs, priority, shelf);
+    PriorityState& state = states_[priority];
+    const Lock lock(state.mutex);
+    if (state.pools.size() == kMaxShapes && !state.pools.contains(key)) return nullptr;
+    RecordingPool& pool = state.pools[key];
+    if (pool.idle.empty() && ++pool.misses >= kRunsBeforeRecording && !pool.requested &&
+        state.requests < kMaxRecordings) {
+      pool.requested = true;
+      ++state.requests;
+      RequestRecording(inputs, priority, pool);
     }
-    if (shelf.all.empty()) return nullptr;
-    lane.returned.wait(lane.mutex, [&] { return !shelf.idle.empty(); });
-    Recording* recording = shelf.idle.back();
-    shelf.idle.pop_back();
-    return {recording, [&lane, &shelf](Recording* used) {
-              const Lock again(lane.mutex);
-              shelf.idle.push_back(used);
-              lane.returned.notify_all();
+    if (pool.all.empty()) return nullptr;
+    state.returned.wait(state.mutex, [&] { return !pool.idle.empty(); });
+    Recording* recording = pool.idle.back();
+    pool.idle.pop_back();
+    return {recording, [&state, &pool](Recording* used) {
+              const Lock again(state.mutex);
+              pool.idle.push_back(used);
+              state.returned.notify_all();
             }};
   }
 
   // Has a recording made in the background. It runs on a copy of a real job's inputs, since
   // invented data might not be valid.
-  void Order(std::span<const TensorView> inputs, Priority priority, Shelf& shelf) {
+  void RequestRecording(std::span<const TensorView> inputs, Priority priority,
+                        RecordingPool& pool) {
     std::vector<Tensor> sample;
     for (std::string& name : any().GetInputNames()) {
       const TensorView& input = inputs[sample.size()];
@@ -291,19 +293,19 @@ class CudaRunner : public onnx::Runner, public std::enable_shared_from_this<Cuda
                         {input.shape.begin(), input.shape.end()},
                         {reinterpret_cast<const char*>(input.bytes.data()), input.bytes.size()}});
     }
-    background_([weak = weak_from_this(), priority, &shelf, sample = std::move(sample)] {
+    background_([weak = weak_from_this(), priority, &pool, sample = std::move(sample)] {
       const auto self = weak.lock();
       // Recordings only save time, so none is made once half of the memory budget is in use.
       if (!self || self->source_.gpu.used() > self->source_.gpu.budget() / 2) return;
       try {
         std::list<Recording> made;
         made.emplace_back(self->source_, priority, sample);
-        Lane& lane = self->lanes_[priority];
-        const Lock lock(lane.mutex);
-        shelf.idle.push_back(&made.back());
-        shelf.all.splice(shelf.all.end(), made);
-        shelf.ordered = false;
-        lane.returned.notify_all();
+        PriorityState& state = self->states_[priority];
+        const Lock lock(state.mutex);
+        pool.idle.push_back(&made.back());
+        pool.all.splice(pool.all.end(), made);
+        pool.requested = false;
+        state.returned.notify_all();
       } catch (const std::exception& exception) {
         spdlog::info("a model will run without a CUDA graph: {}", Printable(exception.what()));
       }
@@ -313,7 +315,7 @@ class CudaRunner : public onnx::Runner, public std::enable_shared_from_this<Cuda
   const Source source_;
   const bool recordable_;
   const onnx::Background background_;
-  PerPriority<Lane> lanes_;
+  PerPriority<PriorityState> states_;
 };
 
 }  // namespace

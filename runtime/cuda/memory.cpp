@@ -78,7 +78,7 @@ void* Arena::Allocate(size_t size) {
     if (const auto fit = free_.lower_bound(size); fit != free_.end() && fit->first / 2 <= size)
       return free_.extract(fit).mapped();
     for (Arena* arena : gpu_.arenas_) {
-      if (size > gpu_.budget_ - gpu_.used_) arena->Shed(shed);
+      if (size > gpu_.budget_ - gpu_.used_) arena->TakeFreeBlocks(shed);
     }
     used = gpu_.used_;
     if (size <= gpu_.budget_ - used) gpu_.used_ += size;
@@ -109,13 +109,13 @@ void Arena::Dedicate() {
   Blocks shed;
   {
     const Lock lock(gpu_.mutex_);
-    Shed(shed);
+    TakeFreeBlocks(shed);
     dedicated_ = true;
   }
   Release(shed);
 }
 
-void Arena::Shed(Blocks& shed) {
+void Arena::TakeFreeBlocks(Blocks& shed) {
   if (dedicated_) return;
   for (const auto& [size, block] : std::exchange(free_, {})) {
     gpu_.used_ -= size;

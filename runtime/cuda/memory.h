@@ -69,7 +69,7 @@ class Arena {
  private:
   using Blocks = std::vector<void*>;
 
-  void Shed(Blocks& shed);
+  void TakeFreeBlocks(Blocks& shed);
   static void Release(const Blocks& blocks);
 
   Gpu& gpu_;

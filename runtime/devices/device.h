@@ -45,7 +45,7 @@ struct Lease {
   size_t device = 0;
   Priority priority = Priority::kNormal;
   uint32_t cores = 1;
-  std::stop_token abandon;  // A stop request asks the job to end early.
+  std::stop_token stop_token;  // A stop request asks the job to end early.
 };
 
 // Runs one loaded model on one device. It is thread-safe, and its calls block and throw Error.
@@ -88,13 +88,13 @@ class Device {
   virtual ~Device() = default;
   virtual DeviceInfo info() const = 0;
 
-  // Loads a model, which may block for seconds unless `abandon` fires. `sha256` was the hash of
+  // Loads a model, which may block for seconds unless `stop_token` fires. `sha256` was the hash of
   // `model` a moment ago, but a client may be changing the bytes: check a copy before trusting it.
   // Throws Error, with kUnknownModel if `model` is empty and the device has kept nothing for the
   // hash. The result must not outlive the device.
   virtual std::unique_ptr<Executable> Load(std::span<const std::byte> model,
                                            const std::string& sha256,
-                                           const std::stop_token& abandon) = 0;
+                                           const std::stop_token& stop_token) = 0;
 
   // Computes a matrix product, or returns false to leave it to the host.
   virtual bool Multiply(const Product& /*product*/, const Lease& /*lease*/) { return false; }

@@ -52,7 +52,7 @@ std::array<int64_t, 2> ReadNumbers(const fs::path& path) {
   return numbers;
 }
 
-bool RankThread(int nice, std::chrono::nanoseconds slice) {
+bool SetNiceAndSlice(int nice, std::chrono::nanoseconds slice) {
   struct {  // This is sched_attr, which the C library does not declare.
     uint32_t size, policy;
     uint64_t flags;
@@ -112,7 +112,7 @@ bool MayRaiseThreads() {
   static const bool may = [] {
     constexpr int kLeastLead = 15;
     bool raised = false;
-    std::thread([&raised] { raised = RankThread(kUrgentNice, {}); }).join();
+    std::thread([&raised] { raised = SetNiceAndSlice(kUrgentNice, {}); }).join();
     return raised && ProcessNice() - kUrgentNice >= kLeastLead;
   }();
   return may;
@@ -121,10 +121,10 @@ bool MayRaiseThreads() {
 void SetThreadPriority(Priority priority) {
   if (priority == Priority::kHigh) {
     pthread_setname_np(pthread_self(), "npud-high");
-    if (MayRaiseThreads()) RankThread(kUrgentNice, {});
+    if (MayRaiseThreads()) SetNiceAndSlice(kUrgentNice, {});
   } else {
     pthread_setname_np(pthread_self(), "npud-normal");
-    RankThread(ProcessNice() + (MayRaiseThreads() ? 0 : kUnprivilegedStepDown), kNormalSlice);
+    SetNiceAndSlice(ProcessNice() + (MayRaiseThreads() ? 0 : kUnprivilegedStepDown), kNormalSlice);
   }
 }
 

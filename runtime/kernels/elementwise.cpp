@@ -112,7 +112,7 @@ class Plan {
   Plan(const Operation& operation, const Application& application)
       : view_count_(operation.view_count()) {
     Order(application);
-    const bool transposed = BringForwardAnInputsRows();
+    const bool transposed = TileTransposedInput();
     tile_.columns = std::min(shape_[0], transposed ? kTransposedSide : kTile);
     tile_.rows = std::min(shape_[1], kTile / tile_.columns);
     // A long row alone is dense in every view, and so needs no copy.
@@ -150,10 +150,10 @@ class Plan {
     // The step is shorter if the second input is a single value, so that few copies of it suffice.
     size_t step = padded;
     for (size_t v = 0; v < view_count_; ++v) {
-      const bool as_it_lies =
+      const bool in_place =
           ports_[v].convert == nullptr && padded == tile.count() && IsDense(v, patches[v], tile);
-      values[v] = as_it_lies ? patches[v].first : buffers[v].data();
-      if (as_it_lies || v == 0) continue;
+      values[v] = in_place ? patches[v].first : buffers[v].data();
+      if (in_place || v == 0) continue;
       const size_t loaded = Load(v, patches[v], tile, values[v], buffers[3].data());
       if (v == 2 && loaded == 1) step = std::min<size_t>(padded, kTile / 8);
       // The padding repeats real values, since garbage can send a whole vector down a slow path.
@@ -204,7 +204,7 @@ class Plan {
 
   // If an input's elements are closest along another dimension, makes that the tile's second.
   // Returns whether the tiles should then be narrow.
-  bool BringForwardAnInputsRows() {
+  bool TileTransposedInput() {
     for (size_t v = 1; v < view_count_; ++v) {
       size_t closest = 0;
       const Dimensions& strides = ports_[v].strides;

@@ -33,10 +33,10 @@ using Complex = std::complex<double>;
 // ---- One loop, for each instruction set ----
 
 template <auto kLoop>
-struct Builds;
+struct IsaVariants;
 
 template <typename... Arguments, void (*kLoop)(Arguments...)>
-struct Builds<kLoop> {
+struct IsaVariants<kLoop> {
 #ifdef __x86_64__
   [[gnu::target("avx2,fma,f16c"), gnu::flatten]] static void Avx2(Arguments... arguments) {
     kLoop(arguments...);
@@ -186,9 +186,9 @@ void SineLoop(const void* first, const void*, void* results, size_t count, const
 template <Operator kOperator, typename T>
 Kernel FloatKernelOf() {
   if constexpr (kOperator == Operator::kCos || kOperator == Operator::kSin) {
-    return Builds<SineLoop<kOperator == Operator::kCos, T>>::template Best<true>();
+    return IsaVariants<SineLoop<kOperator == Operator::kCos, T>>::template Best<true>();
   } else {
-    return Builds<Loop<kOperator, T>>::template Best<true>();
+    return IsaVariants<Loop<kOperator, T>>::template Best<true>();
   }
 }
 
@@ -200,8 +200,10 @@ Kernel KernelOf(DataType type) {
     if (type == DataType::kComplex128) return Loop<kOperator, Complex>;
   }
   if constexpr (Has(kOperator, kIntegers)) {
-    if (type == DataType::kInt32) return Builds<Loop<kOperator, int32_t>>::template Best<false>();
-    if (type == DataType::kInt64) return Builds<Loop<kOperator, int64_t>>::template Best<false>();
+    if (type == DataType::kInt32)
+      return IsaVariants<Loop<kOperator, int32_t>>::template Best<false>();
+    if (type == DataType::kInt64)
+      return IsaVariants<Loop<kOperator, int64_t>>::template Best<false>();
   }
   return nullptr;
 }
@@ -280,7 +282,7 @@ Conversion ConversionOf() {
     if (__builtin_cpu_supports("avx2")) return ConvertByF16c<From, To>;
   }
 #endif
-  return Builds<Convert<From, To>>::template Best<false>();
+  return IsaVariants<Convert<From, To>>::template Best<false>();
 }
 
 // ---- Quick operators on 16-bit floats ----

@@ -313,7 +313,7 @@ void DrawImage(const ImageLayout& source, const std::byte* pixels, const Preproc
   });
 }
 
-Duration DrawingTime(int32_t width, int32_t height) {
+Duration EstimateDrawTime(int32_t width, int32_t height) {
   return std::chrono::nanoseconds(2) * width * height;
 }
 

@@ -24,6 +24,6 @@ void DrawImage(const ImageLayout& source, const std::byte* pixels, const Preproc
                const Canvas& canvas, const Lease& lease);
 
 // Estimates how long DrawImage() takes on one core for a canvas of this size.
-Duration DrawingTime(int32_t width, int32_t height);
+Duration EstimateDrawTime(int32_t width, int32_t height);
 
 }  // namespace npud

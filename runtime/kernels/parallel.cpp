@@ -18,8 +18,8 @@ namespace {
 class Loop {
  public:
   Loop(uint32_t count, uint32_t threads, const std::function<void(uint32_t)>& part,
-       std::stop_token abandon)
-      : count_(count), shares_(threads), part_(part), abandon_(std::move(abandon)) {}
+       std::stop_token stop_token)
+      : count_(count), shares_(threads), part_(part), abandon_(std::move(stop_token)) {}
 
   // Each thread starts on a share of its own, whose data its caches may hold from the last loop.
   void Work(bool helper) {
@@ -70,50 +70,51 @@ class Loop {
 // Keeps the helper threads of one priority, and starts more as they are needed.
 class HelperPool {
  public:
-  void Recruit(const std::shared_ptr<Loop>& loop, uint32_t helpers, Priority lane) {
+  void Enqueue(const std::shared_ptr<Loop>& loop, uint32_t helpers, Priority priority) {
     {
       const Lock lock(mutex_);
       for (reserved_ += helpers; threads_ < reserved_; ++threads_)
-        std::thread([this, lane] { Help(lane); }).detach();
-      calls_.insert(calls_.end(), helpers, loop);
+        std::thread([this, priority] { Help(priority); }).detach();
+      queue_.insert(queue_.end(), helpers, loop);
       wanted_ = true;
     }
-    for (uint32_t i = 0; i < helpers; ++i) called_.notify_one();
+    for (uint32_t i = 0; i < helpers; ++i) work_available_.notify_one();
   }
 
   void Release(const std::shared_ptr<Loop>& loop, uint32_t helpers) {
     const Lock lock(mutex_);
     reserved_ -= helpers;
-    std::erase(calls_, loop);
-    wanted_ = !calls_.empty();
+    std::erase(queue_, loop);
+    wanted_ = !queue_.empty();
   }
 
  private:
-  [[noreturn]] void Help(Priority lane) {
-    SetThreadPriority(lane);
+  [[noreturn]] void Help(Priority priority) {
+    SetThreadPriority(priority);
     for (;;) {
-      NextCall()->Work(/*helper=*/true);
+      NextLoop()->Work(/*helper=*/true);
       // Loops come in bursts, and an idle core is slow to wake, so a normal helper spins briefly.
       const Time end = Clock::now() + std::chrono::microseconds(200);
-      while (lane == Priority::kNormal && !wanted_ && Clock::now() < end) std::this_thread::yield();
+      while (priority == Priority::kNormal && !wanted_ && Clock::now() < end)
+        std::this_thread::yield();
     }
   }
 
-  std::shared_ptr<Loop> NextCall() {
+  std::shared_ptr<Loop> NextLoop() {
     const Lock lock(mutex_);
-    while (calls_.empty()) called_.wait(mutex_);
-    std::shared_ptr<Loop> loop = std::move(calls_.front());
-    calls_.pop_front();
-    wanted_ = !calls_.empty();
+    while (queue_.empty()) work_available_.wait(mutex_);
+    std::shared_ptr<Loop> loop = std::move(queue_.front());
+    queue_.pop_front();
+    wanted_ = !queue_.empty();
     return loop;
   }
 
   Mutex mutex_;
-  std::deque<std::shared_ptr<Loop>> calls_ NPUD_GUARDED_BY(mutex_);
+  std::deque<std::shared_ptr<Loop>> queue_ NPUD_GUARDED_BY(mutex_);
   uint32_t reserved_ NPUD_GUARDED_BY(mutex_) = 0;
   uint32_t threads_ NPUD_GUARDED_BY(mutex_) = 0;
-  std::condition_variable_any called_;
-  std::atomic<bool> wanted_ = false;  // This mirrors !calls_.empty(), for reading without the lock.
+  std::condition_variable_any work_available_;
+  std::atomic<bool> wanted_ = false;  // This mirrors !queue_.empty(), for reading without the lock.
 };
 
 }  // namespace
@@ -122,8 +123,8 @@ void ParallelFor(const Lease& lease, uint32_t count, const std::function<void(ui
   // The pools are never destroyed, since their threads last as long as the process.
   static auto& pools = *new PerPriority<HelperPool>;
   const uint32_t helpers = std::min(lease.cores, std::max(count, 1U)) - 1;
-  const auto loop = std::make_shared<Loop>(count, helpers + 1, part, lease.abandon);
-  if (helpers > 0) pools[lease.priority].Recruit(loop, helpers, lease.priority);
+  const auto loop = std::make_shared<Loop>(count, helpers + 1, part, lease.stop_token);
+  if (helpers > 0) pools[lease.priority].Enqueue(loop, helpers, lease.priority);
   loop->Work(/*helper=*/false);
   if (helpers > 0) pools[lease.priority].Release(loop, helpers);
   loop->Finish();

@@ -8,26 +8,26 @@
 namespace npud {
 
 AllocationJournal::Contents AllocationJournal::Read() const {
-  constexpr size_t kMaxLines = 1U << 20U;
+  constexpr size_t kMaxSlots = 1U << 20U;
   struct stat facts{};
   if (fstat(file_.get(), &facts) != 0) return {};
-  std::vector<Entry> entries(std::min<uint64_t>(facts.st_size / sizeof(Entry), kMaxLines));
+  std::vector<Entry> entries(std::min<uint64_t>(facts.st_size / sizeof(Entry), kMaxSlots));
   if (entries.empty() || pread(file_.get(), entries.data(), entries.size() * sizeof(Entry), 0) < 0)
     return {};
   return {entries[0].address, {entries.begin() + 1, entries.end()}};
 }
 
 size_t AllocationJournal::Add(const Entry& entry) {
-  if (blank_.empty()) blank_.push_back(slots_++);
-  const size_t slot = blank_.back();
-  blank_.pop_back();
+  if (free_slots_.empty()) free_slots_.push_back(slots_++);
+  const size_t slot = free_slots_.back();
+  free_slots_.pop_back();
   Write(slot, entry);
   return slot;
 }
 
 void AllocationJournal::Erase(size_t slot) {
   Write(slot, {});
-  blank_.push_back(slot);
+  free_slots_.push_back(slot);
 }
 
 void AllocationJournal::Truncate() const {

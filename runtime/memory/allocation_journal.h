@@ -41,7 +41,7 @@ class AllocationJournal {
 
   Descriptor file_;
   size_t slots_ = 1;  // Slot 0 holds the cursor.
-  std::vector<size_t> blank_;
+  std::vector<size_t> free_slots_;
 };
 
 }  // namespace npud

@@ -197,7 +197,7 @@ std::shared_ptr<Block> Pool::NewBlock(uint64_t size, uint64_t alignment,
   }
   auto block = std::make_shared<Block>();
   block->count_ = CountGuard(blocks_);
-  if (block->count_.rank() > max_blocks_)
+  if (block->count_.count_at_entry() > max_blocks_)
     throw Error(Code::kLimit, "the pool holds its max-blocks of {}; free some", max_blocks_);
   block->charge_ = Charge(RoundUp(size, PageSize()), owner);
   block->owner_ = std::move(owner);

@@ -9,28 +9,28 @@
 namespace npud {
 
 std::shared_ptr<const Model> ModelStore::Load(std::span<const std::byte> bytes,
-                                              const std::stop_token& abandon) {
+                                              const std::stop_token& stop_token) {
   CheckModelSize(std::ssize(bytes));
   if (bytes.size() > limits_.model_size)
     throw Error(Code::kModelSize, "the model is larger than the max-model-size of {} bytes",
                 limits_.model_size);
   std::string sha256;
   RunAtNormalPriority([&] { sha256 = Sha256(bytes); });
-  return Obtain(sha256, bytes.size(), bytes, abandon);
+  return Obtain(sha256, bytes.size(), bytes, stop_token);
 }
 
-std::shared_ptr<const Model> ModelStore::Recall(const std::string& sha256, uint64_t size,
-                                                const std::stop_token& abandon) {
-  return Obtain(sha256, size, {}, abandon);
+std::shared_ptr<const Model> ModelStore::LoadByHash(const std::string& sha256, uint64_t size,
+                                                    const std::stop_token& stop_token) {
+  return Obtain(sha256, size, {}, stop_token);
 }
 
 std::shared_ptr<const Model> ModelStore::Obtain(const std::string& sha256, uint64_t size,
                                                 std::span<const std::byte> bytes,
-                                                const std::stop_token& abandon) {
+                                                const std::stop_token& stop_token) {
   {
     const Lock lock(mutex_);
     const auto my_turn = [&]() NPUD_REQUIRES(mutex_) { return !loading_.contains(sha256); };
-    if (!load_ended_.wait(mutex_, abandon, my_turn)) {
+    if (!load_ended_.wait(mutex_, stop_token, my_turn)) {
       throw Error(Code::kCancelled, "the client has gone");
     }
     std::erase_if(models_, [](const auto& entry) { return entry.second.model.expired(); });
@@ -53,7 +53,7 @@ std::shared_ptr<const Model> ModelStore::Obtain(const std::string& sha256, uint6
   model->sha256 = sha256;
   model->size = size;
   for (const auto& device : devices_) {
-    model->executables.push_back(device->Load(bytes, sha256, abandon));
+    model->executables.push_back(device->Load(bytes, sha256, stop_token));
   }
   spdlog::info("loaded model {:.12} \"{}\", {} bytes, in {:.2f} s", sha256, model->info().name,
                size, Seconds(Clock::now() - start));

@@ -29,15 +29,15 @@ class ModelStore {
   explicit ModelStore(Devices devices, const Limits& limits = {})
       : devices_(devices), limits_(limits) {}
 
-  // Blocks until the model is loaded or `abandon` fires, but holds up no load of another model.
+  // Blocks until the model is loaded or `stop_token` fires, but holds up no load of another model.
   // `bytes` may lie in a client's memory, and are not used afterwards.
   std::shared_ptr<const Model> Load(std::span<const std::byte> bytes,
-                                    const std::stop_token& abandon);
+                                    const std::stop_token& stop_token);
 
   // Returns the model with this hash if it is loaded or the devices still have it prepared, or
   // throws kUnknownModel. The caller must ensure that a hash reaches no other identity's model.
-  std::shared_ptr<const Model> Recall(const std::string& sha256, uint64_t size,
-                                      const std::stop_token& abandon);
+  std::shared_ptr<const Model> LoadByHash(const std::string& sha256, uint64_t size,
+                                          const std::stop_token& stop_token);
 
   struct Entry {
     std::string sha256;
@@ -55,7 +55,7 @@ class ModelStore {
 
   std::shared_ptr<const Model> Obtain(const std::string& sha256, uint64_t size,
                                       std::span<const std::byte> bytes,
-                                      const std::stop_token& abandon);
+                                      const std::stop_token& stop_token);
 
   const Devices devices_;
   const Limits limits_;

@@ -156,7 +156,7 @@ class OnnxExecutable : public Executable {
     }
     // On one core, a bad division can only be this thread's.
     if (in_doubt && lease.cores > 1)
-      runner_->Use({lease.device, lease.priority, 1, lease.abandon}, std::cref(run));
+      runner_->Use({lease.device, lease.priority, 1, lease.stop_token}, std::cref(run));
 
     bool all_placed = true;
     for (size_t i = 0; i < out.size(); ++i) {
@@ -230,7 +230,8 @@ class OnnxExecutable : public Executable {
     thread_local WrappedInputs wrapped;
     thread_local Ort::RunOptions options;
     options.UnsetTerminate();
-    const std::stop_callback on_abandon(lease.abandon, [&mine = options] { mine.SetTerminate(); });
+    const std::stop_callback on_abandon(lease.stop_token,
+                                        [&mine = options] { mine.SetTerminate(); });
     const WorkingMemory memory;
     const DivisionWatch divisions;
     session.Run(options, input_names_.data(), wrapped.Of(inputs), inputs.size(),

@@ -15,7 +15,7 @@
 
 namespace npud::onnx {
 
-void Loader::Run(const std::filesystem::path& folder, const std::stop_token& abandon) const {
+void Loader::Run(const std::filesystem::path& folder, const std::stop_token& stop_token) const {
   // The child's output is a pipe only so that its end can be waited for with a time limit.
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) throw SystemError("create a pipe");
@@ -38,7 +38,7 @@ void Loader::Run(const std::filesystem::path& folder, const std::stop_token& aba
 
   bool in_time = false;
   {
-    const std::stop_callback on_abandon(abandon, [child] { kill(child, SIGKILL); });
+    const std::stop_callback on_abandon(stop_token, [child] { kill(child, SIGKILL); });
     pollfd hang_up{child_alive.get(), 0, 0};
     const auto limit = static_cast<int>(std::chrono::milliseconds(time_limit).count());
     in_time = TEMP_FAILURE_RETRY(poll(&hang_up, 1, limit)) == 1;
@@ -47,7 +47,7 @@ void Loader::Run(const std::filesystem::path& folder, const std::stop_token& aba
   int status = 0;
   TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
 
-  if (abandon.stop_requested()) throw Error(Code::kCancelled, "the client has gone");
+  if (stop_token.stop_requested()) throw Error(Code::kCancelled, "the client has gone");
   if (!in_time) {
     throw Error(Code::kLimit, "the model did not load within {} s (load-time-limit)",
                 time_limit.count());

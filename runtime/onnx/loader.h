@@ -26,7 +26,7 @@ struct Loader {
   bool portable = false;
 
   // Blocks until the child has written its report; throws if it has not.
-  void Run(const std::filesystem::path& folder, const std::stop_token& abandon) const;
+  void Run(const std::filesystem::path& folder, const std::stop_token& stop_token) const;
 };
 
 }  // namespace npud::onnx

@@ -113,7 +113,7 @@ ModelInfo SaveGraph(const Ort::Env& engine, Model& source, const fs::path& folde
   const std::optional<Model> exact = WithExactProducts(engine, source, portable, folder);
   const Model& model = exact ? *exact : source;
   ModelInfo edges = (portable ? OptimisePortably : OptimiseForCpu)(engine, model, folder);
-  CheckEdges(edges);
+  CheckInputsAndOutputs(edges);
   report.set_optimised(Reopens(engine, folder / kGraphFile, portable));
   if (!report.optimised()) {
     fs::remove(folder / kWeightsFile);

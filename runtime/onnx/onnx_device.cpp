@@ -26,7 +26,7 @@ void OnnxDevice::TrimIdle() { ReturnIdleMemory(); }
 
 std::unique_ptr<Executable> OnnxDevice::Load(std::span<const std::byte> model,
                                              const std::string& sha256,
-                                             const std::stop_token& abandon) {
+                                             const std::stop_token& stop_token) {
   const CpuFacts cpu = ReadCpuFacts();
   const std::string key = std::format("{} {}{}{} {} {} {}{}", sha256, kLoaderRevision,
                                       loader_.portable ? " portable " : " ", EngineVersion(),
@@ -39,7 +39,7 @@ std::unique_ptr<Executable> OnnxDevice::Load(std::span<const std::byte> model,
     if (Sha256(MapFile(folder / kSourceFile).bytes()) != sha256) {
       throw Error(Code::kModelMalformed, "the model's bytes changed while it was being loaded");
     }
-    loader_.Run(folder, abandon);
+    loader_.Run(folder, stop_token);
     CheckReport(folder);
     fs::remove(folder / kSourceFile);
   };

@@ -9,7 +9,7 @@ namespace npud::onnx {
 class OnnxDevice : public Device {
  public:
   std::unique_ptr<Executable> Load(std::span<const std::byte> model, const std::string& sha256,
-                                   const std::stop_token& abandon) final;
+                                   const std::stop_token& stop_token) final;
   void TrimIdle() final;
 
  protected:

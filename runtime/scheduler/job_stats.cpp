@@ -7,9 +7,10 @@
 namespace npud {
 namespace {
 
-// Once kCrowd spans end within kCrowdTime, a client's jobs are joined into spans up to that long.
-constexpr size_t kCrowd = 256;
-constexpr Duration kCrowdTime = std::chrono::milliseconds(40);
+// Once kCoalesceSpans spans end within kCoalesceWindow, a client's jobs are joined into spans up to
+// that long.
+constexpr size_t kCoalesceSpans = 256;
+constexpr Duration kCoalesceWindow = std::chrono::milliseconds(40);
 
 JobStats::Span SpanOf(const Job& job, uint32_t jobs, Time end) {
   return {job.account->stats, job.device,  job.priority, job.billed_cores, jobs,
@@ -117,7 +118,7 @@ std::vector<JobStats::Span> JobStats::Trace(Time now) const {
   for (uint64_t next = 0; spans.size() < kMaxSpans;) {
     const Lock lock(mutex_);
     next = std::max(next, first_span_);
-    const uint64_t end = std::min<uint64_t>(next + kCrowd, first_span_ + spans_.size());
+    const uint64_t end = std::min<uint64_t>(next + kCoalesceSpans, first_span_ + spans_.size());
     if (next == end || spans_[next - first_span_].started > now) break;
     for (; next < end; ++next) spans.push_back(spans_[next - first_span_]);
   }
@@ -128,10 +129,10 @@ std::vector<JobStats::Span> JobStats::Trace(Time now) const {
 
 void JobStats::Record(const Job& job, Time now) {
   ClientStats& stats = *job.account->stats;
-  if (now < crowded_until_ && stats.spans_end > first_span_) {
+  if (now < coalesce_until_ && stats.spans_end > first_span_) {
     Span& latest = spans_[stats.spans_end - 1 - first_span_];
     if (latest.device == job.device && latest.priority == job.priority &&
-        now - latest.started < kCrowdTime) {
+        now - latest.started < kCoalesceWindow) {
       ++latest.jobs;
       latest.ended = std::max(latest.ended, now);
       return;
@@ -139,7 +140,8 @@ void JobStats::Record(const Job& job, Time now) {
   }
   spans_.push_back(SpanOf(job, 1, now));
   stats.spans_end = first_span_ + spans_.size();
-  if (spans_.size() >= kCrowd) crowded_until_ = spans_[spans_.size() - kCrowd].ended + kCrowdTime;
+  if (spans_.size() >= kCoalesceSpans)
+    coalesce_until_ = spans_[spans_.size() - kCoalesceSpans].ended + kCoalesceWindow;
   for (; spans_.size() > kMaxSpans || now - spans_.front().ended > kTraceTime; ++first_span_)
     spans_.pop_front();
 }

@@ -111,7 +111,7 @@ class JobStats {
   std::vector<const Job*> running_ NPUD_GUARDED_BY(mutex_);
   std::deque<Span> spans_ NPUD_GUARDED_BY(mutex_);
   uint64_t first_span_ NPUD_GUARDED_BY(mutex_) = 0;  // This is the number of `spans_.front()`.
-  Time crowded_until_ NPUD_GUARDED_BY(mutex_){};
+  Time coalesce_until_ NPUD_GUARDED_BY(mutex_){};
 };
 
 }  // namespace npud

@@ -30,7 +30,7 @@ class JobWatchdog {
     Run(const Run&) = delete;
     Run& operator=(const Run&) = delete;
 
-    std::stop_token abandon() const { return record_->stop.get_token(); }
+    std::stop_token stop_token() const { return record_->stop.get_token(); }
     // Returns why the run failed with `exception`, since the engine knows only that it was stopped.
     Error Explain(const std::exception& exception) const;
 

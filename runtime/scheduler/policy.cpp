@@ -262,7 +262,7 @@ Policy::Choice Policy::Choose(const Lane& lane) const {
   Flow& flow = *FirstInLine(lane.active, kHasQueued);
   const uint64_t weights = TotalWeight(lane.active);
   const auto fair_width = [&](const Flow& of) {
-    return Width(uint64_t{cores_} * of.weight / (weights * SideBySide(of)));
+    return Width(uint64_t{cores_} * of.weight / (weights * Concurrency(of)));
   };
 
   // Cores come free one at a time. Some are left for a client that is behind and is running
@@ -271,7 +271,7 @@ Policy::Choice Policy::Choose(const Lane& lane) const {
     const int64_t held = other->running_cores + other->reserved;
     if (held == 0 || !other->busy || other->brief || !other->jobs.empty()) continue;
     if (other->served < flow.served && fair_width(*other) > 1) {
-      free -= std::max<int64_t>(0, int64_t{fair_width(*other)} * SideBySide(*other) - held);
+      free -= std::max<int64_t>(0, int64_t{fair_width(*other)} * Concurrency(*other) - held);
     }
   }
   if (free <= 0) return {};
@@ -282,7 +282,7 @@ Policy::Choice Policy::Choose(const Lane& lane) const {
 }
 
 // Returns how many jobs an active flow keeps going at once.
-uint32_t Policy::SideBySide(const Flow& flow) const {
+uint32_t Policy::Concurrency(const Flow& flow) const {
   return std::max(flow.unfinished(), flow.ExpectedBack(now_) ? flow.last_unfinished : 1);
 }
 

@@ -131,7 +131,7 @@ class Policy {
   int64_t DebtRate() const;
   bool UrgentHeldBack() const;
   Choice Choose(const Lane& lane) const;
-  uint32_t SideBySide(const Flow& flow) const;
+  uint32_t Concurrency(const Flow& flow) const;
   uint32_t Width(uint64_t limit) const;
   void Admit(Lane& lane, Flow& changed) const;
   void Unreserve(Lane& lane, Flow& flow) const;

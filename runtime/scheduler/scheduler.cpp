@@ -14,7 +14,7 @@ namespace npud {
 namespace {
 
 // These are keys in a thread group's epoll set. Larger keys name job sources.
-constexpr uint64_t kBellKey = 0;
+constexpr uint64_t kWakeKey = 0;
 constexpr uint64_t kTimerKey = 1;
 
 // A thread polls this long for a busy client's next job, which lets the client wake and send it.
@@ -56,7 +56,7 @@ class Scheduler::Thread {
       }
     }
     Watch(nullptr);
-    Notify(scheduler_.groups_[priority_].bell.get());  // This wakes the next thread to stop.
+    Notify(scheduler_.groups_[priority_].wake_event.get());  // This wakes the next thread to stop.
   }
 
  private:
@@ -124,9 +124,9 @@ Scheduler::Scheduler(std::vector<DeviceInfo> devices, const Limits& limits)
   }
   for (ThreadGroup& group : groups_) {
     group.epoll = {epoll_create1(EPOLL_CLOEXEC), "create an epoll set"};
-    group.bell = {eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "create an eventfd"};
+    group.wake_event = {eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "create an eventfd"};
     group.timer = {timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), "create a timer"};
-    AddToEpoll(group.epoll, group.bell.get(), kBellKey);
+    AddToEpoll(group.epoll, group.wake_event.get(), kWakeKey);
     AddToEpoll(group.epoll, group.timer.get(), kTimerKey);
   }
   MayRaiseThreads();  // This caches the answer before any thread has changed its priority.
@@ -139,7 +139,7 @@ Scheduler::Scheduler(std::vector<DeviceInfo> devices, const Limits& limits)
 
 void Scheduler::Stop() {
   stopping_ = true;
-  for (const ThreadGroup& group : groups_) Notify(group.bell.get());
+  for (const ThreadGroup& group : groups_) Notify(group.wake_event.get());
   threads_.clear();
 }
 
@@ -147,8 +147,8 @@ void Scheduler::Submit(const std::shared_ptr<Job>& job) {
   if (job->place.stream != 0) return job->account->streams.Launch(*this, job);
   const Lock lock(mutex_);
   const Time now = Clock::now();
-  Enter(job, now);
-  Changed(now, draining_for);
+  Enqueue(job, now);
+  PublishAndWake(now, draining_for);
 }
 
 void Scheduler::RunOrSubmit(const std::shared_ptr<Job>& job, Duration limit) {
@@ -156,7 +156,7 @@ void Scheduler::RunOrSubmit(const std::shared_ptr<Job>& job, Duration limit) {
   {
     const Lock lock(mutex_);
     const Time now = Clock::now();
-    Enter(job, now);
+    Enqueue(job, now);
     // This thread lacks the high priority, so it runs an urgent job only if that is brief. The
     // policy must also have no other job to choose.
     const bool quick = job->brief() || (job->priority == Priority::kNormal &&
@@ -164,7 +164,7 @@ void Scheduler::RunOrSubmit(const std::shared_ptr<Job>& job, Duration limit) {
     Policy& policy = policies_[job->device];
     const bool mine =
         quick && policy.OnlyQueued(*job) && policy.Start(job->priority, now) != nullptr;
-    Changed(now);
+    PublishAndWake(now);
     if (!mine) return;
     job->self.reset();
   }
@@ -188,7 +188,7 @@ void Scheduler::Cancel(Job& job) {
     const Time now = Clock::now();
     policies_[job.device].Withdraw(job, now);
     Reclaim({&job}, cancelled);
-    Changed(now);
+    PublishAndWake(now);
   }
   Fail(cancelled, Error(Code::kCancelled, "the job was cancelled"));
 }
@@ -200,7 +200,7 @@ void Scheduler::Close(ClientAccount& account) {
     const Lock lock(mutex_);
     const Time now = Clock::now();
     for (Policy& policy : policies_) Reclaim(policy.Drop(account.id, now), dropped);
-    Changed(now);
+    PublishAndWake(now);
   }
   Fail(dropped, Error(Code::kCancelled, "the client has gone"));
 }
@@ -245,7 +245,7 @@ bool Scheduler::Stalled() {
   return stalled;
 }
 
-Scheduler::Registration Scheduler::Watch(LoadWatcher watcher) {
+Scheduler::Registration Scheduler::WatchLoad(LoadWatcher watcher) {
   const Lock lock(mutex_);
   for (size_t device = 0; device < devices_.size(); ++device) watcher(device, published_[device]);
   const auto place = watchers_.insert(watchers_.end(), std::move(watcher));
@@ -269,9 +269,9 @@ std::shared_ptr<Job> Scheduler::Take(Priority priority) {
       if (entry == nullptr) continue;
       job = std::move(static_cast<Job*>(entry)->self);
       groups_[priority].overdue = false;
-      Gather(*job);
+      MergeWaitingJobs(*job);
     }
-    Changed(now);
+    PublishAndWake(now);
   }
   if (!expired.empty()) {
     Fail(expired, Error(Code::kDeadline, "the job's deadline passed before it could start"));
@@ -279,7 +279,7 @@ std::shared_ptr<Job> Scheduler::Take(Priority priority) {
   return job;
 }
 
-void Scheduler::Enter(const std::shared_ptr<Job>& job, Time now) {
+void Scheduler::Enqueue(const std::shared_ptr<Job>& job, Time now) {
   CheckDevice(job->device);
   if (job->account->closed.stop_requested()) throw Error(Code::kCancelled, "the client has gone");
   CheckAdmitting();
@@ -298,7 +298,7 @@ void Scheduler::Enter(const std::shared_ptr<Job>& job, Time now) {
 }
 
 // Merges as many waiting jobs as possible into the run of a job that has just started.
-void Scheduler::Gather(Job& leader) {
+void Scheduler::MergeWaitingJobs(Job& leader) {
   Mergeable merged = leader.work->mergeable();
   if (merged.key == nullptr) return;
   const auto takes = [&merged](PolicyEntry& entry) {
@@ -319,20 +319,20 @@ Outcome Scheduler::Run(Job& job, ThreadMeter* meter) {
   Outcome outcome =
       merged.empty() ? RunAlone(job, job.cores, job.started) : std::move(merged.back());
   const bool metered = meter != nullptr && !devices_[job.device].offloads;
-  const Duration longest = metered ? meter->Longest() : Duration::max();
+  const Duration longest = metered ? meter->CpuTimeBound() : Duration::max();
   for (size_t i = 0; i < job.followers.size(); ++i) {
-    Settle(*job.followers[i], merged[i], longest, {});
+    FinishJob(*job.followers[i], merged[i], longest, {});
     job.followers[i]->done(std::move(merged[i]));
   }
   job.followers.clear();
-  Settle(job, outcome, longest, meter != nullptr ? std::optional(job.priority) : std::nullopt);
+  FinishJob(job, outcome, longest, meter != nullptr ? std::optional(job.priority) : std::nullopt);
   return outcome;
 }
 
 Outcome Scheduler::RunAlone(const Job& job, uint32_t cores, Time started) {
   const JobWatchdog::Run run(watchdog_, started, job.account->closed.get_token());
   try {
-    return {.results = job.work->Run({job.device, job.priority, cores, run.abandon()})};
+    return {.results = job.work->Run({job.device, job.priority, cores, run.stop_token()})};
   } catch (const std::exception& exception) {
     return {run.Explain(exception)};
   }
@@ -349,7 +349,7 @@ std::vector<Outcome> Scheduler::RunMerged(const Job& leader) {
     // The run has no client's stop token, since one client's leaving must not end the others' jobs.
     const JobWatchdog::Run run(watchdog_, leader.started, {});
     for (auto& results : leader.work->RunMerged(
-             works, {leader.device, leader.priority, leader.cores, run.abandon()}))
+             works, {leader.device, leader.priority, leader.cores, run.stop_token()}))
       outcomes.push_back({.results = std::move(results)});
   } catch (const std::exception&) {
     // One job's bad data must fail only that job.
@@ -361,8 +361,8 @@ std::vector<Outcome> Scheduler::RunMerged(const Job& leader) {
   return outcomes;
 }
 
-void Scheduler::Settle(Job& job, Outcome& outcome, Duration longest,
-                       std::optional<Priority> served) {
+void Scheduler::FinishJob(Job& job, Outcome& outcome, Duration longest,
+                          std::optional<Priority> polling_priority) {
   outcome.finished = Clock::now();
   outcome.run_time = outcome.finished - job.started;
   outcome.queue_time = job.started - job.entered;
@@ -380,7 +380,7 @@ void Scheduler::Settle(Job& job, Outcome& outcome, Duration longest,
   const Time now = Clock::now();
   const Duration used = policies_[job.device].Finish(job, now, longest);
   job_stats_.Ended(job, outcome.finished, used, outcome.error.has_value());
-  Changed(now, served);
+  PublishAndWake(now, polling_priority);
 }
 
 // Waits for a reason to look for work, and returns the source that rang, if one did.
@@ -394,15 +394,15 @@ std::shared_ptr<JobSource> Scheduler::Sleep(Priority priority) {
 
   const uint64_t key = event.data.u64;
   const Lock lock(mutex_);
-  if (key == kBellKey) group.rung = false;
+  if (key == kWakeKey) group.wake_pending = false;
   if (key == kTimerKey) group.alarm = kNever;
   const auto found = sources_.find(key);
   return found == sources_.end() ? nullptr : found->second.lock();
 }
 
 // Publishes the load, and arranges for each thread group to wake when a policy has work for it. The
-// calling thread is about to look for a job of priority `served` itself.
-void Scheduler::Changed(Time now, std::optional<Priority> served) {
+// calling thread is about to look for a job of priority `polling_priority` itself.
+void Scheduler::PublishAndWake(Time now, std::optional<Priority> polling_priority) {
   for (size_t device = 0; device < devices_.size(); ++device) {
     const Load load = policies_[device].load();
     if (std::exchange(published_[device], load) == load) continue;
@@ -413,7 +413,8 @@ void Scheduler::Changed(Time now, std::optional<Priority> served) {
     Time next = kNever;
     for (Policy& policy : policies_) next = std::min(next, policy.NextEvent(priority, now));
     if (next <= now) {
-      if (priority != served && !std::exchange(group.rung, true)) Notify(group.bell.get());
+      if (priority != polling_priority && !std::exchange(group.wake_pending, true))
+        Notify(group.wake_event.get());
     } else if (next < group.alarm) {
       group.alarm = next;
       SetTimer(group.timer, next);

@@ -60,7 +60,7 @@ class Scheduler {
   // Returns how many of the account's jobs have not started, except those that a stream holds back.
   size_t Waiting(const ClientAccount& account) const;
   // Tells `watcher` the load of every device now, and each change.
-  Registration Watch(LoadWatcher watcher);
+  Registration WatchLoad(LoadWatcher watcher);
 
   // Returns whether a thread group had a job due at the last call and now, but took none between.
   bool Stalled();
@@ -73,11 +73,11 @@ class Scheduler {
 
   struct ThreadGroup {
     Descriptor epoll;
-    Descriptor bell;   // This eventfd wakes a thread for jobs that the group has not seen.
-    Descriptor timer;  // This wakes a thread at the policies' next event.
+    Descriptor wake_event;  // This eventfd wakes a thread for jobs that the group has not seen.
+    Descriptor timer;       // This wakes a thread at the policies' next event.
     std::atomic<int> sleepers = 0;
     // The scheduler's mutex guards the remaining members.
-    bool rung = false;
+    bool wake_pending = false;
     Time alarm = kNever;
     bool overdue = false;  // A job was due at the last Stalled(), and none has been taken since.
   };
@@ -85,14 +85,16 @@ class Scheduler {
   using Jobs = std::vector<std::shared_ptr<Job>>;
 
   std::shared_ptr<Job> Take(Priority priority);
-  void Enter(const std::shared_ptr<Job>& job, Time now) NPUD_REQUIRES(mutex_);
-  void Gather(Job& leader) NPUD_REQUIRES(mutex_);
+  void Enqueue(const std::shared_ptr<Job>& job, Time now) NPUD_REQUIRES(mutex_);
+  void MergeWaitingJobs(Job& leader) NPUD_REQUIRES(mutex_);
   Outcome Run(Job& job, ThreadMeter* meter);
   Outcome RunAlone(const Job& job, uint32_t cores, Time started);
   std::vector<Outcome> RunMerged(const Job& leader);
-  void Settle(Job& job, Outcome& outcome, Duration longest, std::optional<Priority> served);
+  void FinishJob(Job& job, Outcome& outcome, Duration longest,
+                 std::optional<Priority> polling_priority);
   std::shared_ptr<JobSource> Sleep(Priority priority);
-  void Changed(Time now, std::optional<Priority> served = {}) NPUD_REQUIRES(mutex_);
+  void PublishAndWake(Time now, std::optional<Priority> polling_priority = {})
+      NPUD_REQUIRES(mutex_);
   static void Reclaim(const std::vector<PolicyEntry*>& entries, Jobs& jobs);
   void Fail(const Jobs& jobs, const Error& error);
 

@@ -23,7 +23,7 @@ void Streams::Launch(Scheduler& scheduler, const std::shared_ptr<Job>& job) {
     std::deque<Entry>& stream = streams_[place.stream];
     Entry& entry = stream.emplace_back(Entry{nullptr, place});
     if (stream.size() > 1) {
-      stream[stream.size() - 2].followers.push_back(&entry);
+      stream[stream.size() - 2].dependents.push_back(&entry);
       ++entry.blockers;
     }
     if (job->after.stream != place.stream) Follow(entry, job->after);
@@ -41,7 +41,7 @@ void Streams::Follow(Entry& entry, StreamPlace last) {
   if (found == streams_.end()) return;
   for (auto earlier = found->second.rbegin(); earlier != found->second.rend(); ++earlier) {
     if (earlier->place.position > last.position) continue;
-    earlier->followers.push_back(&entry);
+    earlier->dependents.push_back(&entry);
     ++entry.blockers;
     return;
   }
@@ -52,8 +52,8 @@ Streams::Jobs Streams::End(uint64_t stream) {
   Jobs freed;
   const Lock lock(mutex_);
   const auto found = streams_.find(stream);
-  for (Entry* follower : found->second.front().followers) {
-    if (--follower->blockers == 0) freed.push_back(std::move(follower->job));
+  for (Entry* dependent : found->second.front().dependents) {
+    if (--dependent->blockers == 0) freed.push_back(std::move(dependent->job));
   }
   found->second.pop_front();
   if (found->second.empty()) streams_.erase(found);

@@ -26,7 +26,7 @@ class Streams {
     std::shared_ptr<Job> job;  // This is set only while the job is held back.
     StreamPlace place;
     int blockers = 0;
-    std::vector<Entry*> followers;
+    std::vector<Entry*> dependents;
   };
   using Jobs = std::vector<std::shared_ptr<Job>>;
 

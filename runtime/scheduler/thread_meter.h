@@ -17,7 +17,7 @@ class ThreadMeter {
   }
 
   // Returns the longest that the thread can have run since Start().
-  Duration Longest() {
+  Duration CpuTimeBound() {
     const Time now = Clock::now();
     if (now - read_at_ <= kResolution) return kResolution;
     const Duration before = reading_;

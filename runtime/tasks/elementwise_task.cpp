@@ -10,9 +10,9 @@ namespace {
 using namespace elementwise;
 
 // Reads the numbers of Elementwise.views (see npu.proto) in order, and throws if they run out.
-class Numbers {
+class ViewReader {
  public:
-  explicit Numbers(std::span<const int64_t> numbers) : rest_(numbers) {}
+  explicit ViewReader(std::span<const int64_t> numbers) : rest_(numbers) {}
 
   bool empty() const { return rest_.empty(); }
   int64_t Next() { return Next(1)[0]; }
@@ -39,7 +39,7 @@ class ElementwiseWork : public Work {
     applications_.reserve(std::min(arguments.views.size() / kUsualNumbers, kMaxListLength));
     ranges_.reserve(applications_.capacity());
     int64_t elements = 0;
-    for (Numbers numbers(arguments.views); !numbers.empty();) {
+    for (ViewReader numbers(arguments.views); !numbers.empty();) {
       if (applications_.size() == kMaxListLength)
         throw Error(Code::kLimit, "a job may have at most {} tensors", kMaxListLength);
       elements += Add(numbers, arguments);
@@ -72,7 +72,7 @@ class ElementwiseWork : public Work {
 
  private:
   // Reads and checks the next application, and returns its number of elements.
-  int64_t Add(Numbers& numbers, const ElementwiseArguments& arguments) {
+  int64_t Add(ViewReader& numbers, const ElementwiseArguments& arguments) {
     const auto rank = static_cast<uint64_t>(numbers.Next());
     if (rank > kMaxViewRank)
       throw Error(Code::kInvalidArgument, "a view may have at most {} dimensions", kMaxViewRank);
@@ -102,7 +102,7 @@ class ElementwiseWork : public Work {
   }
 
   // Reads and checks the next view of `block` into `view`, and returns the memory that it spans.
-  std::span<const std::byte> ReadView(Numbers& numbers, std::span<const int64_t> shape,
+  std::span<const std::byte> ReadView(ViewReader& numbers, std::span<const int64_t> shape,
                                       const Block& block, View& view) const {
     const int64_t offset = numbers.Next();
     view.type = static_cast<DataType>(numbers.Next());

@@ -46,7 +46,7 @@ class ImageConversion : public Work {
       if (target.roi != Rect{0, 0, target.width, target.height}) {
         throw Error(Code::kInvalidArgument, "a result's ROI must be zeros, or all of it");
       }
-      cost += DrawingTime(target.width, target.height);
+      cost += EstimateDrawTime(target.width, target.height);
     }
     cost_ = cost;
   }

@@ -40,7 +40,7 @@ elementwise::Conversion Converter(DataType from, DataType to) {
 // Returns one item of random input. Giving each item its own `scale` exposes any value that the
 // model computes over a whole batch. Wide integers are likely to be indices or masks, so they are 0
 // or 1.
-Tensor MadeUpItem(const TensorInfo& info, double scale, std::mt19937& random) {
+Tensor RandomItem(const TensorInfo& info, double scale, std::mt19937& random) {
   Tensor tensor{info.name, info.type, *info.item_shape, std::string(SizeFor(info, 1), 0)};
   const unsigned bits = TraitsOf(info.type).bits;
   const bool steers = info.type == DataType::kInt32 || info.type == DataType::kInt64 ||
@@ -75,9 +75,9 @@ bool Agree(const Tensor& alone, const Tensor& merged) {
 
 }  // namespace
 
-std::vector<std::vector<Tensor>> RunAsOne(Executable& executable,
-                                          std::span<const std::span<const TensorView>> jobs,
-                                          const Lease& lease) {
+std::vector<std::vector<Tensor>> RunBatched(Executable& executable,
+                                            std::span<const std::span<const TensorView>> jobs,
+                                            const Lease& lease) {
   const ModelInfo& model = executable.info();
   int64_t items = 0;
   for (const auto& job : jobs) items += job[0].shape[0];
@@ -132,11 +132,11 @@ void CheckMerging(Executable& executable) {
   std::vector<std::span<const TensorView>> jobs;
   for (size_t j = 0; j < kScales.size() && std::cmp_less(j, model.max_batch); ++j) {
     for (const TensorInfo& input : model.inputs)
-      items[j].push_back(MadeUpItem(input, kScales[j], random));
+      items[j].push_back(RandomItem(input, kScales[j], random));
     for (Tensor& item : items[j]) views[j].push_back(ViewOf(item));
     jobs.emplace_back(views[j]);
   }
-  const auto merged = RunAsOne(executable, jobs, {});
+  const auto merged = RunBatched(executable, jobs, {});
   for (size_t j = 0; j < jobs.size(); ++j) {
     const std::vector<Tensor> alone = executable.Run(jobs[j], {}, {}, nullptr);
     for (size_t i = 0; i < alone.size(); ++i) {

@@ -90,11 +90,11 @@ class ModelTask::Forward : public Work {
         {model_.inputs.size(), arguments.outputs.empty() ? 0 : model_.outputs.size()});
     ports_.reserve(arguments.inputs.size() + arguments.outputs.size());
     PutInOrder(arguments.inputs, model_.inputs);
-    const int64_t selection = task_->batch_;
-    if (selection > 1 && (selection <= model_.max_batch ||
-                          (HoldsBatch(arguments.inputs, model_.inputs, selection) &&
-                           HoldsBatch(arguments.outputs, model_.outputs, selection)))) {
-      batch_ = selection;
+    const int64_t requested_batch = task_->batch_;
+    if (requested_batch > 1 && (requested_batch <= model_.max_batch ||
+                                (HoldsBatch(arguments.inputs, model_.inputs, requested_batch) &&
+                                 HoldsBatch(arguments.outputs, model_.outputs, requested_batch)))) {
+      batch_ = requested_batch;
     }
     for (size_t i = 0; i < arguments.inputs.size(); ++i)
       Bind(arguments.inputs[i], model_.inputs[i], OperandUse::kInput);
@@ -116,7 +116,7 @@ class ModelTask::Forward : public Work {
         executable.Run(inputs, outputs, lease, profile_ ? &profile : nullptr);
     if (!dump_.empty())
       dump = executable.Dump(inputs, TensorsToDump(executable.Operators(), dump_), lease);
-    if (profile_ || !dump_.empty()) task_->Keep(std::move(profile), std::move(dump));
+    if (profile_ || !dump_.empty()) task_->SetDiagnostics(std::move(profile), std::move(dump));
 
     for (size_t i = inputs.size(); i < ports_.size(); ++i) {
       if (ports_[i].info->bounded)
@@ -147,7 +147,7 @@ class ModelTask::Forward : public Work {
       static_cast<Forward*>(all[i])->Open(lease, views[i]);
       parts.emplace_back(views[i].data(), views[i].size());
     }
-    auto results = RunAsOne(*task_->model_->executables[lease.device], parts, lease);
+    auto results = RunBatched(*task_->model_->executables[lease.device], parts, lease);
     for (size_t i = 0; i < all.size(); ++i)
       results[i] = static_cast<Forward*>(all[i])->Close(std::move(results[i]));
     return results;
@@ -167,7 +167,7 @@ class ModelTask::Forward : public Work {
   };
 
   void Open(const Lease& lease, Views& views) {
-    if (task_->has_diagnostics_.load(std::memory_order_relaxed)) task_->Keep({}, {});
+    if (task_->has_diagnostics_.load(std::memory_order_relaxed)) task_->SetDiagnostics({}, {});
     operands_.Open();
     views.reserve(ports_.size());
     for (size_t i = 0; i < ports_.size(); ++i) {
@@ -283,7 +283,7 @@ std::vector<Tensor> ModelTask::TakeDump() {
   return std::exchange(dump_, {});
 }
 
-void ModelTask::Keep(std::vector<OperatorTime> profile, std::vector<Tensor> dump) {
+void ModelTask::SetDiagnostics(std::vector<OperatorTime> profile, std::vector<Tensor> dump) {
   const Lock lock(mutex_);
   has_diagnostics_ = !profile.empty() || !dump.empty();
   profile_.swap(profile);

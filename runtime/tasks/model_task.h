@@ -24,7 +24,7 @@ class ModelTask : public Task {
  private:
   class Forward;
 
-  void Keep(std::vector<OperatorTime> profile, std::vector<Tensor> dump);
+  void SetDiagnostics(std::vector<OperatorTime> profile, std::vector<Tensor> dump);
 
   const std::shared_ptr<const Model> model_;
   const int64_t batch_;

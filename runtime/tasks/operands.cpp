@@ -35,7 +35,7 @@ void Operands::Add(Operand& operand, const OperandUse& use) {
     const TypeTraits type = TraitsOf(use.type);
     const bool aligned =
         reinterpret_cast<uintptr_t>(entry.place.data()) % std::clamp(type.bits / 8, 1U, 8U) == 0;
-    entry.in_place = !use.by_engine || (aligned && !type.steers_engine);
+    entry.in_place = !use.by_engine || (aligned && !type.needs_private_copy);
   } else if (entry.size > kMaxResultBytes - result_bytes_) {
     throw Error(Code::kLimit, "a reply may hold at most {} bytes", kMaxResultBytes);
   } else {

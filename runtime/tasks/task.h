@@ -44,7 +44,7 @@ class Task : public std::enable_shared_from_this<Task> {
 
   // Keeps `input` under `number` and returns it; see Tensor.kept in npu.proto. If `input` is null,
   // returns the block already kept there, or throws kUnknownHandle. Any thread may call this.
-  std::shared_ptr<Block> Kept(uint64_t number, std::shared_ptr<Block> input) {
+  std::shared_ptr<Block> KeepOrFindInput(uint64_t number, std::shared_ptr<Block> input) {
     const Lock lock(kept_mutex_);
     auto& [kept_number, block] = kept_.at(number % kKeptInputs);
     if (input) {

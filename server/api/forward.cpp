@@ -31,7 +31,8 @@ Operand TakeInput(Client& client, Task& task, v1::Tensor& tensor) {
     operand.block =
         client.runtime().pool().Adopt(std::move(*tensor.mutable_data()), client.identity());
   }
-  if (tensor.kept() != 0) operand.block = task.Kept(tensor.kept(), std::move(operand.block));
+  if (tensor.kept() != 0)
+    operand.block = task.KeepOrFindInput(tensor.kept(), std::move(operand.block));
   operand.offset = 0;
   operand.size = operand.block->bytes().size();
   return operand;

@@ -9,7 +9,7 @@ namespace {
 constexpr uint32_t kMaxCalls = 1024;
 constexpr uint32_t kInferencesPerQueuePlace = 4;
 
-bool Alike(const Identity& a, const Identity& b) {
+bool SameRights(const Identity& a, const Identity& b) {
   return a.name == b.name && a.rights() == b.rights() && a.quotas == b.quotas;
 }
 
@@ -61,14 +61,14 @@ void CallerState::Detach(const std::string& token) {
 
 CallerState::OpenRequest CallerState::CountCall() {
   OpenRequest request{shared_from_this(), CountGuard(calls_)};
-  if (request.count.rank() <= kMaxCalls) return request;
+  if (request.count.count_at_entry() <= kMaxCalls) return request;
   throw Error(Code::kLimit, "an identity may have at most {} calls open at once", kMaxCalls);
 }
 
 CallerState::OpenRequest CallerState::CountInference() {
   const uint32_t limit = kInferencesPerQueuePlace * runtime_.scheduler().load(0).depth;
   OpenRequest request{shared_from_this(), CountGuard(inferences_)};
-  if (request.count.rank() <= limit) return request;
+  if (request.count.count_at_entry() <= limit) return request;
   // Load balancers retry kUnavailable on another server.
   throw Error(Code::kUnavailable,
               "the queue is full: {} has {} requests open, which is {} times queue-depth",
@@ -80,18 +80,18 @@ std::shared_ptr<CallerState> CallerRegistry::Of(const Peer& peer) {
   if (const auto found = callers_.find(peer); found != callers_.end()) return found->second;
   auto identity = access_.Identify(peer);
   for (const auto& [other, caller] : callers_) {
-    if (Alike(*caller->identity(), *identity)) return callers_[peer] = caller;
+    if (SameRights(*caller->identity(), *identity)) return callers_[peer] = caller;
   }
   return callers_[peer] = std::make_shared<CallerState>(runtime_, std::move(identity));
 }
 
-void CallerRegistry::Regroup() {
+void CallerRegistry::ApplyNewRules() {
   // Destroying a CallerState is slow, so this map outlives the lock.
   std::map<Peer, std::shared_ptr<CallerState>> before;
   const Lock lock(mutex_);
   before.swap(callers_);
   for (const auto& [peer, caller] : before) {
-    if (Alike(*caller->identity(), *access_.Identify(peer))) callers_[peer] = caller;
+    if (SameRights(*caller->identity(), *access_.Identify(peer))) callers_[peer] = caller;
   }
 }
 

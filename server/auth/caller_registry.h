@@ -55,7 +55,7 @@ class CallerRegistry {
   // Returns the peer's state. Peers with the same name, rights and quotas share one.
   std::shared_ptr<CallerState> Of(const Peer& peer);
   // Call this after the rules change. A peer whose state no longer fits its rights gets a new one.
-  void Regroup();
+  void ApplyNewRules();
   void ReleaseUnused();
 
  private:

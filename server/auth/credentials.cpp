@@ -19,7 +19,7 @@ namespace fs = std::filesystem;
 constexpr size_t kShortestToken = 16;
 constexpr size_t kMaxNameBytes = 64;
 constexpr size_t kMaxVerified = 4096;
-constexpr Duration kVerdictLasts = std::chrono::seconds(10);
+constexpr Duration kVerifiedTtl = std::chrono::seconds(10);
 
 std::string HashOf(std::string_view token) { return Sha256(std::as_bytes(std::span(token))); }
 
@@ -161,8 +161,10 @@ std::string Credentials::NameOfCertificate(std::string_view chain) {
   }
   std::string name = Verify(chain, *authority);
   const Lock lock(mutex_);
+  // A reload may have replaced the authority meanwhile, and its verdicts must not outlast it.
+  if (authority != authority_) return name;
   if (verified_.size() == kMaxVerified) verified_.clear();
-  verified_[std::string(chain)] = {name, now + kVerdictLasts};
+  verified_[std::string(chain)] = {name, now + kVerifiedTtl};
   return name;
 }
 

@@ -101,21 +101,21 @@ class NpuService final : public RpcService<v1::Npu::StreamedService> {
     const size_t watched = request.device();
     const milliseconds interval(request.interval_ms() == 0 ? 10 : request.interval_ms());
     std::atomic<uint32_t> changed = 0;
-    const auto watching = scheduler.Watch([&](size_t device, const Load&) {
+    const auto watching = scheduler.WatchLoad([&](size_t device, const Load&) {
       if (device == watched && changed.exchange(1) == 0) FutexWake(changed);
     });
 
-    constexpr Duration kIdleLookInterval = milliseconds(500);
+    constexpr Duration kIdlePollInterval = milliseconds(500);
     std::optional<Load> sent;
     for (Time next{}; !rpc.context.IsCancelled();) {
       if (const Time now = Clock::now(); now < next) {
-        std::this_thread::sleep_for(std::min(next - now, kIdleLookInterval));
+        std::this_thread::sleep_for(std::min(next - now, kIdlePollInterval));
         continue;
       }
       changed = 0;
       const Load load = scheduler.load(watched);
       if (load == sent) {
-        FutexWait(changed, 0, kIdleLookInterval);
+        FutexWait(changed, 0, kIdlePollInterval);
         continue;
       }
       if (!stream.Write(ToMessage(load))) return;

@@ -10,7 +10,7 @@ namespace npud {
 namespace {
 
 // A call that waits for a job checks this often whether its caller has left.
-constexpr Duration kLookInterval = std::chrono::milliseconds(10);
+constexpr Duration kPollInterval = std::chrono::milliseconds(10);
 
 std::string_view View(const grpc::string_ref& text) { return {text.data(), text.size()}; }
 
@@ -19,7 +19,7 @@ std::string_view View(const grpc::string_ref& text) { return {text.data(), text.
 StallWatch::StallWatch()
     : thread_([this](const std::stop_token& stop) {
         const Lock lock(mutex_);
-        while (!never_.wait_for(mutex_, stop, std::chrono::seconds(1),
+        while (!sleep_.wait_for(mutex_, stop, std::chrono::seconds(1),
                                 [&] { return stop.stop_requested(); })) {
           for (Watched& call : watched_) {
             if (Clock::now() < call.end) continue;
@@ -69,7 +69,7 @@ std::shared_ptr<Client> Rpc::client() const {
 }
 
 bool Rpc::Await(const JobFuture& future) const {
-  while (!future.WaitFor(kLookInterval)) {
+  while (!future.WaitFor(kPollInterval)) {
     if (context.IsCancelled()) return false;
   }
   return true;
@@ -112,7 +112,7 @@ StallWatch::Watching RpcHandler::Watch(const Rpc& rpc, bool is_upload) {
   return stalls_.Watch(rpc.context, services_.config.TimeToSend(is_upload));
 }
 
-Error RpcHandler::Unread() const {
+Error RpcHandler::UnreadableRequest() const {
   return Error(Code::kInvalidArgument,
                "the request is missing, malformed, or larger than the max-request-size of {} bytes",
                services_.config.max_request_size);

@@ -33,7 +33,7 @@ class StallWatch {
 
   Mutex mutex_;
   std::list<Watched> watched_ NPUD_GUARDED_BY(mutex_);
-  std::condition_variable_any never_;
+  std::condition_variable_any sleep_;
   std::jthread thread_;
 };
 
@@ -74,7 +74,8 @@ class RpcHandler {
                           Response (*serve)(const Rpc&, Request&), bool is_upload = false) {
     return Serve(context, [&](const Rpc& rpc) {
       Request request;
-      if (const auto watching = Watch(rpc, is_upload); !stream.Read(&request)) throw Unread();
+      if (const auto watching = Watch(rpc, is_upload); !stream.Read(&request))
+        throw UnreadableRequest();
       const Response response = serve(rpc, request);
       // A small response leaves in one packet with the status. A large one can stall on the caller.
       constexpr size_t kSmall = 32U << 10U;
@@ -89,7 +90,7 @@ class RpcHandler {
 
  private:
   StallWatch::Watching Watch(const Rpc& rpc, bool is_upload);
-  Error Unread() const;
+  Error UnreadableRequest() const;
 
   Services& services_;
   const Peer peer_;

@@ -62,7 +62,7 @@ class SessionStream {
       if (AwaitReplies(stop)) {
         Flush();
       } else if (context_.IsCancelled()) {
-        session_->Abandon();  // The reading thread may be inside a job that never ends.
+        session_->CancelWork();  // The reading thread may be inside a job that never ends.
       }
     }
   }

@@ -69,7 +69,7 @@ void RefuseWebPages(const http::request_header<>& header, const HttpRequest& req
                     bool trusts_anyone) {
   const std::string_view site = header["Sec-Fetch-Site"];
   const bool allowed = site.empty() || site == "none" || request.is_page() ||
-                       (site == "same-origin" && request.watches());
+                       (site == "same-origin" && request.is_monitoring());
   if (header.count(http::field::origin) > 0 || !allowed)
     throw Error(Code::kForbidden, "web pages may not call this daemon");
   std::string host(header[http::field::host]);
@@ -145,7 +145,7 @@ class HttpFrontend::Connection : public std::enable_shared_from_this<Connection>
         peer_(std::move(peer)),
         strand_(asio::make_strand(frontend.io)),
         socket_(strand_, tcp::v6(), socket.get()),
-        watch_(strand_),
+        timeout_timer_(strand_),
         wake_(strand_) {
     socket.release();
     if (frontend.tls) tls_.emplace(socket_, *frontend.tls);
@@ -154,14 +154,14 @@ class HttpFrontend::Connection : public std::enable_shared_from_this<Connection>
   void Start() {
     asio::co_spawn(
         strand_, [self = shared_from_this()] { return self->Serve(); },
-        [self = shared_from_this()](const std::exception_ptr&) { self->watch_.cancel(); });
+        [self = shared_from_this()](const std::exception_ptr&) { self->timeout_timer_.cancel(); });
   }
 
  private:
   // Serves requests until the connection ends. Throws if the connection fails.
   awaitable<void> Serve() {
-    Allow(kHeaderLimit);
-    Watch();
+    SetTimeout(kHeaderLimit);
+    EnforceTimeout();
     if (tls_) co_await Handshake();
     for (bool keep_alive = true; keep_alive;) {
       if (buffer_.size() == 0 && !co_await ReadMore(kMaxHeaderBytes)) co_return;
@@ -177,9 +177,9 @@ class HttpFrontend::Connection : public std::enable_shared_from_this<Connection>
       } catch (const std::exception& exception) {
         response = HttpFailure(exception);
       }
-      Allow(frontend_.services.config.TimeToSend(/*is_upload=*/false));
+      SetTimeout(frontend_.services.config.TimeToSend(/*is_upload=*/false));
       co_await Write(HeaderOf(response, keep_alive), std::move(response.body));
-      Allow(keep_alive ? kIdleLimit : seconds(2));
+      SetTimeout(keep_alive ? kIdleLimit : seconds(2));
     }
     // Closing with input unread would reset the connection, and the caller might lose the response.
     socket_.shutdown(tcp::socket::shutdown_send);
@@ -199,13 +199,13 @@ class HttpFrontend::Connection : public std::enable_shared_from_this<Connection>
     const Config& config = frontend_.services.config;
     parser.header_limit(kMaxHeaderBytes);
     parser.body_limit(config.max_request_size);
-    Allow(std::min(kHeaderLimit, config.request_timeout));
+    SetTimeout(std::min(kHeaderLimit, config.request_timeout));
     while (!parser.is_header_done()) co_await Feed(parser, kMaxHeaderBytes);
     HttpRequest request = Admit(parser.get());
     if (!parser.is_done() && parser.get()[http::field::expect] == "100-continue")
       co_await Write(Serialize({}, 100), {});
 
-    Allow(config.TimeToSend(request.is_upload()));
+    SetTimeout(config.TimeToSend(request.is_upload()));
     const auto counted = request.caller ? request.caller->CountCall() : CallerState::OpenRequest();
     std::vector<MemoryCharge> charges;
     for (size_t charged = kReadBytes; !parser.is_done();) {
@@ -237,7 +237,7 @@ class HttpFrontend::Connection : public std::enable_shared_from_this<Connection>
     peer_.name = services.credentials.Authenticate(header[http::field::authorization], chain_);
     request.caller = services.callers.Of(peer_);
     if (request.is_upload()) ModelRepository::CheckMayUpload(*request.caller->identity());
-    if (request.watches()) request.viewer = services.access.Identify(Viewer());
+    if (request.is_monitoring()) request.viewer = services.access.Identify(Viewer());
     return request;
   }
 
@@ -317,15 +317,16 @@ class HttpFrontend::Connection : public std::enable_shared_from_this<Connection>
     }
   }
 
-  // Sets the deadline that Watch() enforces. A timer per step would cost more than a short job.
-  void Allow(seconds limit) { end_ = Clock::now() + (allowed_ = limit); }
+  // Sets the deadline that EnforceTimeout() enforces. A timer per step would cost more than a short
+  // job.
+  void SetTimeout(seconds limit) { end_ = Clock::now() + (allowed_ = limit); }
 
-  void Watch() {
+  void EnforceTimeout() {
     error_code ignored;
     if (Clock::now() >= end_) socket_.cancel(ignored);
-    watch_.expires_after(seconds(1));
-    watch_.async_wait([weak = weak_from_this()](error_code cancelled) {
-      if (const auto self = weak.lock(); self && !cancelled) self->Watch();
+    timeout_timer_.expires_after(seconds(1));
+    timeout_timer_.async_wait([weak = weak_from_this()](error_code cancelled) {
+      if (const auto self = weak.lock(); self && !cancelled) self->EnforceTimeout();
     });
   }
 
@@ -337,7 +338,7 @@ class HttpFrontend::Connection : public std::enable_shared_from_this<Connection>
   std::string chain_;
   boost::beast::flat_buffer buffer_;
 
-  asio::steady_timer watch_;
+  asio::steady_timer timeout_timer_;
   seconds allowed_{};
   Time end_;
   asio::steady_timer wake_;

@@ -18,7 +18,7 @@ using Json = nlohmann::ordered_json;
 using Answered = std::function<void(HttpAnswer)>;
 
 HttpResponse Ok(const Json& json) { return {200, json.dump()}; }
-HttpResponse Verdict(const char* key, bool holds, unsigned otherwise) {
+HttpResponse BoolResponse(const char* key, bool holds, unsigned otherwise) {
   return {holds ? 200 : otherwise, Json{{key, holds}}.dump()};
 }
 
@@ -125,7 +125,7 @@ HttpResponse Trace(Services& services, HttpRequest& request, const Route& /*rout
   return {200, GetTrace(services.runtime, *request.viewer)};
 }
 
-HttpResponse Watch(Services& services, const HttpRequest& request, const Route& route) {
+HttpResponse ServeStatus(Services& services, const HttpRequest& request, const Route& route) {
   const v1::session::Status status = GetStatus(services, *request.viewer);
   if (route.pattern == "/metrics")
     return {200, MetricsOf(status), {}, "text/plain; version=0.0.4; charset=utf-8"};
@@ -161,8 +161,8 @@ HttpResponse AnswerAtOnce(Services& services, const HttpRequest& request, const 
   for (const PageFile& file : PageFiles()) {
     if (is(false, file.path)) return {200, std::string(file.text), {}, file.type};
   }
-  if (is(false, "/v2/health/live")) return Verdict("live", true, 503);
-  if (is(false, "/v2/health/ready")) return Verdict("ready", services.ready, 503);
+  if (is(false, "/v2/health/live")) return BoolResponse("live", true, 503);
+  if (is(false, "/v2/health/ready")) return BoolResponse("ready", services.ready, 503);
   if (is(false, "/v2")) {
     const inference::ServerMetadataResponse server = ServerMetadata();
     return Ok({{"name", server.name()},
@@ -172,7 +172,8 @@ HttpResponse AnswerAtOnce(Services& services, const HttpRequest& request, const 
   if (is(false, "/v2/models/*")) return Ok(ToJson(metadata()));
   if (is(false, "/v2/models/*/config")) return Ok(ToJson(ConfigOf(metadata())));
   if (is(false, "/v2/models/*/ready"))
-    return Verdict("ready", ModelReady(services, *request.caller, route.model, route.version), 400);
+    return BoolResponse("ready", ModelReady(services, *request.caller, route.model, route.version),
+                        400);
   if (is(true, "/v2/repository/index"))
     return Ok(ToJson(RepositoryIndex(services, *request.caller, AsksOnlyForReady(request.body))));
   if (is(true, "/v2/repository/models/*/unload")) {
@@ -201,13 +202,13 @@ std::shared_ptr<Job> RouteHttp(Services& services, HttpRequest request, const An
     return Infer(services, request, route, answered);
   if (request.post && route.pattern == "/v2/repository/models/*/load") {
     AnswerSlowly(services, std::move(request), route, answered, LoadModel);
-  } else if (request.watches() && route.pattern == "/trace.json") {
+  } else if (request.is_monitoring() && route.pattern == "/trace.json") {
     // Only one trace is made at a time, or a caller could occupy all the threads that load models.
     if (services.tracing.exchange(true))
       throw Error(Code::kLimit, "another trace is being made; try again");
     AnswerSlowly(services, std::move(request), route, answered, Trace);
-  } else if (request.watches()) {
-    answered([response = Watch(services, request, route)] { return response; });
+  } else if (request.is_monitoring()) {
+    answered([response = ServeStatus(services, request, route)] { return response; });
   } else {
     answered([response = AnswerAtOnce(services, request, route)] { return response; });
   }

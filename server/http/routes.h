@@ -13,14 +13,14 @@ struct HttpRequest {
   std::string json_length;        // This is the header Inference-Header-Content-Length.
   std::string body;
   std::shared_ptr<CallerState> caller;     // This is null if is_public().
-  std::shared_ptr<const Identity> viewer;  // This is null unless watches().
+  std::shared_ptr<const Identity> viewer;  // This is null unless is_monitoring().
 
   // Health probes and the status page's own files need no credentials.
   bool is_public() const {
     return is_page() || (path.size() == 3 && path[0] == "v2" && path[1] == "health");
   }
   bool is_page() const { return !post && (path.empty() || path[0] == "page"); }
-  bool watches() const {
+  bool is_monitoring() const {
     return !post && path.size() == 1 &&
            (path[0] == "metrics" || path[0] == "status.json" || path[0] == "trace.json");
   }

@@ -159,8 +159,8 @@ LoadBoard::LoadBoard(Scheduler& scheduler)
     : memory_(CreateMemoryFile("npud-load", sizeof(ring::LoadBoard))),
       mapping_(memory_.get(), sizeof(ring::LoadBoard), PROT_READ | PROT_WRITE) {
   Seal(memory_, F_SEAL_FUTURE_WRITE);
-  watching_ = scheduler.Watch([&board = mapping_.As<ring::LoadBoard>()](size_t device,
-                                                                        const Load& load) {
+  watching_ = scheduler.WatchLoad([&board = mapping_.As<ring::LoadBoard>()](size_t device,
+                                                                            const Load& load) {
     board.devices[device].counts.store({load.waiting, load.unfinished}, std::memory_order_release);
   });
 }

@@ -64,7 +64,7 @@ std::vector<ModelFile> ListModelFiles(const fs::path& folder) {
 }
 
 std::shared_ptr<const Model> LoadModelFile(const fs::path& path, ModelStore& store,
-                                           const std::stop_token& abandon) {
+                                           const std::stop_token& stop_token) {
   std::string bytes;
   RunAtNormalPriority([&] {
     std::error_code reported_below;
@@ -76,7 +76,7 @@ std::shared_ptr<const Model> LoadModelFile(const fs::path& path, ModelStore& sto
     if (model.ParseFromString(bytes) && onnx::InlineWeights(model, path.parent_path()))
       bytes = model.SerializeAsString();
   });
-  return store.Load(std::as_bytes(std::span(bytes)), abandon);
+  return store.Load(std::as_bytes(std::span(bytes)), stop_token);
 }
 
 }  // namespace npud

@@ -20,6 +20,6 @@ std::vector<ModelFile> ListModelFiles(const std::filesystem::path& folder);
 
 // Loads a model, with any weights that it keeps in files beside it. This blocks, and throws Error.
 std::shared_ptr<const Model> LoadModelFile(const std::filesystem::path& path, ModelStore& store,
-                                           const std::stop_token& abandon);
+                                           const std::stop_token& stop_token);
 
 }  // namespace npud

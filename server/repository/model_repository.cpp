@@ -30,7 +30,7 @@ std::shared_ptr<const Model> ModelRepository::Load(const Client& client,
   const Identity& identity = *client.identity();
   if (!request.fingerprint.empty()) {
     const Lock lock(mutex_);
-    const auto& by_fingerprint = own_[identity.name].by_fingerprint;
+    const auto& by_fingerprint = by_identity_[identity.name].by_fingerprint;
     const auto found = by_fingerprint.find({identity.listener, request.fingerprint});
     if (found != by_fingerprint.end() && identity.rights().may_upload) {
       if (auto model = found->second.lock()) return model;
@@ -47,7 +47,7 @@ std::shared_ptr<const Model> ModelRepository::Load(const Client& client,
                 kMaxNameBytes);
   }
   auto model =
-      by_hash ? Recall(client, request.sha256) : store_.Load(request.bytes, client.closing());
+      by_hash ? LoadByHash(client, request.sha256) : store_.Load(request.bytes, client.closing());
   if (identity.rights().may_upload) RecordUpload(identity, model, request.name);
   return model;
 }
@@ -55,7 +55,7 @@ std::shared_ptr<const Model> ModelRepository::Load(const Client& client,
 void ModelRepository::AddFingerprint(const Identity& identity, const std::string& fingerprint,
                                      const std::shared_ptr<const Model>& model) {
   const Lock lock(mutex_);
-  auto& by_fingerprint = own_[identity.name].by_fingerprint;
+  auto& by_fingerprint = by_identity_[identity.name].by_fingerprint;
   std::erase_if(by_fingerprint, [](const auto& each) { return each.second.expired(); });
   by_fingerprint[{identity.listener, fingerprint}] = model;
 }
@@ -64,9 +64,9 @@ void ModelRepository::Withdraw(const Identity& identity, const std::string& name
   // Unloading is slow, so a removed model outlives the lock, as in Reload() and RecordUpload().
   Listing::node_type withdrawn;
   const Lock lock(mutex_);
-  withdrawn = own_[identity.name].named.extract(name);
+  withdrawn = by_identity_[identity.name].named.extract(name);
   if (withdrawn) return;
-  if (common_.contains(name)) {
+  if (folder_models_.contains(name)) {
     throw Error(Code::kForbidden,
                 "\"{}\" is served from the models folder; remove its file, and reload", name);
   }
@@ -104,13 +104,13 @@ Result<ModelRepository::Served> ModelRepository::Find(const Identity& identity,
 
 ModelRepository::Listing ModelRepository::List(const Identity& identity) const {
   const Lock lock(mutex_);
-  const auto own = own_.find(identity.name);
-  Listing listing = own != own_.end() ? own->second.named : Listing();
-  listing.insert(common_.begin(), common_.end());
+  const auto own = by_identity_.find(identity.name);
+  Listing listing = own != by_identity_.end() ? own->second.named : Listing();
+  listing.insert(folder_models_.begin(), folder_models_.end());
   return listing;
 }
 
-void ModelRepository::Reload(const std::stop_token& abandon) {
+void ModelRepository::Reload(const std::stop_token& stop_token) {
   if (folder_.empty()) throw Error(Code::kUnsupported, "the daemon was started without --models");
   const Lock alone(reloading_);
   Listing before = List({});
@@ -119,29 +119,29 @@ void ModelRepository::Reload(const std::stop_token& abandon) {
     Served& served = after[file.name][file.version] = before[file.name][file.version];
     try {
       if (!file.problem.empty()) throw Error(Code::kModelUnusable, file.problem);
-      served = Serve(file.version, LoadModelFile(file.path, store_, abandon));
+      served = Serve(file.version, LoadModelFile(file.path, store_, stop_token));
     } catch (const std::exception& exception) {
-      if (abandon.stop_requested()) throw;
+      if (stop_token.stop_requested()) throw;
       served.problem = WithoutFolder(exception.what(), folder_);
       spdlog::warn("cannot load model \"{}\" version {}: {}", file.name, file.version,
                    served.problem);
     }
   }
   const Lock lock(mutex_);
-  common_.swap(after);
+  folder_models_.swap(after);
 }
 
-std::shared_ptr<const Model> ModelRepository::Recall(const Client& client,
-                                                     const std::string& sha256) {
+std::shared_ptr<const Model> ModelRepository::LoadByHash(const Client& client,
+                                                         const std::string& sha256) {
   uint64_t size = 0;
   {
     const Lock lock(mutex_);
-    for (const auto& [name, versions] : common_) {
+    for (const auto& [name, versions] : folder_models_) {
       for (const auto& [version, served] : versions) {
         if (served.model && served.model->sha256 == sha256) return served.model;
       }
     }
-    for (const auto& sent : own_[client.identity()->name].sent)
+    for (const auto& sent : by_identity_[client.identity()->name].sent)
       size = sent.first == sha256 ? sent.second : size;
   }
   // Refusing now saves the client from sending the bytes in vain.
@@ -149,7 +149,7 @@ std::shared_ptr<const Model> ModelRepository::Recall(const Client& client,
   if (size == 0)
     throw Error(Code::kUnknownModel, "{} has sent no model with this hash; send its bytes",
                 client.identity()->name);
-  return store_.Recall(sha256, size, client.closing());
+  return store_.LoadByHash(sha256, size, client.closing());
 }
 
 // Records that the identity has sent the model, and serves it under `name` if that is not empty.
@@ -158,14 +158,14 @@ void ModelRepository::RecordUpload(const Identity& identity,
                                    const std::string& name) {
   Served served = Serve(1, model);
   const Lock lock(mutex_);
-  IdentityModels& own = own_[identity.name];
+  IdentityModels& own = by_identity_[identity.name];
   const std::pair sent(model->sha256, model->size);
   std::erase(own.sent, sent);
   own.sent.push_back(sent);
   if (own.sent.size() > kMaxRemembered) own.sent.pop_front();
   if (name.empty()) return;
   if (!own.named.contains(name)) {
-    if (common_.contains(name))
+    if (folder_models_.contains(name))
       throw Error(Code::kInvalidArgument, "the models folder has a \"{}\"; choose another name",
                   name);
     if (own.named.size() == kMaxNamed)
@@ -176,10 +176,11 @@ void ModelRepository::RecordUpload(const Identity& identity,
 
 const ModelRepository::Versions* ModelRepository::VersionsOf(const Identity& identity,
                                                              const std::string& name) const {
-  const auto own = own_.find(identity.name);
-  if (own != own_.end() && own->second.named.contains(name)) return &own->second.named.at(name);
-  const auto found = common_.find(name);
-  return found != common_.end() ? &found->second : nullptr;
+  const auto own = by_identity_.find(identity.name);
+  if (own != by_identity_.end() && own->second.named.contains(name))
+    return &own->second.named.at(name);
+  const auto found = folder_models_.find(name);
+  return found != folder_models_.end() ? &found->second : nullptr;
 }
 
 }  // namespace npud

@@ -49,7 +49,7 @@ class ModelRepository {
   Listing List(const Identity& identity) const;
 
   // Brings what is served into line with the folder. Requests use the old models until it returns.
-  void Reload(const std::stop_token& abandon);
+  void Reload(const std::stop_token& stop_token);
 
  private:
   struct IdentityModels {
@@ -60,7 +60,7 @@ class ModelRepository {
     std::map<std::pair<std::string, std::string>, std::weak_ptr<const Model>> by_fingerprint;
   };
 
-  std::shared_ptr<const Model> Recall(const Client& client, const std::string& sha256);
+  std::shared_ptr<const Model> LoadByHash(const Client& client, const std::string& sha256);
   void RecordUpload(const Identity& identity, const std::shared_ptr<const Model>& model,
                     const std::string& name);
   const Versions* VersionsOf(const Identity& identity, const std::string& name) const
@@ -71,9 +71,9 @@ class ModelRepository {
   Mutex reloading_;
 
   mutable Mutex mutex_;
-  Listing common_ NPUD_GUARDED_BY(mutex_);
+  Listing folder_models_ NPUD_GUARDED_BY(mutex_);
   // This is keyed by the identity's name.
-  std::map<std::string, IdentityModels> own_ NPUD_GUARDED_BY(mutex_);
+  std::map<std::string, IdentityModels> by_identity_ NPUD_GUARDED_BY(mutex_);
 };
 
 }  // namespace npud

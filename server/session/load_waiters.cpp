@@ -11,7 +11,7 @@ void LoadWaiters::Add(uint64_t id, const v1::session::WaitForLoad& request) {
         !answered->exchange(true))
       send_(id, {});
   };
-  waiters_[id] = {answered, scheduler_.Watch(watch)};
+  waiters_[id] = {answered, scheduler_.WatchLoad(watch)};
 }
 
 void LoadWaiters::Cancel(uint64_t id) {

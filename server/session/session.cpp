@@ -53,11 +53,11 @@ void Session::Sent(const Reply& reply) {
   if (!reply.response.has_admitted()) --unanswered_;
 }
 
-void Session::Abandon() {
+void Session::CancelWork() {
   std::shared_ptr<Client> client;
   {
     const Lock lock(mutex_);
-    client = to_abandon_.lock();
+    client = client_to_cancel_.lock();
   }
   if (client) client->Close();
 }
@@ -171,7 +171,7 @@ Reply Session::Greet(const v1::session::Hello& hello) {
   }
   spdlog::debug("client \"{}\" of {} has connected", client_->name(), identity_->name);
   const Lock lock(mutex_);
-  to_abandon_ = client_;
+  client_to_cancel_ = client_;
   return reply;
 }
 

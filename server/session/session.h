@@ -30,7 +30,7 @@ class Session : public std::enable_shared_from_this<Session> {
   // The front end calls this for each reply that it writes.
   void Sent(const Reply& reply);
   // Ends the client's jobs and model loads. Any thread may call this.
-  void Abandon();
+  void CancelWork();
   // Frees all that the client holds. No call to Serve() may overlap or follow this one.
   void Close(std::string_view reason);
 
@@ -59,7 +59,7 @@ class Session : public std::enable_shared_from_this<Session> {
 
   Mutex mutex_;
   std::optional<Sink> sink_ NPUD_GUARDED_BY(mutex_);
-  std::weak_ptr<Client> to_abandon_ NPUD_GUARDED_BY(mutex_);
+  std::weak_ptr<Client> client_to_cancel_ NPUD_GUARDED_BY(mutex_);
 };
 
 }  // namespace npud

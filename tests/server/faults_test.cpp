@@ -17,15 +17,15 @@ namespace {
 namespace fs = std::filesystem;
 
 // Runs a daemon with a bystander client, which must still work when the test ends.
-class Scene {
+class DaemonWithBystander {
  public:
-  explicit Scene(const std::string& config = "", const Words& wrapper = {})
+  explicit DaemonWithBystander(const std::string& config = "", const Words& wrapper = {})
       : daemon(config, wrapper) {
     Must(TY_NPU_SysInit());
     bystander = Program("negate").NewCall();
   }
 
-  ~Scene() {
+  ~DaemonWithBystander() {
     EXPECT_TRUE(Negates(bystander));
     TY_NPU_SysExit();
     FH_SYS_CloseFd();
@@ -46,7 +46,7 @@ std::string Refusal(const std::function<void()>& action) try {
 bool Works(const Words& command) { return Child(command).Wait() == 0; }
 
 TEST(Limits, EachRefusalNamesItsSetting) {
-  Scene scene(
+  DaemonWithBystander scene(
       "max-blocks = 40\nmax-models = 4\nmax-tasks = 9\nmax-jobs = 5\nmax-model-size = '16K'");
   std::vector<Call> open;
   EXPECT_THAT(Refusal([&] { Must(open.emplace_back(scene.bystander).Start()); }),
@@ -71,7 +71,7 @@ TEST(Limits, EachRefusalNamesItsSetting) {
 }
 
 TEST(Limits, OneClientTakesNeitherThePoolNorTheDescriptors) {
-  Scene scene("pool-size = '8M'", {"prlimit", "--nofile=400:400"});
+  DaemonWithBystander scene("pool-size = '8M'", {"prlimit", "--nofile=400:400"});
   const auto another_works = [] {
     return Child([] { Must(Program("mlp").NewCall().Forward()); }).Wait() == 0;
   };
@@ -94,7 +94,7 @@ TEST(Limits, OneClientTakesNeitherThePoolNorTheDescriptors) {
 
 TEST(Limits, AJobPastItsMemoryFailsAloneUnderACap) {
   if (Sanitized()) GTEST_SKIP() << "a sanitizer cannot run under a cap on memory";
-  Scene scene("job-memory = '64M'", {"prlimit", "--data=1500000000", "--cpu=20"});
+  DaemonWithBystander scene("job-memory = '64M'", {"prlimit", "--data=1500000000", "--cpu=20"});
   for (const char* name : {"gigabyte", "terabytes"})
     EXPECT_THAT(Program(name).NewCall().Forward(),
                 Fails(NPUD_ERR_OUT_OF_MEMORY, "job-memory is 67108864"));
@@ -102,12 +102,12 @@ TEST(Limits, AJobPastItsMemoryFailsAloneUnderACap) {
 }
 
 TEST(Limits, AJobThatLoopsForEverIsStopped) {
-  const Scene scene("run-time-limit = 1");
+  const DaemonWithBystander scene("run-time-limit = 1");
   EXPECT_THAT(Program("gate").NewCall().Forward(), Fails(NPUD_ERR_LIMIT, "run-time-limit of 1 s"));
 }
 
 TEST(Limits, TheCacheKeepsToItsSize) {
-  const Scene scene("model-cache-size = '4K'");
+  const DaemonWithBystander scene("model-cache-size = '4K'");
   for (const char* name : {"mlp", "transpose"}) {
     const Program program(name);
     Must(TY_NPU_ReleaseTask(program.task) + TY_NPU_ReleaseModel(program.model));
@@ -124,7 +124,7 @@ TEST(Faults, AFullDiskCostsOnlyTime) {
   const PrivateFolder disk;
   const std::string mount =
       R"(mount -t tmpfs -o size=1M none "$0" && mount -t tmpfs none /dev/shm && exec "$@" --state-dir "$0")";
-  Scene scene("", {"unshare", "--mount", "sh", "-c", mount, disk.path()});
+  DaemonWithBystander scene("", {"unshare", "--mount", "sh", "-c", mount, disk.path()});
   Call call = Program("mobilenet_v2").NewCall();
   FillRandomly(View(call.in()));
   Must(call.Forward());
@@ -142,7 +142,7 @@ TEST(Faults, AFullDiskCostsOnlyTime) {
 }
 
 TEST(Faults, ADamagedCacheCostsOnlyTime) {
-  Scene scene;
+  DaemonWithBystander scene;
   scene.daemon.Stop(SIGTERM);
   for (const auto& file : fs::recursive_directory_iterator(scene.daemon.folder())) {
     if (file.is_regular_file() && file.path().filename() != "checksums")
@@ -169,7 +169,7 @@ void ExpectBadDivisionsToFail(const char* model, T divisor, const char* words,
 }
 
 TEST(Faults, AnIntegerDivisionByZeroFailsOnlyItsJob) {
-  const Scene scene("device = 'cpu,cores=4'");
+  const DaemonWithBystander scene("device = 'cpu,cores=4'");
   ExpectBadDivisionsToFail<int32_t>("divide", 0, "division by zero");
   ExpectBadDivisionsToFail<int64_t>("remainder", 0, "modulo by zero");
 }
@@ -178,14 +178,14 @@ TEST(Faults, AnOverflowingDivisionFailsOnlyItsJob) {
 #ifndef __x86_64__
   GTEST_SKIP() << "only x86 traps";
 #endif
-  const Scene scene("device = 'cpu,cores=4'");
+  const DaemonWithBystander scene("device = 'cpu,cores=4'");
   // The engine's vector loops, which take longer tensors of 32 bits, let the overflow wrap.
   ExpectBadDivisionsToFail<int32_t>("divide", -1, "overflowed", {3});
   ExpectBadDivisionsToFail<int64_t>("divide_int64", -1, "overflowed");
 }
 
 TEST(Faults, AHungDeviceEndsTheDaemonAndItsJobIsRepeatedOnce) {
-  Scene scene("run-time-limit = 1");
+  DaemonWithBystander scene("run-time-limit = 1");
   const Call call = Program("hangs").NewCall();
   auto hanging = std::async([&] { return call.Forward(), std::string(npud_last_error()); });
   for (int run = 0; run < 2; ++run) {
@@ -196,7 +196,7 @@ TEST(Faults, AHungDeviceEndsTheDaemonAndItsJobIsRepeatedOnce) {
 }
 
 TEST(Faults, SigtermEndsADaemonWhoseDeviceHangs) {
-  Scene scene("drain-limit = 0");
+  DaemonWithBystander scene("drain-limit = 0");
   Must(Program("hangs").NewCall().Start());
   ASSERT_TRUE(Eventually([&] { return Footprint(scene.daemon.pid()).heap_mib > 70; }));
   EXPECT_EQ(scene.daemon.Stop(SIGTERM), 0);
@@ -204,7 +204,7 @@ TEST(Faults, SigtermEndsADaemonWhoseDeviceHangs) {
 }
 
 TEST(Faults, AStoppedClientKeepsAllAndDelaysNobody) {
-  Scene scene;
+  DaemonWithBystander scene;
   Child stopped([] {
     std::vector<Call> calls(50, Program("negate").NewCall());
     Fill(calls[0].in(), {1.F, 1.F, 1.F, 1.F});
@@ -224,7 +224,7 @@ TEST(Faults, AStoppedClientKeepsAllAndDelaysNobody) {
 TEST(Faults, ContainersWhoseProcessIdsCollideBothWork) {
   if (!Works({"unshare", "--pid", "--fork", "true"}))
     GTEST_SKIP() << "it needs the right to make namespaces";
-  const Scene scene;
+  const DaemonWithBystander scene;
   const Words container = {"unshare",
                            "--pid",
                            "--kill-child",
@@ -240,7 +240,7 @@ TEST(Faults, ContainersWhoseProcessIdsCollideBothWork) {
 }
 
 TEST(Faults, ABlockIsZerosToItsNextOwner) {
-  const Scene scene("pool-size = '2M'");
+  const DaemonWithBystander scene("pool-size = '2M'");
   for (int i = 0; i < 4; ++i) {
     Child owner([] {
       for (uint8_t& byte : View<uint8_t>(Allocate(1U << 20U))) Must(std::exchange(byte, 0xff));
@@ -254,7 +254,7 @@ TEST(Faults, ABlockIsZerosToItsNextOwner) {
 }
 
 TEST(Faults, DozensOfModelsReachTheDeviceOnlyAsItHasCores) {
-  const Scene scene("device = 'cpu,cores=3'");
+  const DaemonWithBystander scene("device = 'cpu,cores=3'");
   const PrivateFolder folder;
   std::list<Gate> gates;
   for (int i = 0; i < 24; ++i) {
@@ -270,7 +270,7 @@ TEST(Faults, DozensOfModelsReachTheDeviceOnlyAsItHasCores) {
 }
 
 TEST(Faults, LoadsRaceWithUnloadsAndWithTheirClientsDeaths) {
-  const Scene scene;
+  const DaemonWithBystander scene;
   const auto cycle = [] {
     const Program program("pass_through");
     Call call = program.NewCall();

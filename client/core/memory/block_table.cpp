@@ -59,7 +59,7 @@ MappedBlock::MappedBlock(const std::shared_ptr<Connection>& remote, uint64_t phy
                          uint64_t size)
     : held_(remote, 0), physical_(physical), mapping_(MapLow(-1, physical, size)) {}
 
-void BlockTable::Place::CopyTo(v1::Tensor& tensor) const {
+void BlockTable::Range::CopyTo(v1::Tensor& tensor) const {
   tensor.set_block(block);
   tensor.set_offset(offset);
   tensor.set_size(size);
@@ -89,7 +89,7 @@ std::optional<Buffer> BlockTable::TryAllocate(const std::shared_ptr<Connection>&
   }
   const Lock lock(mutex_);
   // Restore() may already have run for the next daemon, in which case it has missed this block.
-  if (connection->channel().given_up()) throw connection->channel().GiveUp();
+  if (connection->channel().known_unusable()) throw connection->channel().MarkUnusable();
   if (!block) {
     CheckBlock(allocation.size(), allocation.alignment());
     const uint64_t address =
@@ -140,7 +140,7 @@ std::byte* BlockTable::Map(const std::shared_ptr<Connection>& connection, uint64
     auto block = std::make_unique<MappedBlock>(live, live->channel().Call(std::move(request)),
                                                /*restorable=*/true);
     const Lock lock(mutex_);
-    if (live->channel().given_up()) throw live->channel().GiveUp();
+    if (live->channel().known_unusable()) throw live->channel().MarkUnusable();
     if (IsFree(*block)) Insert(std::move(block));
     if (std::byte* pointer = MapKnown(physical, size)) return pointer;
     throw Error(Code::kUnknownHandle,
@@ -205,7 +205,7 @@ std::shared_ptr<const MappedBlock> BlockTable::Pin(const std::byte* pointer) con
   return entry != nullptr ? entry->block : nullptr;
 }
 
-BlockTable::Place BlockTable::Locate(Buffer& buffer, const Connection& connection) const {
+BlockTable::Range BlockTable::Locate(Buffer& buffer, const Connection& connection) const {
   {
     // On a board, a physical address that comes with a different pointer may be a camera frame's,
     // so the pointer takes precedence.

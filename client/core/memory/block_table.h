@@ -36,7 +36,7 @@ class MappedBlock {
   std::span<std::byte> bytes() const { return mapping_.bytes(); }
 
   // Records whether the program last asked for a cached mapping. It is only reported back.
-  mutable std::atomic<bool> called_cached = false;
+  mutable std::atomic<bool> mapped_as_cached = false;
 
  private:
   friend class BlockTable;
@@ -51,7 +51,7 @@ class MappedBlock {
 class BlockTable {
  public:
   // Names part of a block as the daemon does, by its handle and an offset.
-  struct Place {
+  struct Range {
     uint64_t block = 0;
     uint64_t offset = 0;
     uint64_t size = 0;
@@ -80,7 +80,7 @@ class BlockTable {
 
   // Returns where the daemon of `connection` finds `buffer`, which is cut to its block's end. If
   // the result's block is zero, the caller must copy `buffer`. Throws if it is not mapped memory.
-  Place Locate(Buffer& buffer, const Connection& connection) const;
+  Range Locate(Buffer& buffer, const Connection& connection) const;
 
  private:
   struct Entry {

@@ -59,8 +59,9 @@ Argument DeviceMemory::ArgumentAt(const void* pointer, size_t size, JobOptions& 
 }
 
 void Bind(JobOptions& options, const Connection& connection) {
-  if (options.bound != nullptr && options.bound != &connection) throw DeviceMemoryLost();
-  options.bound = &connection;
+  if (options.device_connection != nullptr && options.device_connection != &connection)
+    throw DeviceMemoryLost();
+  options.device_connection = &connection;
 }
 
 }  // namespace npud::client

@@ -10,18 +10,18 @@ namespace npud::client {
 namespace {
 
 constexpr rlim_t kMaxLow = 128;
-constexpr rlim_t kPlenty = 65536;
+constexpr rlim_t kLargeFdLimit = 65536;
 
 std::atomic<uint32_t> low_count = 0;
 
 // Duplicates `file` to a number that the program is unlikely to need, or returns -1. A descriptor
 // stays valid above the soft limit, so the limit need only be raised for a moment.
-int AboveTheProgramsOwn(int file) {
+int DuplicateToHighFd(int file) {
   static Mutex mutex;
   const Lock lock(mutex);
   rlimit limit{};
   getrlimit(RLIMIT_NOFILE, &limit);
-  if (limit.rlim_cur >= kPlenty) return fcntl(file, F_DUPFD_CLOEXEC, FD_SETSIZE);
+  if (limit.rlim_cur >= kLargeFdLimit) return fcntl(file, F_DUPFD_CLOEXEC, FD_SETSIZE);
   // If the soft limit cannot be raised, the lower half of the numbers is left to the program.
   if (limit.rlim_cur == limit.rlim_max)
     return fcntl(file, F_DUPFD_CLOEXEC,
@@ -42,7 +42,7 @@ RetainedFd::RetainedFd(Descriptor file) {
     low_ = CountGuard(low_count);
     file_ = std::move(file);
   } else {
-    file_ = Descriptor(AboveTheProgramsOwn(file.get()));
+    file_ = Descriptor(DuplicateToHighFd(file.get()));
   }
 }
 

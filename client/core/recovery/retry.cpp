@@ -27,7 +27,7 @@ bool WritesOverItsInput(JobAttempt& attempt, const Submission& submission) {
 std::shared_ptr<Connection> Reconnect() { return Core::Get().Connect(); }
 
 void RetryState::RecordLoss(JobAttempt* attempt, const Submission& submission) {
-  if (submission.options.bound != nullptr) throw DeviceMemoryLost();
+  if (submission.options.device_connection != nullptr) throw DeviceMemoryLost();
   if (++lost_daemons_ == kMaxDaemons) Refuse("so have those after it; submit the job again");
   if (attempt == nullptr || !attempt->may_have_started()) return;
   if (submission.options.place.stream != 0) Refuse("the stream's jobs with it; launch them again");

@@ -9,7 +9,7 @@
 namespace npud::client {
 namespace {
 
-constexpr std::chrono::seconds kBriefCallLimit(5);
+constexpr std::chrono::seconds kCallTimeout(5);
 
 std::vector<std::string> Candidates() {
   const char* chosen = std::getenv("NPUD_ADDRESS");
@@ -37,7 +37,7 @@ Channel::Channel(bool observer) {
     } catch (const Error& error) {
       if (error.code() != Code::kUnavailable) throw;
       // The next address is not tried, because its daemon has none of this process's shared blocks.
-      if (given_up_ && !lost_) throw DaemonIsStopping(Code::kUnavailable, error.what());
+      if (unusable_ && !lost_) throw DaemonIsStopping(Code::kUnavailable, error.what());
       tried += Format("{}{} ({})", tried.empty() ? "" : " or ", Printable(address), error.what());
     }
   }
@@ -48,7 +48,7 @@ Channel::Channel(bool observer) {
 v1::session::Status Channel::GetStatus() {
   Request request;
   request.mutable_get_status();
-  return CallBriefly(std::move(request)).response.status();
+  return CallWithTimeout(std::move(request)).response.status();
 }
 
 uint64_t Channel::Post(Request& request, std::vector<int> descriptors) {
@@ -58,7 +58,7 @@ uint64_t Channel::Post(Request& request, std::vector<int> descriptors) {
     open_[last_id_];
     ++traffic_.unanswered;
   }
-  Tell(request, std::move(descriptors));
+  SendOneWay(request, std::move(descriptors));
   return request.id();
 }
 
@@ -71,7 +71,7 @@ bool Channel::Await(uint64_t id, Time end, bool admission) {
     };
     const auto may_go_on = [&]() NPUD_REQUIRES(mutex_) { return arrived() || !reading_; };
     if (!read_ended_.wait_until(mutex_, end, may_go_on) || arrived() || !more) return arrived();
-    if (lost_) throw GiveUp();
+    if (lost_) throw MarkUnusable();
     reading_ = true;
   }
 }
@@ -88,7 +88,7 @@ Result<Reply> Channel::TryTake(uint64_t id) {
   Reply reply = std::move(open_.extract(id).mapped().reply.value());
   const auto code = static_cast<Code>(reply.response.error());
   // The daemon cancels calls only when it drops their client.
-  if (code == Code::kCancelled) throw GiveUp();
+  if (code == Code::kCancelled) throw MarkUnusable();
   if (code == Code::kUnavailable) throw DaemonGone(code, reply.response.message());
   if (code != Code::kOk) return std::unexpected(Error(code, reply.response.message()));
   return reply;
@@ -102,7 +102,7 @@ void Channel::Forget(uint64_t id) {
   if (call->second.reply) open_.erase(call);
 }
 
-void Channel::Tell(const Request& request, std::vector<int> descriptors) try {
+void Channel::SendOneWay(const Request& request, std::vector<int> descriptors) try {
   std::string bytes = request.SerializeAsString();
   const Lock lock(sending_);
   link_->Send(std::move(bytes), std::move(descriptors));
@@ -116,12 +116,12 @@ Channel::Traffic Channel::traffic() const {
 }
 
 bool Channel::usable() {
-  if (!alive()) given_up_ = true;
-  return !given_up_;
+  if (!alive()) unusable_ = true;
+  return !unusable_;
 }
 
-DaemonGone Channel::GiveUp() {
-  given_up_ = true;
+DaemonGone Channel::MarkUnusable() {
+  unusable_ = true;
   return DaemonGone(Code::kUnavailable, "the daemon at {} has gone", Printable(address_));
 }
 
@@ -129,7 +129,7 @@ void Channel::Open(const std::string& address, bool observer) {
   const std::optional<std::string> path = SocketPath(address);
   address_ = address;
   remote_ = !path;
-  lost_ = given_up_ = false;
+  lost_ = unusable_ = false;
   if (remote_) SplitAddress(address);
   link_ = path ? OpenUnixLink(*path) : Remote().open(address);
 
@@ -140,7 +140,7 @@ void Channel::Open(const std::string& address, bool observer) {
   request.mutable_hello()->set_observer(observer);
   request.mutable_hello()->set_name(
       std::string(name != nullptr ? name : program_invocation_short_name).substr(0, kMaxNameBytes));
-  welcome_ = CallBriefly(std::move(request));
+  welcome_ = CallWithTimeout(std::move(request));
   ring::CheckVersions(ring::kProtocolVersion, welcome_.response.welcome().version());
   const Lock lock(mutex_);
   traffic_ = {0, 0, welcome_.response.welcome().devices(0).load().room()};
@@ -148,12 +148,12 @@ void Channel::Open(const std::string& address, bool observer) {
 
 // Makes a call that fails if the daemon is stuck. Other calls have no timeout, because a load or a
 // wait may rightly take any time.
-Reply Channel::CallBriefly(Request request) {
+Reply Channel::CallWithTimeout(Request request) {
   const uint64_t id = Post(request);
-  if (Await(id, Clock::now() + kBriefCallLimit)) return Take(id);
+  if (Await(id, Clock::now() + kCallTimeout)) return Take(id);
   Forget(id);
   throw Error(Code::kUnavailable, "the daemon at {} has not answered for {} s", Printable(address_),
-              kBriefCallLimit.count());
+              kCallTimeout.count());
 }
 
 // Returns whether a message came by `end`. The caller must have set `reading_`, which this clears.
@@ -175,7 +175,7 @@ bool Channel::ReadOne(Time end) {
   }
 
   const v1::session::Response& response = reply.response;
-  if (static_cast<Code>(response.error()) == Code::kUnavailable) given_up_ = true;
+  if (static_cast<Code>(response.error()) == Code::kUnavailable) unusable_ = true;
   const Lock lock(mutex_);
   if (response.has_finished()) traffic_.room = response.finished().room();
   if (response.has_admitted()) traffic_.room = response.admitted().room();
@@ -190,9 +190,9 @@ bool Channel::ReadOne(Time end) {
 }
 
 void Channel::Fail(const std::exception& cause) {
-  lost_ = given_up_ = true;
+  lost_ = unusable_ = true;
   link_->Shutdown();  // This makes every other call end too.
-  if (CodeOf(cause) == Code::kUnavailable && welcome_.response.has_welcome()) throw GiveUp();
+  if (CodeOf(cause) == Code::kUnavailable && welcome_.response.has_welcome()) throw MarkUnusable();
   throw AsError(cause);
 }
 

@@ -61,7 +61,7 @@ class Channel {
   Reply Take(uint64_t id) { return ValueOrThrow(TryTake(id)); }
   void Forget(uint64_t id);
   // Sends a request that has no reply.
-  void Tell(const Request& request, std::vector<int> descriptors = {});
+  void SendOneWay(const Request& request, std::vector<int> descriptors = {});
 
   struct Traffic {
     size_t open = 0;
@@ -70,14 +70,14 @@ class Channel {
   };
   Traffic traffic() const;
 
-  // alive(), usable() and given_up() never block.
+  // alive(), usable() and known_unusable() never block.
   bool alive() const { return !lost_ && link_->alive(); }
   // Returns whether the daemon takes new work: it is alive, and is not stopping.
   bool usable();
   // Returns whether the channel is already known to be unusable. It makes no system call.
-  bool given_up() const { return given_up_; }
+  bool known_unusable() const { return unusable_; }
   // Marks the channel unusable, and returns the error for a call that the daemon will not complete.
-  DaemonGone GiveUp();
+  DaemonGone MarkUnusable();
 
   const std::string& address() const { return address_; }
   bool remote() const { return remote_; }
@@ -92,7 +92,7 @@ class Channel {
   void Open(const std::string& address, bool observer);
   bool Await(uint64_t id, Time end, bool admission);
   Result<Reply> TryTake(uint64_t id);
-  Reply CallBriefly(Request request);
+  Reply CallWithTimeout(Request request);
   bool ReadOne(Time end);
   [[noreturn]] void Fail(const std::exception& cause);
 
@@ -101,7 +101,7 @@ class Channel {
   std::unique_ptr<Link> link_;
   Reply welcome_;
   std::atomic<bool> lost_ = false;
-  std::atomic<bool> given_up_ = false;
+  std::atomic<bool> unusable_ = false;
   Mutex sending_;
 
   mutable Mutex mutex_;

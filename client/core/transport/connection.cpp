@@ -23,7 +23,7 @@ Connection::Connection()
     : default_priority_(PriorityFromEnvironment()), channel_(/*observer=*/false) {
   if (remote()) return;
   Reply& welcome = channel_.welcome();
-  board_ = Mapping(welcome.descriptor(0).get(), sizeof(ring::LoadBoard), PROT_READ);
+  load_board_ = Mapping(welcome.descriptor(0).get(), sizeof(ring::LoadBoard), PROT_READ);
   ring_.emplace(channel_, max_jobs(), welcome.descriptor(1),
                 PerPriority<Descriptor>{
                     {std::move(welcome.descriptor(2)), std::move(welcome.descriptor(3))}});
@@ -47,7 +47,7 @@ Load Connection::load(uint32_t id) {
     const v1::DeviceLoad load = channel_.Call(std::move(request)).response.load();
     return {depth, load.waiting(), load.unfinished()};
   }
-  const auto counts = board_.As<const ring::LoadBoard>().devices[id].counts.load();
+  const auto counts = load_board_.As<const ring::LoadBoard>().devices[id].counts.load();
   return {depth, counts.waiting, counts.unfinished};
 }
 
@@ -59,7 +59,7 @@ void Connection::WaitForLoad(uint32_t id, float below_rate, Time end) {
   const uint64_t call = channel_.Post(request);
   if (!channel_.Await(call, end)) {
     request.set_stop_waiting(call);
-    channel_.Tell(request);
+    channel_.SendOneWay(request);
   }
   channel_.Take(call);
 }
@@ -83,7 +83,7 @@ Reply Connection::Upload(std::span<const std::byte> model, const std::string& na
   for (size_t sent = 0; sent < model.size(); sent += kPartBytes) {
     part.mutable_upload()->set_first(sent == 0);
     part.mutable_upload()->set_part(&model[sent], std::min(kPartBytes, model.size() - sent));
-    channel_.Tell(part);
+    channel_.SendOneWay(part);
   }
   return channel_.Call(std::move(request));
 }

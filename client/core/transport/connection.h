@@ -38,7 +38,7 @@ class Connection {
  private:
   const Priority default_priority_;
   Channel channel_;
-  Mapping board_;
+  Mapping load_board_;
   std::optional<JobRing> ring_;
   Mutex uploading_;
 };

@@ -79,7 +79,7 @@ void JobRing::Await(SlotRef ref, Phase phase, bool soon) {
     alive = FutexWait(slot.stamp, stamp, kLivenessInterval) || channel_.alive();
   }
   --slot.sleepers;
-  if (PhaseOf(ref) < phase) throw channel_.GiveUp();
+  if (PhaseOf(ref) < phase) throw channel_.MarkUnusable();
 }
 
 JobRing::Completion JobRing::Collect(SlotRef ref) {
@@ -88,7 +88,7 @@ JobRing::Completion JobRing::Collect(SlotRef ref) {
   free_.push_back(ref.slot);
   const auto code = static_cast<Code>(slot.error.load(memory_order_relaxed));
   // The daemon cancels jobs only when it drops their client.
-  if (code == Code::kCancelled || code == Code::kUnavailable) throw channel_.GiveUp();
+  if (code == Code::kCancelled || code == Code::kUnavailable) throw channel_.MarkUnusable();
   const auto payload = std::string_view(slot.bytes.data(), slot.bytes.size()).substr(0, slot.size);
   if (code != Code::kOk) throw Error(code, payload);
   return {

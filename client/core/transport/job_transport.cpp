@@ -16,7 +16,7 @@ void LatestShapes::Set(const Repeated<v1::Tensor>& outputs) {
 
 void JobTransport::Describe(const Submission& submission, v1::ForwardRequest& request) const {
   const JobOptions& options = submission.options;
-  if (options.bound != nullptr && options.bound != task_.connection().get())
+  if (options.device_connection != nullptr && options.device_connection != task_.connection().get())
     throw DeviceMemoryLost();
   request.Clear();
   request.set_task(task_.handle());
@@ -39,7 +39,7 @@ void JobTransport::Describe(const Submission& submission, v1::ForwardRequest& re
     for (const int64_t extent : argument.shape) tensor.add_shape(extent);
     if (argument.image) ToMessage(*argument.image, *tensor.mutable_image());
     if (argument.device_block != 0)
-      BlockTable::Place{argument.device_block, argument.device_offset, argument.buffer.size}.CopyTo(
+      BlockTable::Range{argument.device_block, argument.device_offset, argument.buffer.size}.CopyTo(
           tensor);
   }
 }

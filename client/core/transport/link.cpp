@@ -78,7 +78,7 @@ const RemoteModule& Remote() {
   return *module;
 }
 
-void LeaveLinksToParent() {
+void CloseLinksAfterFork() {
   const Descriptor inherited(latest_socket.exchange(-1));
   module_is_parents = module != nullptr;
 }

@@ -38,6 +38,6 @@ const RemoteModule& Remote();
 
 // Closes the inherited socket in a child right after fork(), so that the daemon still notices when
 // the parent exits.
-void LeaveLinksToParent();
+void CloseLinksAfterFork();
 
 }  // namespace npud::client

@@ -8,12 +8,12 @@ namespace {
 
 using v1::session::Forward;
 
-constexpr size_t kWorthKeeping = 32U << 10U;
-constexpr size_t kMaxForms = 64;
+constexpr size_t kMinCachedBytes = 32U << 10U;
+constexpr size_t kMaxAdmittedKeys = 64;
 
 // Mirrors the inputs that the daemon caches for a task. Programs change operands in place without
 // telling the library, so only a full comparison can show that an input is unchanged.
-class KeptInputs {
+class InputCache {
  public:
   // Sets the tensor's `kept` number, and also its data unless the daemon has them cached.
   void Fill(std::string_view contents, v1::Tensor& tensor) {
@@ -65,7 +65,7 @@ struct NetworkAttempt : JobAttempt {
 
   std::shared_ptr<LatestShapes> shapes;
   // This is the request without its data. It is empty unless the job awaits admission.
-  std::string form;
+  std::string request_key;
   bool answered = false;
   std::vector<std::string> inputs;
   std::shared_ptr<Connection> connection;
@@ -103,12 +103,12 @@ class NetworkTransport : public JobTransport {
     } else if (submission.options.asynchronous) {
       // Waiting for every admission would cost a round trip each. If the same request was admitted
       // before and the queue had room, the job is sent without that wait, and queues if it must.
-      job->form = forward.job().SerializeAsString();
+      job->request_key = forward.job().SerializeAsString();
       const bool trusted =
-          admitted_.contains(job->form) && traffic.unanswered < std::max(traffic.room, 1U);
+          admitted_.contains(job->request_key) && traffic.unanswered < std::max(traffic.room, 1U);
       forward.set_caller(trusted ? Forward::CARRIES_ON : Forward::AWAITS_ADMISSION);
       forward.mutable_job()->set_asynchronous(!trusted);
-      if (trusted) job->form.clear();
+      if (trusted) job->request_key.clear();
     }
     AddData(submission);
     job->id = channel.Post(request_);
@@ -116,10 +116,10 @@ class NetworkTransport : public JobTransport {
     return job;
   }
 
-  void Admitted(std::string form) {
+  void Admitted(std::string request_key) {
     const Lock lock(mutex_);
-    if (admitted_.size() == kMaxForms) admitted_.clear();
-    admitted_.insert(std::move(form));
+    if (admitted_.size() == kMaxAdmittedKeys) admitted_.clear();
+    admitted_.insert(std::move(request_key));
   }
 
   // Forgets the cached inputs, because after a failure it is unknown which the daemon has kept.
@@ -162,7 +162,7 @@ class NetworkTransport : public JobTransport {
       if (argument.device_block != 0) continue;
       const std::string_view contents(reinterpret_cast<const char*>(argument.buffer.pointer),
                                       argument.buffer.size);
-      if (keeps_inputs_ && contents.size() >= kWorthKeeping) {
+      if (keeps_inputs_ && contents.size() >= kMinCachedBytes) {
         kept_.Fill(contents, tensor);
       } else {
         tensor.mutable_data()->assign(contents);
@@ -182,16 +182,16 @@ class NetworkTransport : public JobTransport {
 
   Mutex mutex_;
   Channel::Request request_ NPUD_GUARDED_BY(mutex_);
-  KeptInputs kept_ NPUD_GUARDED_BY(mutex_);
+  InputCache kept_ NPUD_GUARDED_BY(mutex_);
   // These requests, without their data, have been admitted before.
   std::set<std::string> admitted_ NPUD_GUARDED_BY(mutex_);
 };
 
 void NetworkAttempt::AwaitAdmission() {
-  if (form.empty()) return;
+  if (request_key.empty()) return;
   if (!connection->channel().AwaitAdmission(id)) Collect();
   if (const auto sender = transport.lock())
-    static_cast<NetworkTransport&>(*sender).Admitted(std::move(form));
+    static_cast<NetworkTransport&>(*sender).Admitted(std::move(request_key));
 }
 
 Timing NetworkAttempt::Collect() {

@@ -14,7 +14,7 @@ struct RingAttempt : JobAttempt {
 
   bool ended() override {
     if (connection->ring().PhaseOf(ref) >= ring::Phase::kRefused) return true;
-    if (!connection->channel().alive()) throw connection->channel().GiveUp();
+    if (!connection->channel().alive()) throw connection->channel().MarkUnusable();
     return false;
   }
 
@@ -52,7 +52,7 @@ class RingTransport : public JobTransport {
   using JobTransport::JobTransport;
 
   // Polling the socket would cost a system call, so a dead daemon is detected by the next job.
-  bool TakesJobs() const override { return !connection().channel().given_up(); }
+  bool TakesJobs() const override { return !connection().channel().known_unusable(); }
 
   std::unique_ptr<JobAttempt> Start(const BlockTable& memory,
                                     const Submission& submission) override {
@@ -86,7 +86,7 @@ class RingTransport : public JobTransport {
     for (size_t i = 0; i < arguments.size(); ++i) {
       if (arguments[i].device_block != 0) continue;
       Buffer& buffer = arguments[i].buffer;
-      BlockTable::Place place = memory.Locate(buffer, *job.connection);
+      BlockTable::Range place = memory.Locate(buffer, *job.connection);
       if (place.block == 0) {
         place = {0, staging_size, buffer.size};
         staging_size += (buffer.size / kStagingAlignment + 1) * kStagingAlignment;
@@ -123,7 +123,7 @@ class RingTransport : public JobTransport {
     request_.SerializeWithCachedSizesToArray(
         reinterpret_cast<uint8_t*>(job.staging->bytes().data()));
     request_.clear_elementwise();
-    BlockTable::Place{job.staging->held().handle(), 0, size}.CopyTo(*request_.mutable_spilled());
+    BlockTable::Range{job.staging->held().handle(), 0, size}.CopyTo(*request_.mutable_spilled());
   }
 
   void TakeStaging(uint64_t size, RingAttempt& job) NPUD_REQUIRES(mutex_) {
