@@ -39,7 +39,7 @@ HostAndPort SplitAddress(std::string_view address) {
   uint16_t port = 0;
   const auto [end, error] = std::from_chars(digits.begin(), digits.end(), port);
   if (colon == std::string::npos || error != std::errc() || end != digits.end() ||
-      host.find('/') != std::string::npos) {
+      host.contains('/')) {
     throw Error(Code::kInvalidArgument, "\"{}\" is not an address: write unix:PATH or HOST:PORT",
                 Printable(address));
   }

@@ -16,7 +16,7 @@ Command::Command(const std::vector<std::string>& words, const std::string& addre
   constexpr std::string_view kVariable = "NPUD_ADDRESS=";
   std::string setting = std::format("{}{}", kVariable, address);
   std::vector<char*> environment = {setting.data()};
-  for (char** entry = environ; *entry != nullptr; ++entry) {
+  for (char* const* entry = environ; *entry != nullptr; ++entry) {
     if (!std::string_view(*entry).starts_with(kVariable)) environment.push_back(*entry);
   }
   environment.push_back(nullptr);

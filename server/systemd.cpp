@@ -19,7 +19,7 @@ std::vector<InheritedSocket> InheritSockets() {
     if (std::string_view(names[i]) == "health") socket.purpose = Purpose::kHealth;
     std::free(names[i]);
   }
-  std::free(names);
+  std::free(static_cast<void*>(names));
   for (InheritedSocket& socket : sockets) {
     if (sd_is_socket(socket.descriptor, AF_UNSPEC, SOCK_STREAM, /*listening=*/1) <= 0)
       throw Error(Code::kInvalidArgument,

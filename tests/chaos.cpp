@@ -141,9 +141,7 @@ Round AscendCl() {
       ++board.rounds[client];
     } catch (const std::exception& exception) {
       const std::string_view message = exception.what();
-      const auto has = [&](std::string_view words) {
-        return message.find(words) != std::string_view::npos;
-      };
+      const auto has = [&](std::string_view words) { return message.contains(words); };
       const bool excused = has("has gone") || has("went with the daemon") ||
                            has("no daemon answers") || has("is stopping");
       ++(excused ? board.interrupted : board.faults);

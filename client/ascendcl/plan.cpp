@@ -32,7 +32,8 @@ Error Invalid(FormatString<Values...> format, const Values&... values) {
   return Error(Code::kInvalidArgument, Format(format, values...));
 }
 
-const aclTensor& Checked(const aclTensor& tensor, std::string_view name, bool any_integer = false) {
+// Returns the type of the tensor, after checking that an operator can take it.
+DataType CheckedType(const aclTensor& tensor, std::string_view name, bool any_integer = false) {
   const bool wide_unsigned = tensor.type == DataType::kUint16 || tensor.type == DataType::kUint32 ||
                              tensor.type == DataType::kUint64;
   if (TraitsOf(tensor.type).bits < 8 || (wide_unsigned && !any_integer)) {
@@ -47,7 +48,7 @@ const aclTensor& Checked(const aclTensor& tensor, std::string_view name, bool an
       tensor.format == ACL_FORMAT_FRACTAL_NZ || tensor.format == ACL_FORMAT_NDC1HWC0) {
     throw Invalid("{} is in a tiled format; use ACL_FORMAT_ND", name);
   }
-  return tensor;
+  return tensor.type;
 }
 
 void CheckShape(const aclTensor& out, const Shape& shape) {
@@ -57,21 +58,20 @@ void CheckShape(const aclTensor& out, const Shape& shape) {
 
 // Returns the type to compute in. `category` is the highest category among the operands.
 DataType ArithmeticFor(Operator op, Category category, std::initializer_list<DataType> inputs,
-                       const aclTensor& out) {
+                       DataType out) {
   if (category == Category::kComplex && !Has(op, kComplex))
     throw Error(Code::kUnsupportedType, "this operator does not take complex numbers");
   if (!Has(op, kIntegers)) category = std::max(category, Category::kFloat);
-  if (CategoryOf(out.type) < category) {
+  if (CategoryOf(out) < category) {
     constexpr std::array kNames = {"boolean", "an integer", "a float", "complex"};
     throw Error(Code::kUnsupportedType, "the result is {}, which its tensor of {} cannot hold",
-                kNames.at(static_cast<size_t>(category)), TraitsOf(out.type).name);
+                kNames.at(static_cast<size_t>(category)), TraitsOf(out).name);
   }
   const auto any = [&](DataType type) { return std::ranges::find(inputs, type) != inputs.end(); };
   if (category == Category::kComplex) return DataType::kComplex128;
   if (category == Category::kFloat)
     return any(DataType::kFloat64) ? DataType::kFloat64 : DataType::kFloat32;
-  return any(DataType::kInt64) || TraitsOf(out.type).bits > 32 ? DataType::kInt64
-                                                               : DataType::kInt32;
+  return any(DataType::kInt64) || TraitsOf(out).bits > 32 ? DataType::kInt64 : DataType::kInt32;
 }
 
 Shape Broadcast(const Shape& a, const Shape& b) {
@@ -143,8 +143,8 @@ Plan::Plan(Operator op, DataType arithmetic) {
 Plan Plan::Unary(Operator op, const aclTensor* self, const aclTensor* out, const aclScalar* alpha) {
   Required(self, "self");
   Required(out, "out");
-  const DataType type = Checked(*self, "self").type;
-  Plan plan(op, ArithmeticFor(op, CategoryOf(type), {type}, Checked(*out, "out")));
+  const DataType type = CheckedType(*self, "self");
+  Plan plan(op, ArithmeticFor(op, CategoryOf(type), {type}, CheckedType(*out, "out")));
   CheckShape(*out, self->shape);
   if (alpha != nullptr) Set(*alpha, *plan.job_.mutable_alpha());
   plan.Add(*out, {self});
@@ -177,7 +177,7 @@ Plan Plan::Foreach(Operator op, const aclTensorList* x, const aclTensorList* out
       if (tensor->shape.size() > kMaxViewRank)
         throw VendorError(ACLNN_ERR_INNER_TILING_ERROR,
                           "tensor {} of the list has more than {} dimensions", i, kMaxViewRank);
-      Checked(*tensor, "a member of the list");
+      CheckedType(*tensor, "a member of the list");
     }
     CheckShape(*outputs[i], inputs[i]->shape);
     plan.Add(*outputs[i], {inputs[i]});
@@ -190,12 +190,12 @@ Plan Plan::Binary(Operator op, const aclTensor* self, Operand other, const aclSc
   Required(self, "self");
   if (other.tensor == nullptr) Required(other.scalar, "other");
   Required(out, "out");
-  const DataType first = Checked(*self, "self").type;
-  const DataType second = other.tensor != nullptr ? Checked(*other.tensor, "other").type : first;
+  const DataType first = CheckedType(*self, "self");
+  const DataType second = other.tensor != nullptr ? CheckedType(*other.tensor, "other") : first;
   Category category = std::max(CategoryOf(first),
                                CategoryOf(other.tensor != nullptr ? second : other.scalar->type));
   if (alpha != nullptr) category = std::max(category, CategoryOfAlpha(*alpha));
-  Plan plan(op, ArithmeticFor(op, category, {first, second}, Checked(*out, "out")));
+  Plan plan(op, ArithmeticFor(op, category, {first, second}, CheckedType(*out, "out")));
   CheckShape(*out,
              other.tensor != nullptr ? Broadcast(self->shape, other.tensor->shape) : self->shape);
   if (alpha != nullptr) Set(*alpha, *plan.job_.mutable_alpha());
@@ -207,8 +207,8 @@ Plan Plan::Binary(Operator op, const aclTensor* self, Operand other, const aclSc
 Plan Plan::Cast(const aclTensor* self, aclDataType type, const aclTensor* out) {
   Required(self, "self");
   Required(out, "out");
-  const DataType from = Checked(*self, "self", /*any_integer=*/true).type;
-  const DataType to = Checked(*out, "out", /*any_integer=*/true).type;
+  const DataType from = CheckedType(*self, "self", /*any_integer=*/true);
+  const DataType to = CheckedType(*out, "out", /*any_integer=*/true);
   if (ToType(type) != to)
     throw Invalid("out is {}, which is not the type to cast to", TraitsOf(to).name);
   CheckShape(*out, self->shape);

@@ -35,7 +35,8 @@ void ApiState::Init() {
 bool ApiState::Exit() {
   Resources released;  // Releasing calls the daemon, so it happens after the lock is dropped.
   const Lock lock(mutex_);
-  if (inits_ > 0 && --inits_ > 0) return false;
+  if (inits_ > 0) --inits_;
+  if (inits_ > 0) return false;
   initialised_ = false;
   std::swap(released, held_);
   return true;
@@ -54,7 +55,7 @@ void ApiState::CheckInitialised() const {
 
 std::shared_ptr<Connection> ApiState::Connect() {
   CheckInitialised();
-  std::shared_ptr<Connection> connection = core_.Connect();
+  const std::shared_ptr<Connection> connection = core_.Connect();
   device_count_ = connection->device_count();
   const Lock lock(mutex_);
   return held_.connection = connection;

@@ -20,6 +20,7 @@ int32_t Report(const char* function, const std::exception& exception, Translate 
   std::snprintf(last_error.data(), last_error.size(), "%s", exception.what());
   last_error_is_new = true;
   if (print_errors && code != Code::kQueueFull && code != Code::kDeadline) {
+    // NOLINTNEXTLINE(modernize-use-std-print): GCC 12 lacks it.
     std::fprintf(stderr, "npud: %s: %s\n", function, last_error.data());
   }
   const auto* refusal = dynamic_cast<const VendorError*>(&exception);

@@ -55,7 +55,7 @@ T* Required(T* pointer, std::string_view name) {
 // Writes a result to a place that may be unaligned, such as a field of a packed struct.
 template <typename T>
 void Store(T* place, T value) {
-  std::memcpy(static_cast<void*>(place), &value, sizeof value);
+  std::memcpy(static_cast<void*>(place), static_cast<const void*>(&value), sizeof value);
 }
 
 inline Handle ToHandle(const void* handle) { return Handle{reinterpret_cast<uintptr_t>(handle)}; }

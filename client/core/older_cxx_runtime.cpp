@@ -16,6 +16,7 @@
 template void std::string::_M_replace_cold(char*, size_t, const char*, size_t, size_t);
 
 namespace npud::client {
+// NOLINTBEGIN(misc-use-internal-linkage): Other files refer to these by their assembler names.
 
 // The compiler calls this when an exception reaches a noexcept function.
 [[noreturn]] void CallTerminate(void* exception) noexcept asm("__cxa_call_terminate");
@@ -30,6 +31,7 @@ void IosBaseLibraryInit() asm("_ZSt21ios_base_library_initv");
 void IosBaseLibraryInit() {}
 const std::ios_base::Init kStandardStreams;
 
+// NOLINTEND(misc-use-internal-linkage)
 }  // namespace npud::client
 
 #endif

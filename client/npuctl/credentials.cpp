@@ -89,7 +89,7 @@ Signed OpenAuthority(const fs::path& folder) {
 void CheckWord(const std::string& word, std::string_view marks, std::string_view what) {
   constexpr size_t kLongest = 64;
   const auto allowed = [&](char c) {
-    return std::isalnum(static_cast<unsigned char>(c)) != 0 || marks.find(c) != std::string::npos;
+    return std::isalnum(static_cast<unsigned char>(c)) != 0 || marks.contains(c);
   };
   if (word.empty() || word[0] == '.' || (what == "client" && word.size() > kLongest) ||
       !std::ranges::all_of(word, allowed)) {

@@ -122,7 +122,7 @@ Data ReadPicture(std::span<const unsigned char> file) {
 
   const int orientation = OrientationOf(file);
   const auto among = [&](std::string_view digits) {
-    return digits.find(static_cast<char>('0' + orientation)) != std::string_view::npos;
+    return digits.contains(static_cast<char>('0' + orientation));
   };
   Shape shape = {height, width};
   Shape steps = {static_cast<int64_t>(stored.channels[0].row_pitch), kRgb};

@@ -63,6 +63,7 @@ v1::ProfileResponse ModelRunner::Profile() {
 
 std::vector<client::Argument> ModelRunner::NewArguments(const v1::session::Finished& sample) {
   std::vector<client::Argument> arguments;
+  arguments.reserve(inputs_.size() + sample.outputs().size());
   for (size_t i = 0; i < inputs_.size(); ++i)
     arguments.push_back({buffers_[i], false, inputs_[i].type, inputs_[i].shape, inputs_[i].image});
   for (size_t i = 0; const v1::Tensor& output : sample.outputs()) {

@@ -20,7 +20,7 @@ std::string Summary(const std::string& bytes) {
   bytes.copy(reinterpret_cast<char*>(values.data()), bytes.size());
   if (values.size() <= kShort) return ": " + Join(values, " ");
   std::vector<size_t> order(values.size());
-  std::iota(order.begin(), order.end(), 0);
+  std::ranges::iota(order, 0);
   const auto rank = [&](size_t i) {
     return std::tuple(std::isnan(values[i]), std::isnan(values[i]) ? T{} : values[i], ~i);
   };

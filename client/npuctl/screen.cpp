@@ -58,7 +58,7 @@ void Screen::Show(const std::string& text) const {
     ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
     std::istringstream lines(text);
     std::string frame;
-    int row = 0;
+    unsigned row = 0;
     for (std::string line; (size.ws_row == 0 || row < size.ws_row) && std::getline(lines, line);)
       frame += std::format("\033[{}H\033[K{}", ++row, line);
     if (row != size.ws_row) frame += std::format("\033[{}H\033[J", row + 1);

@@ -169,16 +169,16 @@ class GrpcLink : public client::Link {
                    address_, Printable(details));
     }
     if (status_ == GRPC_STATUS_RESOURCE_EXHAUSTED) return Error(Code::kLimit, Printable(details));
-    const bool unverified = details.find("certificate verify failed") != std::string::npos ||
-                            details.find("Peer name") != std::string::npos;
+    const bool unverified =
+        details.contains("certificate verify failed") || details.contains("Peer name");
     if (unverified) {
       return Error(
           Code::kUnauthenticated,
           "the certificate of the daemon at {} is not trusted: {}; see ca.pem in NPUD_CREDENTIALS",
           address_, CertificateErrorOf(address_, credentials_));
     }
-    const bool mismatched = details.find("wrong version number") != std::string::npos ||
-                            details.find("Socket closed") != std::string::npos;
+    const bool mismatched =
+        details.contains("wrong version number") || details.contains("Socket closed");
     return Error(Code::kUnavailable, "{}{}", Printable(details),
                  mismatched ? "; do both sides use TLS? See NPUD_CREDENTIALS" : "");
   }

@@ -21,7 +21,7 @@ int32_t Event::Wait() {
   } catch (const Error&) {
     // Collect() below throws the same error.
   }
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   if (status_ != XMEDIA_CL_SUBMITTED) return status_;
   try {
     job_->Collect();
@@ -37,7 +37,7 @@ int32_t Event::Wait() {
 
 bool Event::OnEnd(Callback callback) {
   Poll();
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   if (status_ != XMEDIA_CL_SUBMITTED) {
     callback(status_);
     return false;

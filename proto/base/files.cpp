@@ -31,7 +31,7 @@ std::string ReadFile(const fs::path& path) {
 
 std::string ReadTextFile(const fs::path& path) {
   std::string text = ReadFile(path);
-  if (text.find('\0') != std::string::npos) {
+  if (text.contains('\0')) {
     throw Error(Code::kInvalidArgument, "{} is UTF-16, or no text; save it as UTF-8",
                 path.native());
   }

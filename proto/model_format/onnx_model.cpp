@@ -123,9 +123,9 @@ std::optional<Packing> ReadPacking(const Model& model) {
 
 void SetMetadata(Model& model, std::string_view key, const std::string& value) {
   auto& entries = *model.mutable_metadata_props();
-  entries.erase(std::remove_if(entries.begin(), entries.end(),
-                               [&](const Entry& e) { return e.key() == key; }),
-                entries.end());
+  entries.erase(
+      std::ranges::remove_if(entries, [&](const Entry& e) { return e.key() == key; }).begin(),
+      entries.end());
   if (value.empty()) return;
   Entry& entry = *entries.Add();
   entry.set_key(std::string(key));
@@ -172,8 +172,9 @@ void DropWeightsFromInputs(Model& model) {
   std::set<std::string_view> weights;
   for (const Tensor& tensor : model.graph().initializer()) weights.insert(tensor.name());
   auto& inputs = *model.mutable_graph()->mutable_input();
-  inputs.erase(std::remove_if(inputs.begin(), inputs.end(),
-                              [&](const Value& input) { return weights.contains(input.name()); }),
+  inputs.erase(std::ranges::remove_if(
+                   inputs, [&](const Value& input) { return weights.contains(input.name()); })
+                   .begin(),
                inputs.end());
   constexpr int64_t kFirstVersionWithUnlistedWeights = 4;
   model.set_ir_version(std::max(model.ir_version(), kFirstVersionWithUnlistedWeights));

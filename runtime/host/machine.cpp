@@ -34,7 +34,7 @@ std::vector<fs::path> CgroupFolders(const std::string& controller) {
                                           std::getline(file, controllers, ':') &&
                                           std::getline(file, path);) {
     const bool unified = controllers.empty();
-    if (!unified && ("," + controllers + ",").find("," + controller + ",") == std::string::npos) {
+    if (!unified && !("," + controllers + ",").contains("," + controller + ",")) {
       continue;
     }
     folders.push_back(fs::path("/sys/fs/cgroup") / controllers);

@@ -121,6 +121,7 @@ constexpr double kRounder = 0x1.8p52;  // Adding this leaves the nearest integer
 // the nearest multiple of pi (and a half, for the cosine), and sum the sine's series.
 template <bool kCosine>
 float NearSine(float x) {
+  // NOLINTNEXTLINE(modernize-use-std-numbers): This is only the leading part of pi.
   constexpr double kPiHigh = 0x1.921fb54p+1;  // It is so short that its multiples are exact.
   constexpr double kPiLow = 0x1.10b4611a62633p-29;
   constexpr double kShift = kCosine ? 0.5 : 0;
@@ -231,8 +232,8 @@ To Narrowed(From value) {
   if constexpr (std::is_same_v<To, Bool>) {
     return static_cast<Bool>(value != From{});
   } else if constexpr (kIsComplex<To>) {
-    return {static_cast<typename To::value_type>(std::real(value)),
-            static_cast<typename To::value_type>(std::imag(value))};
+    return {static_cast<To::value_type>(std::real(value)),
+            static_cast<To::value_type>(std::imag(value))};
   } else if constexpr (kIsComplex<From>) {
     return Narrowed<To>(value.real());
   } else if constexpr (std::is_enum_v<To>) {

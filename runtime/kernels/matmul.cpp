@@ -55,10 +55,12 @@ size_t DivideUp(size_t value, size_t step) { return (value + step - 1) / step; }
 std::span<const ProductKernel> ProductKernels() {
   static const std::array kernels = {
 #ifdef __x86_64__
+      // NOLINTBEGIN(readability-redundant-casting): GCC's built-in function returns an int.
       ProductKernel{"avx512_vnni", static_cast<bool>(__builtin_cpu_supports("avx512vnni")),
                     MultiplyAvx512Vnni},
       ProductKernel{"avx_vnni", HasAvxVnni(), MultiplyAvxVnni},
       ProductKernel{"avx2", static_cast<bool>(__builtin_cpu_supports("avx2")), MultiplyAvx2},
+  // NOLINTEND(readability-redundant-casting)
 #endif
       ProductKernel{"portable", true, Tiles<Portable>::Multiply},
   };

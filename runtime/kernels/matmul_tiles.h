@@ -38,11 +38,11 @@ class Tiles {
   }
 
  private:
-  using Vector = typename Isa::Vector;
+  using Vector = Isa::Vector;
   static constexpr size_t kStep = Isa::kStep;
   static constexpr size_t kColumns = 4;
 
-  using Sums = typename Isa::Sums;
+  using Sums = Isa::Sums;
 
   Tiles(const Product& product, std::byte* scratch)
       : p_(product),
@@ -84,7 +84,7 @@ class Tiles {
   }
 
   void PackB() {
-    Sums sums[kColumns] = {};  // NOLINT(modernize-avoid-c-arrays): of registers
+    Sums sums[kColumns] = {};  // NOLINT(modernize-avoid-c-arrays,misc-const-correctness)
     for (size_t step = 0; step < steps_; ++step) {
       PrefetchNextPanel(step);
 #pragma GCC unroll 4

@@ -92,8 +92,7 @@ std::vector<std::string> FallbacksOf(const Ort::Session& session) {
 
 Error EngineError(Code code, std::string_view context, const Ort::Exception& exception) {
   const std::string_view message = exception.what();
-  const bool no_memory = message.find("Failed to allocate") != std::string_view::npos ||
-                         message.find("bad_alloc") != std::string_view::npos;
+  const bool no_memory = message.contains("Failed to allocate") || message.contains("bad_alloc");
   return Error(no_memory ? Code::kOutOfMemory : code, "{}: {}", context,
                Printable(PlainMessage(message, version)));
 }

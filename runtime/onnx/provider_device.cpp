@@ -43,7 +43,7 @@ Ort::ConstEpDevice Choose(const std::vector<Ort::ConstEpDevice>& offered,
   for (const Ort::ConstEpDevice& device : offered) {
     const std::string kind = kKinds.at(device.Device().Type());
     if (kind == spec.hardware) return device;
-    if (others.find(kind) == std::string::npos) others += " hardware=" + kind;
+    if (!others.contains(kind)) others += " hardware=" + kind;
   }
   throw Error(Code::kUnknownDevice, "{} finds no {} on this machine; it offers{}", spec.name,
               spec.hardware, others.empty() ? " nothing" : others);

@@ -160,7 +160,7 @@ void Policy::Withdraw(PolicyEntry& entry, Time now) {
   Lane& lane = lanes_[entry.priority];
   Flow& flow = lane.flows.at(entry.client);
   const auto place = std::ranges::find(flow.jobs, &entry);
-  if (static_cast<size_t>(place - flow.jobs.begin()) < flow.queued) {
+  if (std::cmp_less(place - flow.jobs.begin(), flow.queued)) {
     --flow.queued;
     --lane.queued;
   } else {

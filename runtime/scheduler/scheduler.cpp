@@ -112,10 +112,7 @@ class Scheduler::Thread {
 };
 
 Scheduler::Scheduler(std::vector<DeviceInfo> devices, const Limits& limits)
-    : devices_(std::move(devices)),
-      watchdog_(limits.run_time),
-      job_stats_(devices_.size()),
-      last_source_(kTimerKey) {
+    : devices_(std::move(devices)), watchdog_(limits.run_time), job_stats_(devices_.size()) {
   uint32_t group_size = 1;
   for (const DeviceInfo& device : devices_) {
     policies_.emplace_back(device.cores, limits.queue_depth, device.offloads ? 1 : device.cores);
@@ -208,7 +205,7 @@ void Scheduler::Close(ClientAccount& account) {
 Scheduler::Registration Scheduler::Listen(Priority group, int doorbell,
                                           const std::shared_ptr<JobSource>& source) {
   const Lock lock(mutex_);
-  const uint64_t key = ++last_source_;
+  const uint64_t key = kTimerKey + ++last_source_;
   AddToEpoll(groups_[group].epoll, doorbell, key);
   sources_.emplace(key, source);
   return Registration([this, group, doorbell, key] {

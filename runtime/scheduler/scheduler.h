@@ -110,7 +110,7 @@ class Scheduler {
   std::vector<Load> published_ NPUD_GUARDED_BY(mutex_);
   std::list<LoadWatcher> watchers_ NPUD_GUARDED_BY(mutex_);
   std::unordered_map<uint64_t, std::weak_ptr<JobSource>> sources_ NPUD_GUARDED_BY(mutex_);
-  uint64_t last_source_ NPUD_GUARDED_BY(mutex_);
+  uint64_t last_source_ NPUD_GUARDED_BY(mutex_) = 0;
 
   std::vector<std::jthread> threads_;
 };

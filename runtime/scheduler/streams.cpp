@@ -1,5 +1,7 @@
 #include "runtime/scheduler/streams.h"
 
+#include <ranges>
+
 #include "proto/base/job_checks.h"
 #include "runtime/scheduler/scheduler.h"
 
@@ -39,9 +41,9 @@ void Streams::Launch(Scheduler& scheduler, const std::shared_ptr<Job>& job) {
 void Streams::Follow(Entry& entry, StreamPlace last) {
   const auto found = streams_.find(last.stream);
   if (found == streams_.end()) return;
-  for (auto earlier = found->second.rbegin(); earlier != found->second.rend(); ++earlier) {
-    if (earlier->place.position > last.position) continue;
-    earlier->dependents.push_back(&entry);
+  for (Entry& earlier : std::views::reverse(found->second)) {
+    if (earlier.place.position > last.position) continue;
+    earlier.dependents.push_back(&entry);
     ++entry.blockers;
     return;
   }

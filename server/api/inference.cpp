@@ -265,7 +265,7 @@ Inference::Inference(Services& services, CallerState& caller, inference::ModelIn
   }
   if (wanted_.empty()) {
     wanted_.resize(model.outputs.size());
-    std::iota(wanted_.begin(), wanted_.end(), 0);
+    std::ranges::iota(wanted_, 0);
   }
   response_.set_model_name(request.model_name());
   response_.set_model_version(std::to_string(served.version));

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 namespace npud {
@@ -37,17 +38,17 @@ std::shared_ptr<const Identity> Access::Apply(const Peer& peer, Identity identit
   Rights rights{.may_upload = peer.name.empty(),
                 .monitors = peer.uid == 0 || peer.uid == geteuid()};
   identity.quotas.clear();
-  for (auto rule = rules_.rbegin(); rule != rules_.rend(); ++rule) {
-    if (rule->uid.value_or(peer.uid) != peer.uid) continue;
-    if (rule->gid && !peer.groups.contains(*rule->gid)) continue;
-    if (rule->listener.value_or(peer.listener) != peer.listener) continue;
-    if (rule->name.value_or(peer.name) != peer.name) continue;
-    rights.may_upload = rule->may_upload.value_or(rights.may_upload);
-    rights.weight = rule->weight.value_or(rights.weight);
-    rights.high_priority = rule->high_priority.value_or(rights.high_priority);
-    rights.isolated = rule->isolated.value_or(rights.isolated);
-    rights.monitors = rule->monitors.value_or(rights.monitors);
-    if (rule->quota) identity.quotas.push_back(rule->quota);
+  for (const AccessRule& rule : std::views::reverse(rules_)) {
+    if (rule.uid.value_or(peer.uid) != peer.uid) continue;
+    if (rule.gid && !peer.groups.contains(*rule.gid)) continue;
+    if (rule.listener.value_or(peer.listener) != peer.listener) continue;
+    if (rule.name.value_or(peer.name) != peer.name) continue;
+    rights.may_upload = rule.may_upload.value_or(rights.may_upload);
+    rights.weight = rule.weight.value_or(rights.weight);
+    rights.high_priority = rule.high_priority.value_or(rights.high_priority);
+    rights.isolated = rule.isolated.value_or(rights.isolated);
+    rights.monitors = rule.monitors.value_or(rights.monitors);
+    if (rule.quota) identity.quotas.push_back(rule.quota);
   }
   *identity.current_rights = rights;
   return std::make_shared<Identity>(std::move(identity));

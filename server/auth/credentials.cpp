@@ -2,8 +2,8 @@
 
 #include <openssl/err.h>
 #include <openssl/x509v3.h>
-#include <strings.h>
 
+#include <boost/algorithm/string/predicate.hpp>
 #include <sstream>
 
 #include "proto/base/error.h"
@@ -138,8 +138,7 @@ std::string Credentials::Authenticate(std::string_view authorization, std::strin
 
 std::string Credentials::NameOfToken(std::string_view authorization) const {
   constexpr std::string_view kScheme = "Bearer ";
-  if (authorization.size() < kScheme.size() ||
-      strncasecmp(authorization.data(), kScheme.data(), kScheme.size()) != 0) {
+  if (!boost::algorithm::istarts_with(authorization, kScheme)) {
     throw Error(Code::kUnauthenticated, "the authorization must be \"Bearer TOKEN\"");
   }
   const std::string hash = HashOf(authorization.substr(kScheme.size()));

@@ -50,6 +50,7 @@ std::optional<uint32_t> LoopbackUser(int socket) {
     inet_diag_msg body;
   } answer{};
   const Descriptor kernel(::socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG));
+  if (!kernel) return {};
   send(kernel.get(), &question, sizeof question, 0);
   recv(kernel.get(), &answer, sizeof answer, MSG_DONTWAIT);
   // A socket that its program has closed is reported as root's.

@@ -161,7 +161,7 @@ std::string PathIn(const toml::node& node) {
 
 size_t EditDistance(std::string_view a, std::string_view b) {
   std::vector<size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
+  std::ranges::iota(row, 0);
   for (const char letter : a) {
     for (size_t j = 1, corner = row[0]++; j <= b.size(); ++j) {
       const size_t changed = corner + (std::tolower(letter) == b[j - 1] ? 0 : 1);

@@ -73,7 +73,7 @@ void RefuseWebPages(const http::request_header<>& header, const HttpRequest& req
   if (header.count(http::field::origin) > 0 || !allowed)
     throw Error(Code::kForbidden, "web pages may not call this daemon");
   std::string host(header[http::field::host]);
-  if (host.find(':') == std::string::npos || host.ends_with(']')) host += ":80";
+  if (!host.contains(':') || host.ends_with(']')) host += ":80";
   if (trusts_anyone && host != ":80" && !IsLoopback(SplitAddress(host).host)) {
     throw Error(Code::kForbidden,
                 "the Host must be localhost or a loopback address, since this daemon asks for no "
@@ -323,7 +323,7 @@ class HttpFrontend::Connection : public std::enable_shared_from_this<Connection>
 
   void EnforceTimeout() {
     error_code ignored;
-    if (Clock::now() >= end_) socket_.cancel(ignored);
+    if (Clock::now() >= end_) std::ignore = socket_.cancel(ignored);
     timeout_timer_.expires_after(seconds(1));
     timeout_timer_.async_wait([weak = weak_from_this()](error_code cancelled) {
       if (const auto self = weak.lock(); self && !cancelled) self->EnforceTimeout();

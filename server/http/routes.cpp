@@ -82,8 +82,7 @@ struct Route {
         parts.erase(parts.begin() + 3, parts.begin() + 5);
       }
     }
-    for (const std::string& part : parts)
-      pattern += "/" + (part.find('/') == std::string::npos ? part : "?");
+    for (const std::string& part : parts) pattern += "/" + (part.contains('/') ? "?" : part);
   }
 
   std::string pattern;

@@ -90,7 +90,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void Close(std::string_view reason) {
     error_code ignored;
-    socket_.close(ignored);
+    std::ignore = socket_.close(ignored);
     outgoing_.clear();
     if (session_) session_->Close(reason);
   }

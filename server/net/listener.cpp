@@ -41,8 +41,8 @@ void ReadCredentials(Listener::Accepted& accepted) {
   if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &credentials, &size) != 0) {
     throw SystemError("read a client's credentials");
   }
-  size = 0;
-  getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, nullptr, &size);
+  size = 0;  // This first call only asks how much room the groups need.
+  getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, &size, &size);
   std::vector<gid_t> groups(size / sizeof(gid_t));
   if (getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, groups.data(), &size) != 0) {
     throw SystemError("read a client's groups");

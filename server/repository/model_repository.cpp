@@ -2,6 +2,8 @@
 
 #include <spdlog/spdlog.h>
 
+#include <ranges>
+
 #include "server/repository/model_folder.h"
 
 namespace npud {
@@ -41,8 +43,7 @@ std::shared_ptr<const Model> ModelRepository::Load(const Client& client,
   if (request.bytes.empty() && !by_hash && !request.name.empty())
     return ValueOrThrow(Find(identity, request.name, "")).model;
   if (!by_hash || !request.name.empty()) CheckMayUpload(identity);
-  if (request.name != Printable(request.name, kMaxNameBytes) ||
-      request.name.find('/') != std::string::npos) {
+  if (request.name != Printable(request.name, kMaxNameBytes) || request.name.contains('/')) {
     throw Error(Code::kInvalidArgument, "a model's name has up to {} printable bytes, and no slash",
                 kMaxNameBytes);
   }
@@ -90,10 +91,10 @@ Result<ModelRepository::Served> ModelRepository::Find(const Identity& identity,
     return std::unexpected(
         Error(Code::kUnknownModel, "no model is served as \"{}\"", Printable(name)));
   const Served* broken = nullptr;
-  for (auto each = versions->rbegin(); each != versions->rend(); ++each) {
-    if (!version.empty() && version != std::to_string(each->first)) continue;
-    if (each->second.model) return each->second;
-    broken = &each->second;
+  for (const auto& [number, served] : std::views::reverse(*versions)) {
+    if (!version.empty() && version != std::to_string(number)) continue;
+    if (served.model) return served;
+    broken = &served;
   }
   if (broken != nullptr)
     return std::unexpected(

@@ -39,7 +39,7 @@ Prepare ThroughNpud(const std::string& model, int32_t batch = 1, uint32_t priori
 
 double GpuMib() {
   const std::unique_ptr<FILE, int (*)(FILE*)> answer(
-      // NOLINTNEXTLINE(cert-env33-c): The command is fixed.
+      // NOLINTNEXTLINE(bugprone-command-processor,cert-env33-c): The command is fixed.
       popen("nvidia-smi -i 0 --query-gpu=memory.used --format=csv,noheader,nounits", "r"), pclose);
   std::array<char, 32> line{};
   if (!answer || std::fgets(line.data(), line.size(), answer.get()) == nullptr)

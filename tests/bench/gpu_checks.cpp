@@ -68,8 +68,7 @@ void NeverRepeatsRandomNumbers() {
 
 void FailsOnlyTheJobPastTheBudget() {
   Expect(Program("gigabyte").NewCall().Forward() != 0, "it ran");
-  Expect(std::string_view(npud_last_error()).find("budget") != std::string_view::npos,
-         npud_last_error());
+  Expect(std::string_view(npud_last_error()).contains("budget"), npud_last_error());
   MatchesTheCpu(Program("mlp"));
 }
 
@@ -97,8 +96,7 @@ bool CheckGpu(const std::string& config) {
     check("random numbers", NeverRepeatsRandomNumbers);
     check("a fallback shows in the status", [&] {
       const Program program("determinant");
-      Expect(daemon.Status().DebugString().find("\"Det\"") != std::string::npos,
-             daemon.Status().DebugString());
+      Expect(daemon.Status().DebugString().contains("\"Det\""), daemon.Status().DebugString());
     });
     check("released models leave no memory", [&] {
       constexpr uint64_t kKeptForMatMul = 64U << 20U;

@@ -39,7 +39,7 @@ Role::Job ThroughNpudFromBlock() {
   const T_TY_Mem block = file.memInfo[0].mem =
       Allocate(std::filesystem::file_size(ModelPath(kLarge)));
   std::ifstream(ModelPath(kLarge)).read(View<char>(block).data(), block.size);
-  Program program(file);
+  const Program program(file);
   return [call = program.NewCall()] { Must(call.Forward()); };
 }
 

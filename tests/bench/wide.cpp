@@ -107,7 +107,7 @@ int main(int argc, char** argv) {
   return npud::bench::Main([&] {
     npud::testing::Words models = {"mlp", "many_inputs", "int8_network", "transformer",
                                    "mobilenet_v2"};
-    for (char* file : std::span(argv + 1, argc - 1))
+    for (const char* file : std::span(argv + 1, argc - 1))
       models.push_back(std::filesystem::absolute(file).replace_extension());
     npud::bench::Run(models);
   });

@@ -10,6 +10,7 @@
 #include "proto/model_format/packed_file.h"
 #include "runtime/onnx/graph.h"
 #include "runtime/onnx/quantisation.h"
+#include "runtime/onnx/unsigned_operands.h"
 #include "server/http/bodies.h"
 #include "server/session/session.h"
 #include "tests/fuzz/world.h"
@@ -95,7 +96,7 @@ void ModelFile(std::string_view bytes) {
   onnx::DropWeightsFromInputs(model);
   onnx::Report report;
   onnx::ReportQuantisation(model.graph(), report);
-  onnx::StateZeroPoints(model);
+  if (onnx::HasIntegerProducts(model)) onnx::ListOperands(model);
   onnx::DrawsAtRandom(model);
   onnx::OutputsNamedAfterBatch(model);
   ModelInfo info;

@@ -94,7 +94,8 @@ TEST(Limits, OneClientTakesNeitherThePoolNorTheDescriptors) {
 
 TEST(Limits, AJobPastItsMemoryFailsAloneUnderACap) {
   if (Sanitized()) GTEST_SKIP() << "a sanitizer cannot run under a cap on memory";
-  DaemonWithBystander scene("job-memory = '64M'", {"prlimit", "--data=1500000000", "--cpu=20"});
+  const DaemonWithBystander scene("job-memory = '64M'",
+                                  {"prlimit", "--data=1500000000", "--cpu=20"});
   for (const char* name : {"gigabyte", "terabytes"})
     EXPECT_THAT(Program(name).NewCall().Forward(),
                 Fails(NPUD_ERR_OUT_OF_MEMORY, "job-memory is 67108864"));

@@ -18,7 +18,7 @@ using ::testing::Pointwise;
 // Matches a C call's result if it is `code` and npud_last_error() contains `words`.
 MATCHER_P2(Fails, code, words, "") {
   *result_listener << "saying: " << npud_last_error();
-  return arg == code && std::string_view(npud_last_error()).find(words) != std::string_view::npos;
+  return arg == code && std::string_view(npud_last_error()).contains(words);
 }
 
 #define SKIP_OVER_NETWORK(need) \

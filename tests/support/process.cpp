@@ -63,7 +63,7 @@ bool OverNetwork() { return std::getenv("NPUD_TEST_REMOTE") != nullptr; }
 
 Daemon::Daemon(std::string config, Words wrapper)
     : config_(std::move(config)), command_(std::move(wrapper)) {
-  if (config_.find("listen") == std::string::npos)
+  if (!config_.contains("listen"))
     config_.insert(0, "listen = ['unix:FOLDER/npud.sock', 'NETWORK']\n");
   command_.insert(command_.end(), {BuiltFile("bin/npud"), "--config", folder() / "npud.toml",
                                    "--state-dir", folder(), "--log-level", "warning"});
@@ -140,7 +140,7 @@ Footprint::Footprint(pid_t pid) {
   threads = std::distance(fs::directory_iterator(process / "task"), {});
   std::ifstream maps(process / "maps");
   for (std::string line; std::getline(maps, line);)
-    mappings += line.find("memfd:npud-") != std::string::npos ? 1 : 0;
+    mappings += line.contains("memfd:npud-") ? 1 : 0;
   std::ifstream status(process / "status");
   for (std::string word; status >> word && word != "RssAnon:";) continue;
   status >> heap_mib;

@@ -64,7 +64,7 @@ void Reference::Run() {
 std::vector<float> Reference::output() const {
   const Ort::Value& value = state_->outputs.at(0);
   const auto* first = value.GetTensorData<float>();
-  return {first, first + value.GetTensorSizeInBytes() / sizeof(float)};
+  return {first, first + value.GetTensorTypeAndShapeInfo().GetElementCount()};
 }
 
 }  // namespace npud::testing

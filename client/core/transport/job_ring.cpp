@@ -2,8 +2,6 @@
 
 #include <sys/mman.h>
 
-#include <numeric>
-
 #include "proto/base/job_checks.h"
 
 namespace npud::client {
@@ -34,7 +32,7 @@ JobRing::JobRing(Channel& channel, uint32_t slots, const Descriptor& memory,
       mapping_(memory.get(), sizeof(ring::Ring), PROT_READ | PROT_WRITE),
       doorbells_(std::move(doorbells)),
       free_(slots_) {
-  std::iota(free_.rbegin(), free_.rend(), 0);
+  for (uint32_t i = 0; i < slots_; ++i) free_[i] = slots_ - 1 - i;
   abandoned_.reserve(kMaxOpenJobs);
 }
 

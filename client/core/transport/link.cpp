@@ -69,7 +69,7 @@ const RemoteModule& Remote() {
   }
   if (module == nullptr) {
     void* library = dlopen("libnpud_remote.so." NPUD_VERSION, RTLD_NOW | RTLD_LOCAL);
-    void* found = library != nullptr ? dlsym(library, "npud_remote_module") : nullptr;
+    const void* found = library != nullptr ? dlsym(library, "npud_remote_module") : nullptr;
     if (found == nullptr)
       throw Error(Code::kUnsupported, "a HOST:PORT address needs npud's remote transport: {}",
                   dlerror());

@@ -162,7 +162,7 @@ TEST_F(RestartTest, AStoppedClientKeepsItsAddressesAndItsShareOfABlock) {
   SKIP_OVER_NETWORK("blocks in the pool");
   const T_TY_Mem shared = Allocate(16);
   const Stage stage;
-  Child other([&] {
+  const Child other([&] {
     Call call = Program("negate").NewCall();
     call.in() = {shared.phyAddr, reinterpret_cast<uintptr_t>(FH_SYS_Mmap64(shared.phyAddr, 16)),
                  16};

@@ -156,7 +156,7 @@ TEST_F(RemoteTest, ReachesNoOtherProcesssBlocks) {
 }
 
 TEST_F(RemoteTest, AForkedChildGetsAPromptError) {
-  Call call = Negation(Program("negate"), 1);
+  const Call call = Negation(Program("negate"), 1);
   Child child([] {
     if (TY_NPU_SysInit() != TY_ERR_NPU_FEATURE_UNSUPPORTED)
       throw std::runtime_error("it connected");

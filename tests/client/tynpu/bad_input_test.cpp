@@ -72,7 +72,7 @@ TEST_F(BadInputTest, WrongCountsAndShortBuffers) {
   EXPECT_THAT(call_.Start(), Fails(TY_ERR_NPU_MODEL_INPUT_NOT_MATCH, "but has 15"));
   (call_ = good_).out() = {good_.out().phyAddr + 4, 0, 16};
   EXPECT_THAT(call_.Forward(), Fails(TY_ERR_NPU_MODEL_OUTPUT_NOT_MATCH, "but has 12"));
-  call_.out() = OnHeap(&handle_, 4);
+  call_.out() = OnHeap(static_cast<void*>(&handle_), 4);
   EXPECT_THAT(call_.Forward(), Fails(TY_ERR_NPU_MODEL_OUTPUT_NOT_MATCH, "but has 4"));
 }
 

@@ -109,7 +109,7 @@ TEST_F(ImageTest, LetterboxesEachFrameByItsOwnSize) {
                                        {{50, 170}, {18, 64}},
                                        {{32, 32}, {64, 64}}}) {
       const T_TY_Image frame = Noise({kPlanarRgb, size.width, size.height});
-      cv::Mat expected(64, 64, CV_32FC3, cv::Scalar::all(114));
+      const cv::Mat expected(64, 64, CV_32FC3, cv::Scalar::all(114));
       const cv::Point corner =
           centred ? cv::Point((64 - fitted.width) / 2, (64 - fitted.height) / 2) : cv::Point();
       Scaled(frame, fitted).copyTo(expected({corner, fitted}));

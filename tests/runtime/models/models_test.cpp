@@ -76,7 +76,7 @@ TEST_F(ModelStoreTest, ASlowLoadIsSharedAndHoldsUpNoOther) {
   started.wait();
   auto second = std::async(std::launch::async, [&] { return Load("slow"); });
   EXPECT_NE(Load("other"), nullptr);
-  std::stop_source gone;
+  const std::stop_source gone;
   gone.request_stop();
   EXPECT_THROW(store_.Load(Bytes("slow"), gone.get_token()), Error);
   may_end.count_down();

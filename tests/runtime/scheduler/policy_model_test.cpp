@@ -266,8 +266,9 @@ class PolicyModelTest : public ::testing::TestWithParam<unsigned> {
 
   void End(bool running) {
     std::vector<Reference::Entry> fit;
-    std::copy_if(model_.jobs.begin(), model_.jobs.end(), std::back_inserter(fit),
-                 [&](const auto& job) { return (job.state == Reference::kRunning) == running; });
+    std::ranges::copy_if(model_.jobs, std::back_inserter(fit), [&](const auto& job) {
+      return (job.state == Reference::kRunning) == running;
+    });
     if (fit.empty()) return;
     const Reference::Entry job = fit[Below(fit.size())];
     if (running) {

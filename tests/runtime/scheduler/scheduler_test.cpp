@@ -101,7 +101,7 @@ TEST(Scheduler, EndsEachJobExactlyOnceAndNeverOverfillsADevice) {
       if (random() % 4 == 0) job->deadline = Clock::now() + 1us * (random() % 300);
       job->work = std::make_unique<Function>([&](const Lease& lease) {
         std::atomic<uint32_t>& in_use = cores_in_use.at(lease.device)[lease.priority];
-        if ((in_use += lease.cores) > kCores) overfilled = true;
+        if (in_use.fetch_add(lease.cores) + lease.cores > kCores) overfilled = true;
         ++fate.runs;
         std::this_thread::yield();
         in_use -= lease.cores;
