@@ -67,7 +67,7 @@ TEST_F(PolicyTest, EachPriorityAdmitsTheDepthAndOneFromEachIdleClient) {
 TEST_F(PolicyTest, BlockedJobsAreNoLoadUntilAdmitted) {
   Policy policy(1, 1);
   PolicyEntry& first = Add(policy, 1);
-  PolicyEntry& second = Add(policy, 1);
+  const PolicyEntry& second = Add(policy, 1);
   EXPECT_EQ(policy.load(), (Load{1, 1, 1}));
   ASSERT_EQ(policy.Start(kNormal, now_), &first);
   EXPECT_EQ(policy.load(), (Load{1, 0, 1}));
@@ -221,7 +221,8 @@ class Simulation {
       const uint32_t open = thread.priority == kHigh ? cores_ : cores_ - urgent_cores;
       const Duration progress = kStep * thread.cores * open / cores_;
       ClientOf(thread).served += progress;
-      if ((thread.left -= progress) > 0s) continue;
+      thread.left -= progress;
+      if (thread.left > 0s) continue;
       policy_.Finish(thread, now + kStep);
       thread.send_at = now + kStep + ClientOf(thread).pause;
     }
