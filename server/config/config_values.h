@@ -1,6 +1,7 @@
 // Parses the values of settings. On bad text, each parser throws an Error that says what to write.
 #pragma once
 
+#include <chrono>
 #include <string>
 
 #include "runtime/devices/device_spec.h"

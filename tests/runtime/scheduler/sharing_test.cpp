@@ -37,7 +37,7 @@ class SharingTest : public DaemonTest {
     });
   }
 
-  Child CallerState(const std::function<void()>& body) const {
+  Child Guest(const std::function<void()>& body) const {
     return Other("NPUD_ADDRESS", daemon_.address("guest.sock"), body);
   }
 
@@ -166,7 +166,7 @@ TEST_F(SharingTest, AFingerprintFindsOnlyALoadedModelThatCameOnTheSameSocket) {
 
 TEST_F(SharingTest, AClientThatIsDeniedHighPriorityWaitsItsTurn) {
   Gate normal(gate_);
-  Child caller = CallerState([] { Must(Program("negate").NewCall().Forward(1)); });
+  Child caller = Guest([] { Must(Program("negate").NewCall().Forward(1)); });
   ASSERT_TRUE(LoadBecomes(1, 1));
   EXPECT_EQ(negate_.NewCall().Forward(1), 0);
   EXPECT_EQ(LoadNow().waitTaskCnt, 1);
@@ -178,14 +178,14 @@ TEST_F(SharingTest, AClientThatIsDeniedHighPriorityWaitsItsTurn) {
 TEST_F(SharingTest, ASocketsClientsShareAQuotaAndKeepTheirBlocksToThemselves) {
   const T_TY_Mem mine = Allocate(getpagesize());
   const uint64_t theirs = mine.phyAddr + mine.size;
-  const Child holder = CallerState([] { Allocate(600'000), pause(); });
+  const Child holder = Guest([] { Allocate(600'000), pause(); });
   ASSERT_TRUE(Eventually([&] {
     const auto status = daemon_.Status();
     return status.clients_size() == 2 && status.clients(1).blocks() == 1;
   }));
   EXPECT_EQ(FH_SYS_Mmap64(theirs, 1), nullptr);
-  EXPECT_EQ(CallerState([&] { Must(FH_SYS_Mmap64(theirs, 1) == nullptr ? 1 : 0); }).Wait(), 0);
-  EXPECT_EQ(CallerState([] { Allocate(600'000); }).Wait(), 1);
+  EXPECT_EQ(Guest([&] { Must(FH_SYS_Mmap64(theirs, 1) == nullptr ? 1 : 0); }).Wait(), 0);
+  EXPECT_EQ(Guest([] { Allocate(600'000); }).Wait(), 1);
   EXPECT_NO_THROW(Allocate(600'000));
 }
 
