@@ -42,7 +42,7 @@ void ReadCredentials(Listener::Accepted& accepted) {
     throw SystemError("read a client's credentials");
   }
   size = 0;  // This first call only asks how much room the groups need.
-  getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, &size, &size);
+  getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, &credentials, &size);
   std::vector<gid_t> groups(size / sizeof(gid_t));
   if (getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, groups.data(), &size) != 0) {
     throw SystemError("read a client's groups");
