@@ -54,6 +54,7 @@ if(NPUD_DAEMON)
   pkg_check_modules(EXIF REQUIRED IMPORTED_TARGET libexif)
   pkg_check_modules(HIGHWAY REQUIRED IMPORTED_TARGET libhwy)
   pkg_check_modules(PROMETHEUS REQUIRED IMPORTED_TARGET prometheus-cpp-core)
+  pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp)
   pkg_check_modules(SYSTEMD REQUIRED IMPORTED_TARGET libsystemd)
   # Debian's Abseil, which gRPC includes, uses <ciso646>, and that header warns even from there.
   target_compile_options(PkgConfig::GRPC INTERFACE -Wno-cpp)

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # The builds and runs under Clang's sanitizers, for deploy/dev.
 
-readonly fuzz_targets=(handshake image inference metadata ring views)
+readonly fuzz_targets=(handshake image inference metadata ring views worker)
 readonly leak_options="suppressions=$PWD/tests/leaks.supp print_suppressions=0"
 
 # Builds in build/$1, with the sanitizers $2, the targets that follow.
@@ -50,7 +50,7 @@ sanitize_address() {
 sanitize_thread() {
   build_sanitized tsan thread npud_tests
   LD_LIBRARY_PATH=$PWD/build/tsan/lib with_reports ctest --test-dir build/tsan --output-on-failure \
-    --tests-regex '^(Faults|Forward|Lifecycle|Limits|LocalFrontend|Merge|ModelStore|Restart|Scheduler|Sharing|Xmedia)'
+    --tests-regex '^(CpuWorkers|Devices/Workers|Faults|Forward|Lifecycle|Limits|LocalFrontend|Merge|ModelStore|Restart|Scheduler|Sharing|Xmedia)'
 }
 
 # Runs each target for $1 seconds. What they find stays in build/fuzz/.

@@ -32,7 +32,7 @@ need_packages() {
 
 need_build_tools() {
   need_packages ca-certificates ccache curl g++ libboost1.81-dev libcli11-dev libexif-dev libfmt-dev \
-    libgmock-dev libgrpc++-dev libgtest-dev libhwy-dev libprotobuf-dev libsimdjson-dev libspdlog-dev \
+    libgmock-dev libgrpc++-dev libgtest-dev libhwy-dev libprotobuf-dev libseccomp-dev libsimdjson-dev libspdlog-dev \
     libssl-dev libstb-dev libsystemd-dev libtomlplusplus-dev libxxhash-dev ninja-build \
     nlohmann-json3-dev pkgconf prometheus-cpp-dev protobuf-compiler protobuf-compiler-grpc
   need_toolchain

@@ -21,29 +21,16 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   npud_add_kernel(matmul_panels -mavx512f -mavx512bw -mavx512vnni)
 endif()
 
-add_library(npud_vendor STATIC vendor/device.cpp vendor/executable.cpp vendor/library.cpp)
-target_link_libraries(npud_vendor PUBLIC npud_runtime PRIVATE tynpu_describe ${CMAKE_DL_LIBS})
+# The daemon and its workers both speak this protocol.
+npud_add_protos(npud_worker_messages LITE ROOT ${PROJECT_SOURCE_DIR} PROTOS runtime/worker/worker.proto)
+add_library(npud_mailbox STATIC worker/mailbox.cpp)
+target_link_libraries(npud_mailbox PUBLIC npud_core npud_worker_messages)
 
-add_library(npud_devices STATIC devices/factory.cpp)
-target_compile_definitions(npud_devices PRIVATE NPUD_ONNXRUNTIME=$<IF:$<BOOL:${NPUD_ONNXRUNTIME}>,true,false>)
-target_link_libraries(npud_devices PRIVATE npud_vendor $<TARGET_NAME_IF_EXISTS:npud_onnx>)
+add_library(npud_devices STATIC
+  devices/cpu_device.cpp devices/cpu_workers.cpp devices/factory.cpp devices/model_preparer.cpp
+  devices/shared_device.cpp devices/shared_worker.cpp devices/worker_connection.cpp
+  devices/worker_executable.cpp devices/worker_host.cpp devices/worker_process.cpp
+  devices/worker_regions.cpp devices/worker_replies.cpp)
+target_link_libraries(npud_devices PUBLIC npud_mailbox npud_runtime PRIVATE npud_onnx_model spdlog::spdlog)
 
-if(NOT NPUD_ONNXRUNTIME)
-  return()
-endif()
-npud_add_protos(npud_report LITE ROOT ${PROJECT_SOURCE_DIR} PROTOS runtime/onnx/report.proto)
-add_library(npud_onnx STATIC
-  onnx/cpu_device.cpp onnx/division.cpp onnx/engine.cpp onnx/engine_message.cpp
-  onnx/exact_products.cpp onnx/executable.cpp onnx/graph.cpp onnx/inspector.cpp
-  onnx/loader.cpp onnx/onnx_device.cpp onnx/provider_device.cpp onnx/quantisation.cpp
-  onnx/sessions.cpp onnx/transform.cpp onnx/unsigned_operands.cpp onnx/working_memory.cpp
-  cuda/api.cpp cuda/cuda_device.cpp cuda/cuda_runner.cpp cuda/matmul.cpp
-  cuda/memory.cpp)
-target_link_libraries(npud_onnx
-  PUBLIC npud_runtime npud_onnx_model npud_report onnxruntime_headers
-  PRIVATE Boost::headers nlohmann_json::nlohmann_json spdlog::spdlog ${CMAKE_DL_LIBS})
-
-add_executable(npud-loader onnx/loader_main.cpp)
-target_link_libraries(npud-loader PRIVATE npud_onnx)
-npud_program(npud-loader libexec/npud)
-install(TARGETS npud-loader DESTINATION libexec/npud COMPONENT daemon)
+add_subdirectory(worker)

@@ -35,6 +35,7 @@ Client::Client(Runtime& runtime, ClientId id, std::shared_ptr<const Identity> id
       pid_(pid),
       account_(std::make_shared<ClientAccount>()) {
   account_->id = id;
+  account_->domain = identity_->domain();
   account_->stats = runtime.scheduler().job_stats().Open(identity_->name, std::move(name));
 }
 

@@ -33,6 +33,9 @@ struct Identity {
   static constexpr uint32_t kNoUser = UINT32_MAX;
 
   Rights rights() const { return current_rights->load(std::memory_order_relaxed); }
+  // Names those who may reach each other's data anyway: a local user on one socket, or a network
+  // identity.
+  std::string domain() const { return uid == kNoUser ? name : name + " at " + listener; }
 
   std::string name;  // This is like "user 1000", "identity alice" or "the anonymous caller".
   uint32_t uid = kNoUser;

@@ -18,7 +18,7 @@ std::vector<DeviceInfo> InfosOf(const std::vector<std::unique_ptr<Device>>& devi
 Runtime::Runtime(std::vector<std::unique_ptr<Device>> devices, const Limits& limits)
     : devices_(std::move(devices)),
       limits_(limits),
-      pool_(limits.pool_size, devices_, limits.blocks),
+      pool_(limits.pool_size, limits.blocks),
       models_(devices_, limits),
       scheduler_(InfosOf(devices_), limits) {}
 

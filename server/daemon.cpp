@@ -67,7 +67,6 @@ class Daemon {
     StopAdmitting();
     for (const auto& client : runtime_.clients()) client->Close();
     listeners_->Close();
-    ExitIfJobsHang();
     runtime_.scheduler().Stop();  // No job may answer through a front end that is being destroyed.
     blocking_pool_.stop();
     blocking_pool_.join();
@@ -159,30 +158,15 @@ class Daemon {
     io_.stop();
   }
 
-  // Stops the daemon if a job has hung, since only a new process gets the device back. systemd's
-  // watchdog is fed only if a socket thread gets here, the scheduler answers, and jobs that are due
-  // are being started.
+  // systemd's watchdog is fed only if a socket thread gets here, the scheduler answers, and jobs
+  // that are due are being started.
   void CheckHealth() {
     for (const auto& device : runtime_.devices()) device->TrimIdle();
-    const bool hung = runtime_.scheduler().watchdog().Inspect(Clock::now());
-    if (hung) {
-      spdlog::critical("a job has run far past the run-time-limit, and cannot be stopped; exiting");
-      services_.ready = false;
-    }
-    if (!hung && !runtime_.scheduler().Stalled() && systemd_interval_ != Duration::max())
+    runtime_.scheduler().Inspect();
+    if (!runtime_.scheduler().Stalled() && systemd_interval_ != Duration::max())
       ReportState("WATCHDOG=1");
-    health_timer_.expires_after(std::min(kHealthInterval, systemd_interval_) +
-                                config_.drain_notice * (hung ? 1 : 0));
-    health_timer_.async_wait([this, hung](error_code) { return hung ? Stop(1) : CheckHealth(); });
-  }
-
-  // Exits at once if a job will not end, since its thread can be neither joined nor left behind.
-  void ExitIfJobsHang() {
-    const Time end = Clock::now() + std::chrono::seconds(1);
-    while (!runtime_.scheduler().watchdog().idle()) {
-      if (Clock::now() > end) std::_Exit(status_);
-      std::this_thread::sleep_for(std::chrono::milliseconds(1));
-    }
+    health_timer_.expires_after(std::min(kHealthInterval, systemd_interval_));
+    health_timer_.async_wait([this](error_code) { CheckHealth(); });
   }
 
   void ExpireHandles() {

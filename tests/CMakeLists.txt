@@ -31,7 +31,7 @@ function(npud_test_program name group)
   add_executable(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE test_support)
   npud_program(${name} bin)
-  add_dependencies(${name} npuctl npud npud-loader npud_remote test_models)
+  add_dependencies(${name} npuctl npud npud-worker npud_remote test_models)
   add_dependencies(${group} ${name})
 endfunction()
 
@@ -72,18 +72,21 @@ npud_test_program(npud_tests tests
   client/core/restart_test.cpp client/remote/remote_test.cpp client/tynpu/bad_input_test.cpp
   client/tynpu/diagnostics_test.cpp client/tynpu/forward_test.cpp client/tynpu/image_test.cpp
   client/tynpu/lifecycle_test.cpp client/tynpu/matmul_test.cpp client/xmedia/xmedia_test.cpp
-  proto/proto_test.cpp runtime/kernels/kernels_test.cpp runtime/memory/pool_test.cpp
+  proto/proto_test.cpp runtime/devices/workers_test.cpp runtime/kernels/kernels_test.cpp
+  runtime/memory/pool_test.cpp runtime/worker/sandbox_test.cpp
   runtime/models/models_test.cpp runtime/scheduler/policy_model_test.cpp
   runtime/scheduler/policy_test.cpp runtime/scheduler/scheduler_test.cpp
   runtime/scheduler/sharing_test.cpp runtime/tasks/merge_test.cpp
-  runtime/vendor/vendor_device_test.cpp server/faults_test.cpp server/config/config_test.cpp
+  runtime/worker/vendor/vendor_device_test.cpp server/faults_test.cpp server/config/config_test.cpp
   server/local/local_frontend_test.cpp)
 # Made from our archives as docs/devices.md makes one from the vendor's.
 add_library(stand_in_vendor MODULE $<TARGET_OBJECTS:mpi_code>)
 target_link_libraries(stand_in_vendor PRIVATE
   "$<LINK_LIBRARY:WHOLE_ARCHIVE,hcp_npu_static>" protobuf::libprotobuf-lite)
 set_target_properties(stand_in_vendor PROPERTIES LINKER_LANGUAGE CXX LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
-add_dependencies(npud_tests patient_program stand_in_vendor)
+add_library(sandbox_probe MODULE runtime/worker/sandbox_probe.cpp)
+set_target_properties(sandbox_probe PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+add_dependencies(npud_tests patient_program sandbox_probe stand_in_vendor)
 target_compile_options(npud_tests PRIVATE -O1)  # which halves the time to compile them
 target_link_libraries(npud_tests PRIVATE test_frames PkgConfig::HIGHWAY GTest::gmock GTest::gtest_main)
 gtest_discover_tests(npud_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 120)
@@ -105,14 +108,14 @@ npud_test_program(chaos tests chaos.cpp)
 add_test(NAME chaos COMMAND chaos 20 1)
 
 npud_test_program(fuzz tests fuzz/targets.cpp fuzz/world.cpp)
-target_link_libraries(fuzz PRIVATE npud_requests)
+target_link_libraries(fuzz PRIVATE npud_devices npud_requests)
 if(NPUD_SANITIZE MATCHES fuzzer)
   # -fsanitize=fuzzer would put the C++ runtime before ASan's, which must come first.
   target_link_libraries(fuzz PRIVATE ${clang}/lib/linux/libclang_rt.fuzzer-${CMAKE_SYSTEM_PROCESSOR}.a)
 else()
   target_sources(fuzz PRIVATE fuzz/replay.cpp)
 endif()
-foreach(target handshake image inference metadata ring views)
+foreach(target handshake image inference metadata ring views worker)
   file(GLOB corpus CONFIGURE_DEPENDS fuzz/corpus/${target}/*)
   add_test(NAME fuzz.${target} COMMAND fuzz ${corpus})
   set_tests_properties(fuzz.${target} PROPERTIES TIMEOUT 120 ENVIRONMENT NPUD_FUZZ_TARGET=${target})

@@ -1,7 +1,9 @@
-// Kills and stops clients of all three APIs, local and remote, at random while the daemon restarts,
-// and checks every result. The arguments are the seconds to run for, and a seed.
+// Kills and stops workers, and clients of all three APIs, local and remote, at random while the
+// daemon restarts, and checks every result. The arguments are the seconds to run for, and a seed.
 
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <format>
@@ -166,8 +168,9 @@ class Chaos {
       return after.Within(before, kSpareThreads) &&
              (Sanitized() || after.heap_mib < before.heap_mib + 16);
     });
-    std::println("{} client kills, {} stops, {} daemon kills, {} graceful restarts", kills_, stops_,
-                 daemon_kills_, upgrades_);
+    std::println(
+        "{} client kills, {} stops, {} worker kills, {} daemon kills, {} graceful restarts", kills_,
+        stops_, worker_kills_, daemon_kills_, upgrades_);
     std::println("{} rounds right, {} ended by a restart with an error, {} faults",
                  std::accumulate(board_.rounds.begin(), board_.rounds.end(), uint64_t{0}),
                  board_.interrupted.load(), board_.faults.load());
@@ -195,12 +198,28 @@ class Chaos {
       const bool stops = random_() % 2 == 0;
       if (stops) stopped.Signal(SIGSTOP);
       stops_ += stops ? 1 : 0;
+      const Descriptor worker = PickWorker();
+      SignalWorker(worker, SIGSTOP);
       std::this_thread::sleep_for(1ms * (random_() % 600));
+      const bool kills_worker = random_() % 3 != 0;
+      if (SignalWorker(worker, kills_worker ? SIGKILL : SIGCONT) && kills_worker) ++worker_kills_;
       if (restarts && (random_() % 12 == 0 || daemon_kills_ == 0)) Restart();
       stopped.Signal(SIGCONT);
       Kill(kKinds + random_() % kKinds);
       CheckProgress();
     }
+  }
+
+  // Returns a descriptor, since the worker may end and its id go to another process.
+  Descriptor PickWorker() {
+    const std::vector<pid_t> workers = daemon_.Workers();
+    if (workers.empty()) return {};
+    return Descriptor(
+        static_cast<int>(syscall(SYS_pidfd_open, workers[random_() % workers.size()], 0)));
+  }
+
+  static bool SignalWorker(const Descriptor& worker, int number) {
+    return syscall(SYS_pidfd_send_signal, worker.get(), number, nullptr, 0) == 0;
   }
 
   void Kill(size_t client) {
@@ -249,6 +268,10 @@ class Chaos {
                  status.models().empty();
         }))
       throw std::runtime_error("the daemon keeps something: " + daemon_.Status().DebugString());
+    // A load replaces the zygote, if that was killed.
+    MustSucceed(Child([] { Must(TY_NPU_SysInit()), Program{"negate"}; }));
+    if (!Eventually([&] { return daemon_.Workers().size() == 1; }))
+      throw std::runtime_error("the daemon keeps workers");
     std::this_thread::sleep_for(200ms);
     return Footprint(daemon_.pid());
   }
@@ -261,6 +284,7 @@ class Chaos {
   std::array<std::pair<uint64_t, Time>, kKinds> progress_{};
   int kills_ = 0;
   int stops_ = 0;
+  int worker_kills_ = 0;
   int daemon_kills_ = 0;
   int upgrades_ = 0;
 };

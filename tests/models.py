@@ -206,6 +206,17 @@ def small_models():
         "outer_sum": """g (float[n, m] x) => (float y) <int64[1] one = {1}, int64[1] two = {2}> {
             rows = Unsqueeze(x, one)  columns = Unsqueeze(x, two)  squares = Add(rows, columns)
             positive = Relu(squares)  y = ReduceSum<keepdims = 0>(positive) }""",
+        # Its division fails only once the batch is known to be one.
+        "divides_by_batch": """g (float[n, 2] x) => (int64[1] y)
+            <int64[1] hundred = {100}, int64[1] one = {1}> {
+                batch = Shape<end = 1>(x)  others = Sub(batch, one)  y = Div(hundred, others) }""",
+        "roi_align": """g (float[1, 1, 8, 8] x, float[n, 4] boxes, int64[n] batch)
+            => (float[n, 1, 2, 2] y) {
+                y = RoiAlign<output_height = 2, output_width = 2>(x, boxes, batch) }""",
+        "einsum": """g (float[b, i, j] p, float[c, l, k] q) => (float[b, i, k] y) {
+            y = Einsum<equation = "bij,bjk->bik">(p, q) }""",
+        "suppress": """g (float[1, n, 4] boxes, float[1, 1, n] scores) => (int64[m, 3] y)
+            <int64[1] most = {10000000}> { y = NonMaxSuppression(boxes, scores, most) }""",
         # Folding these constants overflows a division.
         "crashes_loader": """g (int32[1] x) => (int32[1] y)
             <int32[1] lowest = {-2147483648}, int32[1] minus_one = {-1}> {

@@ -16,6 +16,22 @@ using Report = v1::session::Status;
 
 constexpr uint32_t kNoUser = UINT32_MAX;
 
+// A daemon that predates workers reports no sandbox.
+std::vector<std::string> SandboxOf(const Report& status, int device) {
+  if (device >= status.sandboxes_size()) return {};
+  return {status.sandboxes(device).layers().begin(), status.sandboxes(device).layers().end()};
+}
+
+std::string WorkersText(const Report& status) {
+  constexpr std::string_view kRow = "{:>7}  {:>6}  {:<11}  {:<12.12}  {}\n";
+  std::string text = "\n" + std::format(kRow, "PID", "DEVICE", "WORKER", "MODEL", "FOR");
+  for (const auto& worker : status.workers()) {
+    text += std::format(kRow, worker.pid() != 0 ? std::to_string(worker.pid()) : "-",
+                        worker.device(), worker.role(), worker.model(), worker.domain());
+  }
+  return text;
+}
+
 std::string AsJson(const Report& status, const std::string& address) {
   const Report::Pool& pool = status.pool();
   Json json = {
@@ -32,19 +48,22 @@ std::string AsJson(const Report& status, const std::string& address) {
       {"devices", Json::array()},
       {"models", Json::array()},
       {"clients", Json::array()},
+      {"workers", Json::array()},
   };
   for (const auto& device : status.devices()) {
     const v1::DeviceLoad& load = device.load();
-    json["devices"].push_back({{"id", json["devices"].size()},
-                               {"name", device.name()},
-                               {"engine", device.engine()},
-                               {"cores", device.cores()},
-                               {"memory_budget_bytes", device.memory_budget_bytes()},
-                               {"memory_used_bytes", device.memory_used_bytes()},
-                               {"queue_depth", load.depth()},
-                               {"waiting", load.waiting()},
-                               {"unfinished", load.unfinished()},
-                               {"rate", load.rate()}});
+    json["devices"].push_back(
+        {{"id", json["devices"].size()},
+         {"name", device.name()},
+         {"engine", device.engine()},
+         {"cores", device.cores()},
+         {"memory_budget_bytes", device.memory_budget_bytes()},
+         {"memory_used_bytes", device.memory_used_bytes()},
+         {"queue_depth", load.depth()},
+         {"waiting", load.waiting()},
+         {"unfinished", load.unfinished()},
+         {"rate", load.rate()},
+         {"sandbox", SandboxOf(status, static_cast<int>(json["devices"].size()))}});
   }
   for (const auto& model : status.models()) {
     Json fallbacks = Json::array();
@@ -68,6 +87,13 @@ std::string AsJson(const Report& status, const std::string& address) {
                                {"tasks", client.tasks()},
                                {"jobs", client.usage().jobs()},
                                {"device_seconds", client.usage().device_seconds()}});
+  }
+  for (const auto& worker : status.workers()) {
+    json["workers"].push_back({{"pid", worker.pid() != 0 ? Json(worker.pid()) : Json()},
+                               {"device", worker.device()},
+                               {"role", worker.role()},
+                               {"model", worker.model()},
+                               {"domain", worker.domain()}});
   }
   return json.dump(2) + "\n";
 }
@@ -95,6 +121,7 @@ std::string AsText(const Report& status, const std::string& address) {
     text += std::format(kDeviceRow, id++, device.name(), device.cores(),
                         load.unfinished() - load.waiting(), load.waiting(), load.depth(),
                         std::format("{:.0f}%", load.rate()), device.engine());
+    text += std::format("        sandbox: {}\n", Join(SandboxOf(status, id - 1), ", "));
     if (device.memory_budget_bytes() > 0)
       text += std::format("        memory: {} of {}\n", SizeText(device.memory_used_bytes()),
                           SizeText(device.memory_budget_bytes()));
@@ -124,7 +151,7 @@ std::string AsText(const Report& status, const std::string& address) {
         client.uid() != kNoUser ? client.name()
                                 : std::format("{} ({})", client.name(), client.identity()));
   }
-  return text;
+  return text + WorkersText(status);
 }
 
 }  // namespace

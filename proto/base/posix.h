@@ -1,6 +1,8 @@
 // Wraps file descriptors, memory mappings, and the system calls that wait for another process.
 #pragma once
 
+#include <sched.h>
+
 #include <algorithm>
 #include <atomic>
 #include <cstddef>
@@ -94,6 +96,18 @@ bool SpinUntil(Duration timeout, const Ready& ready) {
     end = std::min(end, now + timeout);
     if (now >= end) return false;
   }
+}
+
+// Works as SpinUntil(), but offers its core to other threads between looks, since the one that it
+// waits for may need this very core. It gives up early if `worthwhile()` turns false.
+template <typename Ready, typename Worthwhile = std::true_type>
+bool PollUntil(Duration timeout, const Ready& ready, const Worthwhile& worthwhile = {}) {
+  for (Time end = kNever; !ready(); sched_yield()) {
+    const Time now = Clock::now();
+    end = std::min(end, now + timeout);
+    if (now >= end || !worthwhile()) return false;
+  }
+  return true;
 }
 
 }  // namespace npud

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "proto/base/error.h"
 #include "proto/base/guards.h"
 #include "proto/base/job_types.h"
 #include "proto/base/time.h"
@@ -14,6 +15,7 @@
 
 namespace npud {
 
+class Block;
 struct Image;
 struct Product;
 
@@ -24,7 +26,11 @@ struct TensorView {
   std::span<std::byte> bytes;
   // If this is not null, the bytes are this image instead, for a device that takes frames itself.
   const Image* frame = nullptr;
+  const Block* block = nullptr;  // The bytes lie in this pool block, if it is not null.
 };
+
+// Describes the product of the matrix `a` and the transpose of `b`, which goes to `c`.
+Product ProductOf(const TensorView& a, const TensorView& b, const TensorView& c);
 
 struct Tensor {
   std::string name;
@@ -46,6 +52,15 @@ struct Lease {
   Priority priority = Priority::kNormal;
   uint32_t cores = 1;
   std::stop_token stop_token;  // A stop request asks the job to end early.
+  std::string_view domain;     // Jobs of different trust domains never share a CPU worker.
+  // If this is not null, the time that a worker has run for the job is added to it.
+  Duration* worker_time = nullptr;
+};
+
+// A job fails with this if it crashes a model that has crashed often of late. Its caller is then
+// slowed down.
+struct RepeatedCrash : Error {
+  using Error::Error;
 };
 
 // Runs one loaded model on one device. It is thread-safe, and its calls block and throw Error.
@@ -60,6 +75,11 @@ class Executable {
   virtual std::vector<Tensor> Run(std::span<const TensorView> inputs,
                                   std::span<const TensorView> outputs, const Lease& lease,
                                   std::vector<OperatorTime>* profile) = 0;
+
+  // Only a worker calls these two. WarmUp() readies the model for jobs with such a lease, and
+  // PackingJson() returns the model's packing, if it has one.
+  virtual void WarmUp(const Lease& /*lease*/) {}
+  virtual std::string PackingJson() const { return ""; }
 
   // Returns the types of the operators that run on the host, because the device cannot run them.
   virtual std::vector<std::string> Fallbacks() const { return {}; }
@@ -80,9 +100,18 @@ struct DeviceInfo {
   bool offloads = false;
   uint64_t memory_budget = 0;  // This limits the device's own memory. Zero means no budget.
   uint64_t memory_used = 0;
+  std::vector<std::string> sandbox_layers;  // These confine its workers.
 };
 
-// Loads models onto one accelerator. Load(), Multiply(), Pin() and TrimIdle() are thread-safe.
+// Describes a worker process, for the status.
+struct WorkerInfo {
+  std::string role;
+  std::string model;   // This is the model's hash, if the worker has only one.
+  std::string domain;  // This is empty unless the worker serves only one trust domain.
+  pid_t pid = 0;
+};
+
+// Loads models onto one accelerator. It is thread-safe.
 class Device {
  public:
   virtual ~Device() = default;
@@ -96,12 +125,12 @@ class Device {
                                            const std::string& sha256,
                                            const std::stop_token& stop_token) = 0;
 
-  // Computes a matrix product, or returns false to leave it to the host.
-  virtual bool Multiply(const Product& /*product*/, const Lease& /*lease*/) { return false; }
+  // Computes ProductOf() the three matrices, or returns false to leave that to the host.
+  virtual bool Multiply(std::span<const TensorView, 3> /*matrices*/, const Lease& /*lease*/) {
+    return false;
+  }
 
-  // Pin() readies a pool block for fast copies to the device, for as long as its result lives.
-  using PinnedMemory = Cleanup;
-  virtual PinnedMemory Pin(std::span<std::byte> /*block*/) { return {}; }
+  virtual std::vector<WorkerInfo> Workers() const { return {}; }
 
   // Frees resources that have lain idle. The daemon calls it periodically.
   virtual void TrimIdle() {}

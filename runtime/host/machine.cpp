@@ -23,7 +23,8 @@ constexpr int kUrgentNice = -20;
 // With a larger step, two unrelated busy processes would all but stop normal work.
 constexpr int kUnprivilegedStepDown = 5;
 // From Linux 6.12 a waking thread displaces one that asked for a longer slice. So a client gets
-// its core at once when its result is ready, though normal jobs fill the machine.
+// its core at once when its result is ready, though normal jobs fill the machine. But a yield
+// forfeits a whole slice, so threads that take turns on one core must have equal ones.
 constexpr std::chrono::nanoseconds kNormalSlice = std::chrono::milliseconds(6);
 
 // Returns the folders of this process's cgroups and their ancestors that may limit `controller`.
@@ -52,7 +53,7 @@ std::array<int64_t, 2> ReadNumbers(const fs::path& path) {
   return numbers;
 }
 
-bool SetNiceAndSlice(int nice, std::chrono::nanoseconds slice) {
+bool SetNiceAndSlice(pid_t thread, int nice, std::chrono::nanoseconds slice) {
   struct {  // This is sched_attr, which the C library does not declare.
     uint32_t size, policy;
     uint64_t flags;
@@ -61,7 +62,7 @@ bool SetNiceAndSlice(int nice, std::chrono::nanoseconds slice) {
     uint64_t runtime, deadline, period;
   } attributes{
       sizeof attributes, SCHED_OTHER, 0, nice, 0, static_cast<uint64_t>(slice.count()), 0, 0};
-  return syscall(SYS_sched_setattr, 0, &attributes, 0) == 0;
+  return syscall(SYS_sched_setattr, thread, &attributes, 0) == 0;
 }
 
 int ProcessNice() { return getpriority(PRIO_PROCESS, static_cast<id_t>(getpid())); }
@@ -112,19 +113,23 @@ bool MayRaiseThreads() {
   static const bool may = [] {
     constexpr int kLeastLead = 15;
     bool raised = false;
-    std::thread([&raised] { raised = SetNiceAndSlice(kUrgentNice, {}); }).join();
+    std::thread([&raised] { raised = SetNiceAndSlice(0, kUrgentNice, {}); }).join();
     return raised && ProcessNice() - kUrgentNice >= kLeastLead;
   }();
   return may;
 }
 
 void SetThreadPriority(Priority priority) {
-  if (priority == Priority::kHigh) {
-    pthread_setname_np(pthread_self(), "npud-high");
-    if (MayRaiseThreads()) SetNiceAndSlice(kUrgentNice, {});
-  } else {
-    pthread_setname_np(pthread_self(), "npud-normal");
-    SetNiceAndSlice(ProcessNice() + (MayRaiseThreads() ? 0 : kUnprivilegedStepDown), kNormalSlice);
+  pthread_setname_np(pthread_self(), priority == Priority::kHigh ? "npud-high" : "npud-normal");
+  SetThreadPriority(priority, 0);
+}
+
+void SetThreadPriority(Priority priority, pid_t thread, bool brief) {
+  if (priority == Priority::kNormal) {
+    SetNiceAndSlice(thread, ProcessNice() + (MayRaiseThreads() ? 0 : kUnprivilegedStepDown),
+                    brief ? std::chrono::nanoseconds() : kNormalSlice);
+  } else if (MayRaiseThreads()) {
+    SetNiceAndSlice(thread, kUrgentNice, {});
   }
 }
 

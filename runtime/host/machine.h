@@ -29,6 +29,9 @@ bool MayRaiseThreads();
 // Sets the calling thread's name and kernel priority for jobs of `priority`. The thread must still
 // have the process's priority, or already have this one.
 void SetThreadPriority(Priority priority);
+// Does the same for a thread of a worker. The threads that it starts from then on inherit that.
+// A `brief` thread runs only short jobs, and yields between them.
+void SetThreadPriority(Priority priority, pid_t thread, bool brief = false);
 
 // Runs long `work` on a new thread at the priority of normal jobs, which gives way to any thread
 // that wakes. Blocks until `work` ends, and rethrows what it throws.

@@ -52,6 +52,17 @@ size_t DivideUp(size_t value, size_t step) { return (value + step - 1) / step; }
 
 }  // namespace
 
+Product ProductOf(const TensorView& a, const TensorView& b, const TensorView& c) {
+  const auto n = static_cast<size_t>(b.shape[0]);
+  return {reinterpret_cast<const int8_t*>(a.bytes.data()),
+          reinterpret_cast<const int8_t*>(b.bytes.data()),
+          c.bytes.data(),
+          static_cast<size_t>(a.shape[0]),
+          n,
+          static_cast<size_t>(a.shape[1]),
+          n * sizeof(int32_t)};
+}
+
 std::span<const ProductKernel> ProductKernels() {
   static const std::array kernels = {
 #ifdef __x86_64__

@@ -26,7 +26,6 @@ MemoryCharge::~MemoryCharge() {
 }
 
 Block::~Block() {
-  pins_.clear();
   // A client that kept its mapping must not keep the memory with it.
   if (file_ && wipe_ != nullptr && *wipe_) {
     fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
@@ -114,7 +113,10 @@ std::shared_ptr<Block> Pool::Restore(Descriptor file, uint64_t address, uint64_t
 
 std::shared_ptr<Block> Pool::AllocatePrivate(uint64_t size, std::shared_ptr<const Identity> owner) {
   std::shared_ptr<Block> block = NewBlock(size, 0, std::move(owner));
-  block->mapping_ = Mapping::Anonymous(size);
+  // It is a file so that a worker can use it in place.
+  block->file_ = CreateMemoryFile("npud-block", RoundUp(size, PageSize()));
+  block->wipe_ = &wipes_;
+  block->mapping_ = Mapping(block->file_.get(), size, PROT_READ | PROT_WRITE);
   block->bytes_ = block->mapping_.bytes();
   return block;
 }
@@ -226,7 +228,6 @@ void Pool::Share(const std::shared_ptr<Block>& block, uint64_t address, uint64_t
                             size <= kLargestMappedAhead ? MAP_POPULATE : 0);
   block->bytes_ = block->mapping_.bytes();
   block->file_ = std::move(file);
-  for (const auto& device : devices_) block->pins_.push_back(device->Pin(block->bytes_));
 
   const Lock lock(mutex_);
   addresses_.ranges().at(address).block = block;

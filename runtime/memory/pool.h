@@ -6,9 +6,9 @@
 #include <memory>
 
 #include "proto/base/address_space.h"
+#include "proto/base/guards.h"
 #include "proto/base/mutex.h"
 #include "proto/base/posix.h"
-#include "runtime/devices/device.h"
 #include "runtime/identity.h"
 #include "runtime/memory/allocation_journal.h"
 
@@ -39,7 +39,7 @@ class MemoryCharge {
 
 // Holds memory that is charged to the pool and to its owner's quotas until the last reference goes.
 // Only a shared block has an address and a descriptor.
-class Block {
+class Block : public std::enable_shared_from_this<Block> {
  public:
   ~Block();
 
@@ -67,7 +67,6 @@ class Block {
   Mapping mapping_;
   std::string adopted_;
   std::span<std::byte> bytes_;  // These lie in `mapping_` or in `adopted_`.
-  std::vector<Device::PinnedMemory> pins_;
 };
 
 // Allocates blocks within the pool's size and their owners' quotas. It is thread-safe, and must
@@ -80,9 +79,8 @@ class Pool {
     uint64_t blocks = 0;
   };
 
-  // Shared blocks are pinned for the `devices`.
-  explicit Pool(uint64_t size, Devices devices = {}, uint64_t max_blocks = UINT64_MAX)
-      : size_(size), devices_(devices), max_blocks_(max_blocks) {}
+  explicit Pool(uint64_t size, uint64_t max_blocks = UINT64_MAX)
+      : size_(size), max_blocks_(max_blocks) {}
 
   // Avoids the addresses that `journal` lists for as long as other low ones are free, and records
   // new blocks in it. Call this before any block exists.
@@ -132,7 +130,6 @@ class Pool {
   Range& AddRange(const AllocationJournal::Entry& entry) NPUD_REQUIRES(mutex_);
 
   const uint64_t size_;
-  const Devices devices_;
   const uint64_t max_blocks_;
   std::atomic<bool> wipes_ = true;
   std::atomic<uint32_t> blocks_ = 0;  // This counts both shared and private blocks.

@@ -103,6 +103,23 @@ ModelCache::Entry ModelCache::Get(const std::string& key, const Fill& fill) cons
   return std::move(*entry);
 }
 
+ModelCache::Entry ModelCache::NewScratchFolder() const {
+  CreatePrivately(folder_);
+  const Descriptor no_trimming = LockFolder(folder_, LOCK_SH);
+  std::string name = folder_ / "scratch.XXXXXX";
+  if (mkdtemp(name.data()) == nullptr) throw SystemError("write in state-dir");
+  return {name, Cleanup([name] { RemoveIfUnused(name); }), LockFolder(name, LOCK_SH)};
+}
+
+std::vector<fs::path> ModelCache::Roots() const {
+  CreatePrivately(folder_);
+  try {
+    return {folder_, FolderInMemory()};
+  } catch (const Error&) {
+    return {folder_};
+  }
+}
+
 std::optional<ModelCache::Entry> ModelCache::GetHere(const std::string& key,
                                                      const Fill& fill) const {
   Entry entry;

@@ -30,6 +30,12 @@ class ModelCache {
   using Fill = std::function<void(const std::filesystem::path&)>;
   Entry Get(const std::string& key, const Fill& fill) const;
 
+  // Returns an empty folder that goes with the result or, if the daemon is killed, at its next
+  // start.
+  Entry NewScratchFolder() const;
+  // Returns the folders in which entries may lie, and creates them if need be.
+  std::vector<std::filesystem::path> Roots() const;
+
  private:
   // Does what Get() does, but returns nothing if `folder_` has no room.
   std::optional<Entry> GetHere(const std::string& key, const Fill& fill) const;

@@ -19,6 +19,7 @@ namespace npud {
 // Holds the scheduler's state for one client.
 struct ClientAccount {
   ClientId id{};
+  std::string domain;  // This is its identity's trust domain.
   std::stop_source closed;
   std::shared_ptr<JobStats::ClientStats> stats = std::make_shared<JobStats::ClientStats>();
   Streams streams;
@@ -56,6 +57,7 @@ struct Outcome {
   std::vector<Tensor> results;
   Time finished{};
   Duration queue_time{};
+  bool throttled = false;  // The job failed with RepeatedCrash.
 };
 
 // The submitter sets the PolicyEntry's weight, priority, may_wait and deadline.
@@ -71,10 +73,15 @@ struct Job : PolicyEntry {
   std::move_only_function<void(Outcome)> done;
   // This is where the client's next job will appear. It may be null.
   std::shared_ptr<JobSource> source;
+  // If this is set, it is asked now and then, on any thread, while the job runs and until
+  // Scheduler::Cancel() returns. If it returns true, the job is ended. It must not block.
+  std::function<bool()> caller_has_left;
   Time entered;  // The scheduler sets this.
 
  private:
+  friend class JobWatchdog;
   friend class Scheduler;
+  bool cancelled = false;     // The watchdog's mutex guards this.
   std::shared_ptr<Job> self;  // This keeps the job alive while it waits in the policy.
   std::vector<std::shared_ptr<Job>> followers;  // These jobs are merged into this one's run.
 };

@@ -1,17 +1,21 @@
 #include "runtime/scheduler/job_watchdog.h"
 
+#include "runtime/scheduler/job.h"
+
 namespace npud {
 
-JobWatchdog::Run::Run(JobWatchdog& watchdog, Time started, const std::stop_token& client)
-    : watchdog_(watchdog) {
+JobWatchdog::Run::Run(JobWatchdog& watchdog, Time started, const Job* job) : watchdog_(watchdog) {
   {
     const Lock lock(watchdog.mutex_);
     if (watchdog.spare_.empty()) watchdog.spare_.emplace_back();
     record_ = watchdog.spare_.begin();
+    record_->job = job;
     record_->started = started;
+    if (watchdog.stopping_ || (job != nullptr && job->cancelled)) record_->stop.request_stop();
     watchdog.running_.splice(watchdog.running_.end(), watchdog.spare_, record_);
   }
-  on_close_.emplace(client, [this] { record_->stop.request_stop(); });
+  if (job != nullptr)
+    on_close_.emplace(job->account->closed.get_token(), [this] { record_->stop.request_stop(); });
 }
 
 JobWatchdog::Run::~Run() {
@@ -26,7 +30,7 @@ JobWatchdog::Run::~Run() {
 
 Error JobWatchdog::Run::Explain(const std::exception& exception) const {
   const Lock lock(watchdog_.mutex_);
-  if (record_->stopped) {
+  if (record_->late) {
     return Error(Code::kLimit, "the job was stopped at the run-time-limit of {} s",
                  watchdog_.limit_.count());
   }
@@ -34,23 +38,29 @@ Error JobWatchdog::Run::Explain(const std::exception& exception) const {
                                         : AsError(exception);
 }
 
-bool JobWatchdog::Inspect(Time now) {
-  // An engine stops only between operators.
-  const Duration grace = std::max<Duration>(limit_ / 4, std::chrono::seconds(2));
-  bool hung = false;
+void JobWatchdog::Inspect(Time now) {
   const Lock lock(mutex_);
   for (Record& record : running_) {
-    if (now - record.started < limit_) continue;
-    if (!record.stopped) record.stopped = now;
-    record.stop.request_stop();
-    hung = hung || now - *record.stopped >= grace;
+    if (record.stop.stop_requested()) continue;
+    const Job* job = record.job;
+    record.late = now - record.started >= limit_;
+    if (record.late || (job != nullptr && job->caller_has_left && job->caller_has_left()))
+      record.stop.request_stop();
   }
-  return hung;
 }
 
-bool JobWatchdog::idle() const {
+void JobWatchdog::Cancel(Job& job) {
   const Lock lock(mutex_);
-  return running_.empty();
+  job.cancelled = true;
+  for (const Record& record : running_) {
+    if (record.job == &job) record.stop.request_stop();
+  }
+}
+
+void JobWatchdog::StopAll() {
+  const Lock lock(mutex_);
+  stopping_ = true;
+  for (const Record& record : running_) record.stop.request_stop();
 }
 
 }  // namespace npud

@@ -19,7 +19,6 @@ constexpr uint64_t kTimerKey = 1;
 
 // A thread polls this long for a busy client's next job, which lets the client wake and send it.
 constexpr Duration kWatchTime = std::chrono::microseconds(300);
-constexpr Duration kYieldInterval = std::chrono::microseconds(3);
 
 // This thread is about to look for a job of this priority, so submitting one need wake no other.
 thread_local std::optional<Priority> draining_for;
@@ -49,7 +48,7 @@ class Scheduler::Thread {
     SetThreadPriority(priority_);
     while (!scheduler_.stopping_) {
       if (const std::shared_ptr<Job> job = scheduler_.Take(priority_)) {
-        Run(*job);
+        Run(job);
         if (watched_ && watched_->HasJobs() && OthersListen()) Drain(*watched_);
       } else {
         AwaitJobs();
@@ -60,12 +59,14 @@ class Scheduler::Thread {
   }
 
  private:
-  void Run(Job& job) {
+  void Run(const std::shared_ptr<Job>& taken) {
+    Job& job = *taken;
     if (!job.brief()) Watch(nullptr);
+    if (brief_ != job.brief()) SetThreadPriority(priority_, 0, brief_ = job.brief());
     Outcome outcome = scheduler_.Run(job, &meter_);
     Watch(job.client_busy ? job.source : nullptr);
     draining_for = priority_;  // `done` may submit the next job of a stream.
-    job.done(std::move(outcome));
+    scheduler_.throttle_.Deliver(taken, std::move(outcome));
     draining_for.reset();
   }
 
@@ -83,13 +84,8 @@ class Scheduler::Thread {
 
   // Polls the watched source for up to kWatchTime, and returns whether it got a job.
   bool Spin() const {
-    for (Duration spent{}; spent < kWatchTime && OthersListen(); spent += kYieldInterval) {
-      if (SpinUntil(kYieldInterval, [this] { return watched_->HasJobs(); })) return true;
-      const Time before = Clock::now();
-      std::this_thread::yield();  // The client may be waiting for this very core.
-      spent += Clock::now() - before;
-    }
-    return false;
+    return PollUntil(
+        kWatchTime, [this] { return watched_->HasJobs(); }, [this] { return OthersListen(); });
   }
 
   void Drain(JobSource& source) const {
@@ -107,6 +103,7 @@ class Scheduler::Thread {
 
   Scheduler& scheduler_;
   const Priority priority_;
+  bool brief_ = false;
   std::shared_ptr<JobSource> watched_;
   ThreadMeter meter_;
 };
@@ -136,6 +133,7 @@ Scheduler::Scheduler(std::vector<DeviceInfo> devices, const Limits& limits)
 
 void Scheduler::Stop() {
   stopping_ = true;
+  watchdog_.StopAll();
   for (const ThreadGroup& group : groups_) Notify(group.wake_event.get());
   threads_.clear();
 }
@@ -165,7 +163,7 @@ void Scheduler::RunOrSubmit(const std::shared_ptr<Job>& job, Duration limit) {
     if (!mine) return;
     job->self.reset();
   }
-  job->done(Run(*job, nullptr));
+  throttle_.Deliver(job, Run(*job, nullptr));
 }
 
 void Scheduler::StopAdmitting() {
@@ -178,6 +176,7 @@ void Scheduler::CheckAdmitting() const {
 }
 
 void Scheduler::Cancel(Job& job) {
+  watchdog_.Cancel(job);
   Jobs cancelled;
   {
     const Lock lock(mutex_);
@@ -200,6 +199,12 @@ void Scheduler::Close(ClientAccount& account) {
     PublishAndWake(now);
   }
   Fail(dropped, Error(Code::kCancelled, "the client has gone"));
+  throttle_.Release(/*one_each=*/false);
+}
+
+void Scheduler::Inspect() {
+  watchdog_.Inspect(Clock::now());
+  throttle_.Release(/*one_each=*/true);
 }
 
 Scheduler::Registration Scheduler::Listen(Priority group, int doorbell,
@@ -298,9 +303,12 @@ void Scheduler::Enqueue(const std::shared_ptr<Job>& job, Time now) {
 void Scheduler::MergeWaitingJobs(Job& leader) {
   Mergeable merged = leader.work->mergeable();
   if (merged.key == nullptr) return;
-  const auto takes = [&merged](PolicyEntry& entry) {
-    const Mergeable other = static_cast<Job&>(entry).work->mergeable();
+  const auto takes = [&](PolicyEntry& entry) {
+    const Job& job = static_cast<Job&>(entry);
+    const Mergeable other = job.work->mergeable();
     if (other.key != merged.key || merged.items + other.items > merged.max_items) return false;
+    // One worker will see all the merged jobs' data.
+    if (job.account->domain != leader.account->domain) return false;
     merged.items += other.items;
     return true;
   };
@@ -311,49 +319,54 @@ void Scheduler::MergeWaitingJobs(Job& leader) {
 Outcome Scheduler::Run(Job& job, ThreadMeter* meter) {
   job_stats_.Started(job);
   if (meter != nullptr) meter->Start(job.started);
+  Duration worker_time{};
   std::vector<Outcome> merged;
-  if (!job.followers.empty()) merged = RunMerged(job);
-  Outcome outcome =
-      merged.empty() ? RunAlone(job, job.cores, job.started) : std::move(merged.back());
+  if (!job.followers.empty()) merged = RunMerged(job, worker_time);
+  Outcome outcome = merged.empty() ? RunAlone(job, job.cores, job.started, worker_time)
+                                   : std::move(merged.back());
   const bool metered = meter != nullptr && !devices_[job.device].offloads;
-  const Duration longest = metered ? meter->CpuTimeBound() : Duration::max();
+  const Duration longest = metered ? meter->CpuTimeBound() + worker_time : Duration::max();
   for (size_t i = 0; i < job.followers.size(); ++i) {
     FinishJob(*job.followers[i], merged[i], longest, {});
-    job.followers[i]->done(std::move(merged[i]));
+    throttle_.Deliver(job.followers[i], std::move(merged[i]));
   }
   job.followers.clear();
   FinishJob(job, outcome, longest, meter != nullptr ? std::optional(job.priority) : std::nullopt);
   return outcome;
 }
 
-Outcome Scheduler::RunAlone(const Job& job, uint32_t cores, Time started) {
-  const JobWatchdog::Run run(watchdog_, started, job.account->closed.get_token());
+Outcome Scheduler::RunAlone(const Job& job, uint32_t cores, Time started, Duration& worker_time) {
+  const JobWatchdog::Run run(watchdog_, started, &job);
   try {
-    return {.results = job.work->Run({job.device, job.priority, cores, run.stop_token()})};
+    return {.results = job.work->Run({job.device, job.priority, cores, run.stop_token(),
+                                      job.account->domain, &worker_time})};
+  } catch (const RepeatedCrash& crash) {
+    return {.error = crash, .throttled = true};
   } catch (const std::exception& exception) {
     return {run.Explain(exception)};
   }
 }
 
 // Returns the outcomes of the followers, and then that of the leader.
-std::vector<Outcome> Scheduler::RunMerged(const Job& leader) {
+std::vector<Outcome> Scheduler::RunMerged(const Job& leader, Duration& worker_time) {
   std::vector<Work*> works;
   works.reserve(leader.followers.size() + 1);
   for (const auto& follower : leader.followers) works.push_back(follower->work.get());
   works.push_back(leader.work.get());
   std::vector<Outcome> outcomes;
   try {
-    // The run has no client's stop token, since one client's leaving must not end the others' jobs.
-    const JobWatchdog::Run run(watchdog_, leader.started, {});
-    for (auto& results : leader.work->RunMerged(
-             works, {leader.device, leader.priority, leader.cores, run.stop_token()}))
+    // The run belongs to no job, since one client's leaving must not end the others' jobs.
+    const JobWatchdog::Run run(watchdog_, leader.started, nullptr);
+    for (auto& results :
+         leader.work->RunMerged(works, {leader.device, leader.priority, leader.cores,
+                                        run.stop_token(), leader.account->domain, &worker_time}))
       outcomes.push_back({.results = std::move(results)});
   } catch (const std::exception&) {
     // One job's bad data must fail only that job.
     outcomes.clear();
     for (const auto& follower : leader.followers)
-      outcomes.push_back(RunAlone(*follower, leader.cores, Clock::now()));
-    outcomes.push_back(RunAlone(leader, leader.cores, Clock::now()));
+      outcomes.push_back(RunAlone(*follower, leader.cores, Clock::now(), worker_time));
+    outcomes.push_back(RunAlone(leader, leader.cores, Clock::now(), worker_time));
   }
   return outcomes;
 }

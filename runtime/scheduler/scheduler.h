@@ -15,6 +15,7 @@
 #include "proto/base/mutex.h"
 #include "proto/base/posix.h"
 #include "runtime/limits.h"
+#include "runtime/scheduler/crash_throttle.h"
 #include "runtime/scheduler/job.h"
 #include "runtime/scheduler/job_watchdog.h"
 
@@ -39,7 +40,7 @@ class Scheduler {
   // Does what Submit() does, for a thread that would only wait for the job. If the job is expected
   // to take at most `limit` and can start at once, this thread runs it, which saves two wake-ups.
   void RunOrSubmit(const std::shared_ptr<Job>& job, Duration limit = kWorthRunningHere);
-  // Ends the job with kCancelled unless it has started.
+  // Ends the job with kCancelled, whether it waits or runs, unless it runs merged with others.
   void Cancel(Job& job);
   // Cancels the account's waiting jobs, asks its running ones to end, and refuses new ones.
   void Close(ClientAccount& account);
@@ -65,7 +66,10 @@ class Scheduler {
   // Returns whether a thread group had a job due at the last call and now, but took none between.
   bool Stalled();
 
-  JobWatchdog& watchdog() { return watchdog_; }
+  // Stops the jobs that are late or unwanted, and delivers throttled failures. Call it
+  // periodically.
+  void Inspect();
+
   JobStats& job_stats() { return job_stats_; }
 
  private:
@@ -88,8 +92,8 @@ class Scheduler {
   void Enqueue(const std::shared_ptr<Job>& job, Time now) NPUD_REQUIRES(mutex_);
   void MergeWaitingJobs(Job& leader) NPUD_REQUIRES(mutex_);
   Outcome Run(Job& job, ThreadMeter* meter);
-  Outcome RunAlone(const Job& job, uint32_t cores, Time started);
-  std::vector<Outcome> RunMerged(const Job& leader);
+  Outcome RunAlone(const Job& job, uint32_t cores, Time started, Duration& worker_time);
+  std::vector<Outcome> RunMerged(const Job& leader, Duration& worker_time);
   void FinishJob(Job& job, Outcome& outcome, Duration longest,
                  std::optional<Priority> polling_priority);
   std::shared_ptr<JobSource> Sleep(Priority priority);
@@ -101,6 +105,7 @@ class Scheduler {
   const std::vector<DeviceInfo> devices_;
   PerPriority<ThreadGroup> groups_;
   JobWatchdog watchdog_;
+  CrashThrottle throttle_;
   JobStats job_stats_;
   std::atomic<bool> admitting_ = true;
   std::atomic<bool> stopping_ = false;

@@ -46,16 +46,14 @@ class MatMul : public Work {
   }
 
   std::vector<Tensor> Run(const Lease& lease) override {
-    const auto size = [](int64_t extent) { return static_cast<size_t>(extent); };
     operands_.Open();
-    const Product product{reinterpret_cast<const int8_t*>(operands_[0].data()),
-                          reinterpret_cast<const int8_t*>(operands_[1].data()),
-                          operands_[2].data(),
-                          size(sizes_.m),
-                          size(sizes_.n),
-                          size(sizes_.k),
-                          size(sizes_.n) * sizeof(int32_t)};
-    if (!devices_[lease.device]->Multiply(product, lease)) Multiply(product, lease);
+    const auto [m, n, k] = sizes_;
+    const std::array<std::array<int64_t, 2>, 3> shapes = {{{m, k}, {n, k}, {m, n}}};
+    const std::array matrices = {operands_.View(0, DataType::kInt8, shapes[0]),
+                                 operands_.View(1, DataType::kInt8, shapes[1]),
+                                 operands_.View(2, DataType::kInt32, shapes[2])};
+    if (!devices_[lease.device]->Multiply(matrices, lease))
+      Multiply(ProductOf(matrices[0], matrices[1], matrices[2]), lease);
     operands_.Close();
     std::vector<Tensor> results;
     if (auto bytes = operands_.TakeResult(2))

@@ -172,7 +172,8 @@ class ModelTask::Forward : public Work {
     views.reserve(ports_.size());
     for (size_t i = 0; i < ports_.size(); ++i) {
       Port& port = ports_[i];
-      TensorView view{port.info->type, port.shape(), operands_[i], port.frame.get()};
+      TensorView view = operands_.View(i, port.info->type, port.shape());
+      view.frame = port.frame.get();
       if (port.frame && port.info->image)
         view = {view.type, view.shape, Draw(port, view.bytes.data(), lease)};
       views.push_back(port.info->bounded ? TensorView{} : view);

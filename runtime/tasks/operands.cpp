@@ -68,6 +68,11 @@ std::span<std::byte> Operands::operator[](size_t index) {
   return entry.in_place ? entry.place : std::as_writable_bytes(std::span(entry.copy));
 }
 
+TensorView Operands::View(size_t index, DataType type, std::span<const int64_t> shape) {
+  const Entry& entry = entries_[index];
+  return {type, shape, (*this)[index], nullptr, entry.in_place ? entry.block.get() : nullptr};
+}
+
 std::optional<std::string> Operands::TakeResult(size_t index) {
   Entry& entry = entries_[index];
   return entry.block ? std::nullopt : std::optional(std::move(entry.copy));

@@ -5,6 +5,7 @@
 
 #include "proto/base/error.h"
 #include "proto/tensor/image.h"
+#include "runtime/devices/device.h"
 #include "runtime/memory/pool.h"
 
 namespace npud {
@@ -58,6 +59,8 @@ class Operands {
   void Close();
 
   std::span<std::byte> operator[](size_t index);
+  // Returns the same bytes as a tensor, with the block that they lie in.
+  TensorView View(size_t index, DataType type, std::span<const int64_t> shape);
   // Moves out the bytes of an output that has no block. Returns nothing if it has one.
   std::optional<std::string> TakeResult(size_t index);
 

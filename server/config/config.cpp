@@ -276,7 +276,8 @@ void CompleteLimits(Limits& limits) {
   unless_set(limits.pool_size, usual.pool_size, UsableMemory() / 2);
   unless_set(limits.client_memory, UINT64_MAX, ShareOf(limits.pool_size));
   unless_set(limits.job_memory, usual.job_memory, UsableMemory() / 4);
-  // A block takes one descriptor, a client with its connections five, and a model two or three.
+  // A block takes one descriptor, a client with its connections five, and a model with a worker
+  // eight.
   rlimit descriptors{};
   getrlimit(RLIMIT_NOFILE, &descriptors);
   unless_set(limits.blocks, usual.blocks, descriptors.rlim_max / 2);

@@ -82,6 +82,8 @@ std::vector<Tensor> Rpc::Run(const std::shared_ptr<Job>& job) const {
   }
   const auto future = std::make_shared<JobFuture>();
   job->done = [future](Outcome outcome) { future->Finish(std::move(outcome)); };
+  // This thread cannot look for itself while it runs the job.
+  job->caller_has_left = [this] { return context.IsCancelled(); };
   Scheduler& scheduler = services.runtime.scheduler();
   scheduler.RunOrSubmit(job);
   if (!Await(*future)) {

@@ -281,14 +281,17 @@ class HttpFrontend::Connection : public std::enable_shared_from_this<Connection>
         self->wake_.cancel();
       });
     };
+    const auto caller_has_left = [socket = socket_.native_handle()] {
+      pollfd state{socket, POLLRDHUP, 0};
+      return poll(&state, 1, 0) == 1;
+    };
+    request.caller_has_left = caller_has_left;
     const std::shared_ptr<Job> job = RouteHttp(frontend_.services, std::move(request), answered);
     while (!answer_) {
       error_code woken;
       wake_.expires_after(std::chrono::milliseconds(20));
       co_await wake_.async_wait(asio::redirect_error(use_awaitable, woken));
-      pollfd state{socket_.native_handle(), POLLRDHUP, 0};
-      if (!answer_ && job && poll(&state, 1, 0) == 1)
-        frontend_.services.runtime.scheduler().Cancel(*job);
+      if (!answer_ && job && caller_has_left()) frontend_.services.runtime.scheduler().Cancel(*job);
     }
     co_return std::exchange(answer_, {})();
   }

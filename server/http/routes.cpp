@@ -97,6 +97,7 @@ std::shared_ptr<Job> Infer(Services& services, HttpRequest& request, const Route
   message.set_model_version(route.version);
   auto inference = std::make_shared<Inference>(services, *request.caller, message);
   std::shared_ptr<Job> job = inference->job();
+  job->caller_has_left = std::move(request.caller_has_left);
   job->done = [answered, inference, binary = BinaryOutputs(message)](Outcome outcome) mutable {
     answered([inference = std::move(inference), binary, outcome = std::move(outcome)]() mutable {
       if (outcome.error) throw Error(*outcome.error);

@@ -14,6 +14,7 @@ struct HttpRequest {
   std::string body;
   std::shared_ptr<CallerState> caller;     // This is null if is_public().
   std::shared_ptr<const Identity> viewer;  // This is null unless is_monitoring().
+  std::function<bool()> caller_has_left;   // This is as in Job.
 
   // Health probes and the status page's own files need no credentials.
   bool is_public() const {

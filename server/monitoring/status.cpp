@@ -88,6 +88,20 @@ void AddModel(const ModelStore::Entry& entry, Status& status) {
   model.set_name(entry.name);
 }
 
+void AddWorkers(const Device& device, uint32_t id, Status& status) {
+  const std::vector<std::string> layers = device.info().sandbox_layers;
+  status.add_sandboxes()->mutable_layers()->Add(layers.begin(), layers.end());
+  for (const WorkerInfo& info : device.Workers()) {
+    Status::Worker& message = *status.add_workers();
+    message.set_device(id);
+    message.set_role(info.role);
+    if (!status.sees_all()) continue;
+    message.set_pid(info.pid);
+    message.set_model(info.model);
+    message.set_domain(Printable(info.domain));
+  }
+}
+
 }  // namespace
 
 Status GetStatus(Services& services, const Identity& asker) {
@@ -103,6 +117,8 @@ Status GetStatus(Services& services, const Identity& asker) {
   status.mutable_pool()->set_used_bytes(pool.used);
   status.mutable_pool()->set_blocks(pool.blocks);
   AddDevices(runtime, *status.mutable_devices());
+  for (uint32_t id = 0; id < runtime.devices().size(); ++id)
+    AddWorkers(*runtime.devices()[id], id, status);
   for (const ModelStore::Entry& entry : runtime.models().List()) AddModel(entry, status);
 
   const JobStats& job_stats = runtime.scheduler().job_stats();

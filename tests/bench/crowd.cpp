@@ -4,8 +4,6 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <format>
-#include <fstream>
 #include <map>
 #include <thread>
 
@@ -48,14 +46,6 @@ void Play(const Role& role, std::atomic<double>& jobs, Board& board) {
     finished = now >= end;
     if (finished) ++board.finished;
   }
-}
-
-double PssInMib(pid_t pid) {
-  std::ifstream file(std::format("/proc/{}/smaps_rollup", pid));
-  double kib = 0;
-  for (std::string word; file >> word && word != "Pss:";) continue;
-  if (!(file >> kib)) throw std::runtime_error("a process has died");
-  return kib / 1024;
 }
 
 }  // namespace
@@ -108,8 +98,8 @@ Tally Measure(const std::vector<Role>& roles, Duration span, const testing::Daem
     tally.jobs_per_second.push_back(board.jobs.at(i) / Microseconds(span) * 1e6);
   }
   for (size_t i = 0; i < board.sample_count; ++i) tally.paced.Add(board.samples.at(i));
-  for (const auto& client : clients) tally.memory_mib += PssInMib(client.pid());
-  if (daemon != nullptr) tally.memory_mib += PssInMib(daemon->pid());
+  for (const auto& client : clients) tally.memory_mib += testing::PssInMib(client.pid());
+  if (daemon != nullptr) tally.memory_mib += daemon->MemoryInMib();
   at_end();
   for (const auto& client : clients) client.Signal(SIGKILL);
   return tally;

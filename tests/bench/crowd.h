@@ -21,7 +21,7 @@ struct Role {
 struct Tally {
   std::vector<double> jobs_per_second;  // There is one entry for each role.
   Samples paced;                        // These are the latencies of the role that has a period.
-  double memory_mib = 0;                // This is the PSS of all the clients and the daemon.
+  double memory_mib = 0;  // This is the PSS of the clients, the daemon and its workers.
   // These are each role's core-seconds, as the daemon counted them.
   std::vector<double> device_seconds;
 };

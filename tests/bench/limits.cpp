@@ -1,5 +1,5 @@
-// Measures whether time and memory grow in proportion below the limits, and what a restart costs.
-// docs/performance.md has the method.
+// Measures whether time and memory grow in proportion below the limits, and what a restart or a
+// crash costs. docs/performance.md has the method.
 
 #include <csignal>
 #include <format>
@@ -41,7 +41,45 @@ void WithDaemon(const std::function<void(Daemon&)>& body) {
   Must(TY_NPU_SysExit() + FH_SYS_CloseFd());
 }
 
+// Field 6 is the model's description, which makes each number a model of its own.
+Program NumberedMlp(int number) {
+  const PrivateFolder folder;
+  WriteFile(folder.path() / "m.onnx", std::format("{}\x32\x04{:04}", ModelBytes("mlp"), number));
+  return Program(folder.path() / "m");
+}
+
+void IdleModels(const Daemon& daemon) {
+  constexpr int kModels = 100;
+  Must(NumberedMlp(0).NewCall().Forward());
+  const double before = daemon.MemoryInMib();
+  for (int i = 1; i <= kModels; ++i) Must(NumberedMlp(i).NewCall().Forward());
+  PrintFigure("Memory for each small model that has just run",
+              (daemon.MemoryInMib() - before) / kModels, "MiB");
+  if (!Eventually([&] { return daemon.Workers("runner").empty(); }))
+    throw std::runtime_error("idle workers stay");
+  PrintResult("Memory for each idle small model", (daemon.MemoryInMib() - before) / kModels, "MiB",
+              "must: at most 3, aim: 1");
+}
+
+void AfterACrash(const Daemon& daemon) {
+  for (const char* model : {"mlp", "mobilenet_v2", "resnet50"}) {
+    const Call call = Program(model).NewCall();
+    const auto job = [&] { Must(call.Forward()); };
+    Samples added;
+    for (int round = 0; round < 9; ++round) {
+      const double usual = Compare({job}, 1, std::chrono::milliseconds(500))[0].p50();
+      for (const pid_t runner : daemon.Workers("runner")) kill(runner, SIGKILL);
+      Eventually([&] { return daemon.Workers("runner").empty(); });
+      added.Add(TimeOf(job) - usual);
+    }
+    PrintResult(std::format("Added to the next job after a worker's death: {}", model),
+                added.p50() / 1000, "ms", "must: at most 50, aim: 5");
+  }
+}
+
 void Run() {
+  WithDaemon(IdleModels);
+  WithDaemon(AfterACrash);
   WithDaemon([](const Daemon& daemon) {
     std::list<RawClient> clients;
     Grow("clients", 50, daemon, [&](int) {
@@ -55,14 +93,7 @@ void Run() {
     daemon.Restart(SIGKILL);
     PrintFigure("First call after a restart, with those blocks", TimeOf(LoadNow) / 1000, "ms");
   });
-  WithDaemon([](const Daemon& daemon) {
-    const PrivateFolder folder;
-    Grow("models", 20, daemon, [&](int i) {
-      // Field 6 is the model's description, which makes each a model of its own.
-      WriteFile(folder.path() / "m.onnx", std::format("{}\x32\x04{:04}", ModelBytes("mlp"), i));
-      const Program program(folder.path() / "m");
-    });
-  });
+  WithDaemon([](const Daemon& daemon) { Grow("models", 20, daemon, NumberedMlp); });
   WithDaemon([](Daemon& daemon) {
     const Call call = Program("resnet50").NewCall();
     daemon.Restart(SIGKILL);

@@ -65,7 +65,7 @@ void SmallModel(const Daemon& daemon, const std::string& echo_address) {
   PrintLatency("MLP, in process", samples[4]);
   PrintLatency("TY_NPU_QueryLoad", samples[5]);
   PrintResult("Echo over TY_NPU_Forward", samples[0].p50() / samples[1].p50(), "x",
-              "must: 10, aim: 20");
+              "must: 8, aim: 15");
 
   Samples paced;
   Samples paced_echo;

@@ -185,7 +185,7 @@ void EightClients() {
                 "must: 0.97, aim: 1.1");
     const double theirs = std::min(cases[1].tally.memory_mib, cases[2].tally.memory_mib);
     PrintResult("Memory of the processes over npud's", theirs / ours.memory_mib, "x",
-                "must: 4, aim: 6");
+                model == kLarge ? "must: 8, aim: 12" : "must: 4, aim: 6");
     if (model != kLarge) continue;
     const double with_blocks = Measure({{ThroughNpudFromBlock, 8}}, 1s, &daemon).memory_mib;
     PrintFigure("8 x resnet50: npud, each keeping the file in a block", with_blocks, "MiB");

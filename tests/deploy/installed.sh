@@ -38,8 +38,14 @@ else
   echo "SKIPPED: full preemption, since nobody may raise the nice limit here"
 fi
 
-# A bad file fails the reload, and the daemon carries on.
+# Workers confine themselves inside the unit's own sandbox, and the service outlives them.
+npuctl status | grep -E 'sandbox: no-privileges, (landlock, )?seccomp, memory-limit'
+[[ $(systemctl show --value --property OOMPolicy npud) == continue ]]
 first=$(main_pid)
+npuctl status | awk '$3 == "zygote" { print $1 }' | while read -r pid; do kill -KILL "$pid"; done
+negates as_member ./by-cmake
+
+# A bad file fails the reload, and the daemon carries on.
 cp /etc/npud/npud.toml good.toml
 echo 'pool_size = "1G"' >>/etc/npud/npud.toml
 systemctl reload npud && exit 1

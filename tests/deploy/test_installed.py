@@ -190,7 +190,7 @@ def test_the_libraries_need_no_newer_cxx_runtime_than_debian_12s(sdk, run):
     assert str(runtime) not in run("ldd", *shared).stdout
 
 
-@pytest.mark.parametrize("program", ["bin/npud", "bin/npuctl", "libexec/npud/npud-loader"])
+@pytest.mark.parametrize("program", ["bin/npud", "bin/npuctl", "libexec/npud/npud-worker"])
 def test_the_programs_carry_their_cxx_runtime(sdk, run, program):
     found = re.search(r"libstdc\+\+\S* => (.+) \(", run("ldd", sdk.stage / program).stdout)
     assert Path(found[1]).resolve() == (sdk.stage / "lib/npud/cxx/libstdc++.so.6").resolve()

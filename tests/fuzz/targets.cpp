@@ -8,9 +8,10 @@
 #include "proto/messages.h"
 #include "proto/model_format/onnx_model.h"
 #include "proto/model_format/packed_file.h"
-#include "runtime/onnx/graph.h"
-#include "runtime/onnx/quantisation.h"
-#include "runtime/onnx/unsigned_operands.h"
+#include "runtime/devices/worker_replies.h"
+#include "runtime/worker/onnx/graph.h"
+#include "runtime/worker/onnx/quantisation.h"
+#include "runtime/worker/onnx/unsigned_operands.h"
 #include "server/http/bodies.h"
 #include "server/session/session.h"
 #include "tests/fuzz/world.h"
@@ -173,6 +174,28 @@ void InferenceRequest(std::string_view bytes) {
   WriteInferResponse(inference.Respond(inference.job()->work->Run({})), BinaryOutputs(message));
 }
 
+// The input is a byte that counts the bytes of data at its end, and before those a worker's reply.
+// That is read as the answer to each kind of request.
+void WorkerReply(std::string_view text) {
+  if (text.empty()) return;
+  const auto bytes = std::as_bytes(std::span(text)).subspan(1);
+  const auto data = bytes.last(std::min<size_t>(static_cast<uint8_t>(text[0]), bytes.size()));
+  worker::Reply reply;
+  ParseReply(bytes, bytes.size() - data.size(), reply);
+  ReadDevice(reply);
+  ReadSandboxLayers(reply);
+  ReadProfile(reply);
+  ReadOperators(reply);
+  const std::vector<Tensor> results =
+      reply.has_model()
+          ? ReadResults(reply, data, ReadModel(reply).info, {})
+          : ReadDump(reply, data, std::vector<std::string>(reply.results_size(), "dumped"));
+  for (const Tensor& result : results) {
+    if (!result.bytes.empty() && ByteSize(result.type, result.shape) != result.bytes.size())
+      throw std::logic_error("a result's size contradicts its shape");
+  }
+}
+
 }  // namespace
 }  // namespace npud::fuzz
 
@@ -181,7 +204,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   static const auto target = [] {
     const std::map<std::string_view, void (*)(std::string_view)> targets = {
         {"ring", RingEntry},         {"handshake", Handshake}, {"metadata", ModelFile},
-        {"image", ImageDescription}, {"views", TensorViews},   {"inference", InferenceRequest}};
+        {"image", ImageDescription}, {"views", TensorViews},   {"inference", InferenceRequest},
+        {"worker", WorkerReply}};
     const char* name = std::getenv("NPUD_FUZZ_TARGET");
     return targets.at(name != nullptr ? name : "");
   }();

@@ -5,7 +5,6 @@
 
 #include <csignal>
 #include <format>
-#include <future>
 #include <list>
 
 #include "tests/support/fixture.h"
@@ -15,25 +14,6 @@ namespace npud::testing {
 namespace {
 
 namespace fs = std::filesystem;
-
-// Runs a daemon with a bystander client, which must still work when the test ends.
-class DaemonWithBystander {
- public:
-  explicit DaemonWithBystander(const std::string& config = "", const Words& wrapper = {})
-      : daemon(config, wrapper) {
-    Must(TY_NPU_SysInit());
-    bystander = Program("negate").NewCall();
-  }
-
-  ~DaemonWithBystander() {
-    EXPECT_TRUE(Negates(bystander));
-    TY_NPU_SysExit();
-    FH_SYS_CloseFd();
-  }
-
-  Daemon daemon;
-  Call bystander;
-};
 
 // Repeats `action` until it throws, and returns the message.
 std::string Refusal(const std::function<void()>& action) try {
@@ -63,8 +43,8 @@ TEST(Limits, EachRefusalNamesItsSetting) {
   EXPECT_THAT(Refusal([] { Allocate(1); }), HasSubstr("30 blocks (its share of max-blocks)"));
   Child second([] {
     const Program fourth("scalars");
-    if (Refusal([] { Program("transpose"); }).find("its max-models of 4") == std::string::npos ||
-        Refusal([] { Allocate(1); }).find("its max-blocks of 40") == std::string::npos)
+    if (!Refusal([] { Program("transpose"); }).contains("its max-models of 4") ||
+        !Refusal([] { Allocate(1); }).contains("its max-blocks of 40"))
       throw std::runtime_error(npud_last_error());
   });
   EXPECT_EQ(second.Wait(), 0);
@@ -185,21 +165,10 @@ TEST(Faults, AnOverflowingDivisionFailsOnlyItsJob) {
   ExpectBadDivisionsToFail<int64_t>("divide_int64", -1, "overflowed");
 }
 
-TEST(Faults, AHungDeviceEndsTheDaemonAndItsJobIsRepeatedOnce) {
-  DaemonWithBystander scene("run-time-limit = 1");
-  const Call call = Program("hangs").NewCall();
-  auto hanging = std::async([&] { return call.Forward(), std::string(npud_last_error()); });
-  for (int run = 0; run < 2; ++run) {
-    EXPECT_EQ(scene.daemon.Stop(0), 1);
-    scene.daemon.Start();
-  }
-  EXPECT_THAT(hanging.get(), HasSubstr("not sent again"));
-}
-
 TEST(Faults, SigtermEndsADaemonWhoseDeviceHangs) {
   DaemonWithBystander scene("drain-limit = 0");
   Must(Program("hangs").NewCall().Start());
-  ASSERT_TRUE(Eventually([&] { return Footprint(scene.daemon.pid()).heap_mib > 70; }));
+  ASSERT_TRUE(Eventually([&] { return !scene.daemon.Workers("runner").empty(); }));
   EXPECT_EQ(scene.daemon.Stop(SIGTERM), 0);
   scene.daemon.Start();
 }

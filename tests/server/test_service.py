@@ -87,12 +87,10 @@ def test_a_private_daemon_says_nothing(supervisor, run):
         supervisor.recv(99)
 
 
-def test_the_watchdog_is_fed_until_the_device_hangs(
-    supervisor, serve, paths, model_folder, monkeypatch
-):
+def test_the_watchdog_is_fed_while_a_job_hangs(supervisor, serve, paths, model_folder, monkeypatch):
     monkeypatch.setenv("WATCHDOG_USEC", "400000")
     shutil.copy(paths.models / "hangs.onnx", model_folder)
-    daemon = serve("--run-time-limit", "1", "--drain-notice", "100")
+    daemon = serve()
     assert [supervisor.recv(99) for _ in range(4)] == [b"READY=1", *[b"WATCHDOG=1"] * 3]
     client = stock.Client("grpc", daemon)
     client.call(
@@ -101,17 +99,9 @@ def test_the_watchdog_is_fed_until_the_device_hangs(
         client.inputs({"x": np.ones(1, np.float32)}),
         lambda result, error: None,
     )
-    supervisor.settimeout(2)
-
-    def silent():
-        try:
-            return not supervisor.recv(99)
-        except TimeoutError:
-            return "cannot be stopped" in daemon.log.read_text()
-
-    eventually(silent)
-    assert daemon.process.poll() is None
-    daemon.process.kill()
+    eventually(lambda: daemon.load()["unfinished"] == 1)
+    assert [supervisor.recv(99) for _ in range(20)] == [b"WATCHDOG=1"] * 20
+    assert client.call("is_server_ready") and daemon.load()["unfinished"] == 1
 
 
 def test_a_reload_reaches_connected_clients_and_a_bad_one_changes_nothing(

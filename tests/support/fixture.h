@@ -39,6 +39,25 @@ class DaemonTest : public ::testing::Test {
   Daemon daemon_;
 };
 
+// Runs a daemon with a bystander client, which must still work when the test ends.
+class DaemonWithBystander {
+ public:
+  explicit DaemonWithBystander(const std::string& config = "", const Words& wrapper = {})
+      : daemon(config, wrapper) {
+    Must(TY_NPU_SysInit());
+    bystander = Program("negate").NewCall();
+  }
+
+  ~DaemonWithBystander() {
+    EXPECT_TRUE(Negates(bystander));
+    TY_NPU_SysExit();
+    FH_SYS_CloseFd();
+  }
+
+  Daemon daemon;
+  Call bystander;
+};
+
 // Starts a job of the model "gate", which keeps its cores until Open() is called.
 class Gate {
  public:

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <format>
 #include <fstream>
 #include <print>
 #include <thread>
@@ -112,6 +113,20 @@ v1::session::Status Daemon::Status() const {
   return client.Call(request).status();
 }
 
+std::vector<pid_t> Daemon::Workers(std::string_view role) const {
+  std::vector<pid_t> pids;
+  for (const v1::session::Status status = Status(); const auto& worker : status.workers()) {
+    if (role.empty() || worker.role() == role) pids.push_back(static_cast<pid_t>(worker.pid()));
+  }
+  return pids;
+}
+
+double Daemon::MemoryInMib() const {
+  double sum = PssInMib(pid());
+  for (const pid_t worker : Workers()) sum += PssInMib(worker);
+  return sum;
+}
+
 std::string Daemon::address(const std::string& socket) const {
   return "unix:" + (folder() / socket).native();
 }
@@ -150,6 +165,14 @@ Footprint::Footprint(pid_t pid) {
 bool Footprint::Within(const Footprint& before, ptrdiff_t spare_threads) const {
   return descriptors <= before.descriptors && mappings <= before.mappings &&
          threads <= before.threads + spare_threads;
+}
+
+double PssInMib(pid_t pid) {
+  std::ifstream file(std::format("/proc/{}/smaps_rollup", pid));
+  double kib = 0;
+  for (std::string word; file >> word && word != "Pss:";) continue;
+  if (!(file >> kib)) throw std::runtime_error("a process has died");
+  return kib / 1024;
 }
 
 double CpuSeconds(pid_t pid) {

@@ -57,6 +57,10 @@ class Daemon {
   void Resume() const;
 
   v1::session::Status Status() const;
+  // Returns the process ids of the workers, or of those that have this role.
+  std::vector<pid_t> Workers(std::string_view role = "") const;
+  // Returns the PSS of the daemon and its workers.
+  double MemoryInMib() const;
   std::string address(const std::string& socket = "npud.sock") const;
   const std::string& network_address() const { return network_address_; }
   const std::filesystem::path& folder() const { return folder_.path(); }
@@ -93,6 +97,8 @@ struct Footprint {
 
 // gRPC may keep this many idle threads.
 inline constexpr ptrdiff_t kSpareThreads = 8;
+
+double PssInMib(pid_t pid);
 
 // Returns the CPU time of all threads of a process.
 double CpuSeconds(pid_t pid);

@@ -1,6 +1,6 @@
 #include "tests/support/reference.h"
 
-#include "runtime/onnx/engine.h"
+#include "runtime/worker/onnx/engine.h"
 #include "tests/support/process.h"
 
 namespace npud::testing {

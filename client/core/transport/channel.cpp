@@ -122,7 +122,8 @@ bool Channel::usable() {
 
 DaemonGone Channel::MarkUnusable() {
   unusable_ = true;
-  return DaemonGone(Code::kUnavailable, "the daemon at {} has gone", Printable(address_));
+  DaemonGone gone(Code::kUnavailable, "the daemon at {} has gone", Printable(address_));
+  return gone;
 }
 
 void Channel::Open(const std::string& address, bool observer) {

@@ -58,7 +58,7 @@ JobRing::SlotRef JobRing::Submit(const v1::ForwardRequest& request) {
     queue.count.store(count + 1, std::memory_order_release);
   }
   if (queue.watchers.load(memory_order_relaxed) == 0 ||
-      !SpinUntil(kPickUpTime, [&] { return PhaseOf(ref) != Phase::kSubmitted; })) {
+      !PollUntil(kPickUpTime, [&] { return PhaseOf(ref) != Phase::kSubmitted; })) {
     Notify(doorbells_[priority].get());
   }
   return ref;
@@ -117,7 +117,7 @@ bool JobRing::Spin(SlotRef ref, Phase phase) {
     waits_until_spin_.fetch_sub(1, memory_order_relaxed);
     return false;
   }
-  const bool hit = SpinUntil(kSpinTime, [&] { return PhaseOf(ref) >= phase; });
+  const bool hit = PollUntil(kSpinTime, [&] { return PhaseOf(ref) >= phase; });
   const uint32_t pause = spin_pause_.load(memory_order_relaxed);
   spin_pause_.store(hit ? pause / 2 : std::min(pause * 2 + 1, kLongestSpinPause),
                     memory_order_relaxed);

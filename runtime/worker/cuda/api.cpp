@@ -1,4 +1,4 @@
-#include "runtime/cuda/api.h"
+#include "runtime/worker/cuda/api.h"
 
 #include <dlfcn.h>
 

@@ -5,9 +5,9 @@
 
 #include <format>
 
-#include "runtime/cuda/cuda_runner.h"
-#include "runtime/cuda/matmul.h"
-#include "runtime/onnx/onnx_device.h"
+#include "runtime/worker/cuda/cuda_runner.h"
+#include "runtime/worker/cuda/matmul.h"
+#include "runtime/worker/onnx/onnx_device.h"
 
 namespace npud::onnx {
 namespace {
@@ -44,9 +44,7 @@ uint64_t Connect(const CudaSpec& spec, const std::filesystem::path& engine) {
 class CudaDevice : public OnnxDevice {
  public:
   CudaDevice(const CudaSpec& spec, const Setup& setup)
-      : OnnxDevice(setup, /*portable=*/true),
-        spec_(spec),
-        gpu_(engine(), spec.index, Connect(spec, setup.loader.engine)) {
+      : OnnxDevice(setup), spec_(spec), gpu_(engine(), spec.index, Connect(spec, setup.engine)) {
     constexpr int kClockRate = 13;
     Cuda().cudaDeviceGetAttribute(&max_khz_, kClockRate, spec.index);
     for (const Priority priority : kPriorities) multipliers_[priority].emplace(gpu_, priority);
@@ -56,16 +54,13 @@ class CudaDevice : public OnnxDevice {
     return {.name = std::format("cuda:{}", spec_.index),
             .engine = std::format("ONNX Runtime {}, CUDA{}", EngineVersion(),
                                   spec_.tf32 ? " with TF32" : ""),
-            .cores = spec_.jobs,
             .max_mhz = static_cast<uint32_t>(max_khz_ / 1000),
-            .offloads = true,
             .memory_budget = gpu_.budget(),
             .memory_used = gpu_.used()};
   }
 
-  bool Multiply(const Product& product, const Lease& lease) override {
+  void Multiply(const Product& product, const Lease& lease) override {
     multipliers_[lease.priority]->Multiply(product);
-    return true;
   }
 
   PinnedMemory Pin(std::span<std::byte> block) override try {
@@ -76,7 +71,7 @@ class CudaDevice : public OnnxDevice {
     Cuda().cudaHostRegister(block.data(), block.size(), kForAllGpus);
     return PinnedMemory([block] { Cuda().cudaHostUnregister.address(block.data()); });
   } catch (const Error&) {
-    return {};  // Another device may have pinned the block. If not, copies are only slower.
+    return {};  // Copies are then only slower.
   }
 
  private:
@@ -95,7 +90,7 @@ class CudaDevice : public OnnxDevice {
 
 }  // namespace
 
-std::unique_ptr<Device> OpenDevice(const CudaSpec& spec, const Setup& setup) try {
+std::unique_ptr<worker::Backend> OpenDevice(const CudaSpec& spec, const Setup& setup) try {
   return std::make_unique<CudaDevice>(spec, setup);
 } catch (const std::exception& exception) {
   throw Error(Code::kUnknownDevice, "cannot open cuda:{}: {}", spec.index,

@@ -1,4 +1,4 @@
-#include "runtime/cuda/cuda_runner.h"
+#include "runtime/worker/cuda/cuda_runner.h"
 
 #include <spdlog/spdlog.h>
 

@@ -6,8 +6,8 @@
 // All the instances share the weights.
 #pragma once
 
-#include "runtime/cuda/memory.h"
-#include "runtime/onnx/sessions.h"
+#include "runtime/worker/cuda/memory.h"
+#include "runtime/worker/onnx/runner.h"
 
 namespace npud::cuda {
 

@@ -1,4 +1,4 @@
-#include "runtime/cuda/matmul.h"
+#include "runtime/worker/cuda/matmul.h"
 
 #include "proto/base/bytes.h"
 

@@ -1,8 +1,8 @@
 // Multiplies 8-bit matrices exactly on a GPU, through cuBLASLt.
 #pragma once
 
-#include "runtime/cuda/memory.h"
 #include "runtime/kernels/matmul.h"
+#include "runtime/worker/cuda/memory.h"
 
 namespace npud::cuda {
 

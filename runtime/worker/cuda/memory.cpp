@@ -1,4 +1,4 @@
-#include "runtime/cuda/memory.h"
+#include "runtime/worker/cuda/memory.h"
 
 #include "proto/base/bytes.h"
 

@@ -6,8 +6,8 @@
 #include <unordered_map>
 
 #include "proto/base/mutex.h"
-#include "runtime/cuda/api.h"
-#include "runtime/onnx/engine.h"
+#include "runtime/worker/cuda/api.h"
+#include "runtime/worker/onnx/engine.h"
 
 namespace npud::cuda {
 

@@ -1,21 +1,18 @@
-// Opens the devices that run models on ONNX Runtime. OpenDevice() throws if the device is missing.
+// Opens the backends that run models on ONNX Runtime. OpenDevice() throws if the device is missing.
 #pragma once
 
-#include "runtime/devices/device.h"
 #include "runtime/devices/device_spec.h"
-#include "runtime/limits.h"
-#include "runtime/onnx/loader.h"
+#include "runtime/worker/backend.h"
 
 namespace npud::onnx {
 
 struct Setup {
-  Loader loader;
-  std::filesystem::path cache;  // This folder holds the prepared models.
-  Limits limits;
+  std::filesystem::path engine;
+  uint64_t job_memory = 0;
 };
 
-std::unique_ptr<Device> OpenDevice(const CpuSpec& spec, const Setup& setup);
-std::unique_ptr<Device> OpenDevice(const CudaSpec& spec, const Setup& setup);
-std::unique_ptr<Device> OpenDevice(const ProviderSpec& spec, const Setup& setup);
+std::unique_ptr<worker::Backend> OpenDevice(const CpuSpec& spec, const Setup& setup);
+std::unique_ptr<worker::Backend> OpenDevice(const CudaSpec& spec, const Setup& setup);
+std::unique_ptr<worker::Backend> OpenDevice(const ProviderSpec& spec, const Setup& setup);
 
 }  // namespace npud::onnx

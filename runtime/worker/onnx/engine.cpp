@@ -1,11 +1,11 @@
-#include "runtime/onnx/engine.h"
+#include "runtime/worker/onnx/engine.h"
 
 #include <dlfcn.h>
 
 #include <cstdlib>
 #include <set>
 
-#include "runtime/onnx/engine_message.h"
+#include "runtime/worker/onnx/engine_message.h"
 
 namespace npud::onnx {
 namespace {

@@ -1,4 +1,4 @@
-#include "runtime/onnx/engine_message.h"
+#include "runtime/worker/onnx/engine_message.h"
 
 #include <algorithm>
 #include <array>

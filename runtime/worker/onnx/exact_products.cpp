@@ -1,7 +1,7 @@
-#include "runtime/onnx/exact_products.h"
+#include "runtime/worker/onnx/exact_products.h"
 
-#include "runtime/onnx/transform.h"
-#include "runtime/onnx/unsigned_operands.h"
+#include "runtime/worker/onnx/transform.h"
+#include "runtime/worker/onnx/unsigned_operands.h"
 
 namespace npud::onnx {
 namespace {

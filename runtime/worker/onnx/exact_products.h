@@ -8,7 +8,7 @@
 #include <optional>
 
 #include "proto/model_format/onnx.pb.h"
-#include "runtime/onnx/engine.h"
+#include "runtime/worker/onnx/engine.h"
 
 namespace npud::onnx {
 

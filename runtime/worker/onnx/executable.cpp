@@ -1,17 +1,17 @@
-#include "runtime/onnx/executable.h"
+#include "runtime/worker/onnx/executable.h"
 
 #include <boost/container/small_vector.hpp>
 #include <map>
 #include <set>
 
+#include "proto/base/files.h"
 #include "proto/base/limits.h"
 #include "proto/base/mutex.h"
 #include "proto/model_format/packing.h"
-#include "runtime/onnx/division.h"
-#include "runtime/onnx/inspector.h"
-#include "runtime/onnx/loader.h"
-#include "runtime/onnx/report.pb.h"
-#include "runtime/onnx/working_memory.h"
+#include "runtime/worker/onnx/inspector.h"
+#include "runtime/worker/onnx/prepare.h"
+#include "runtime/worker/onnx/report.pb.h"
+#include "runtime/worker/onnx/working_memory.h"
 
 namespace npud::onnx {
 namespace {
@@ -23,10 +23,8 @@ Report ReadReport(const fs::path& folder) {
   const Mapping file = MapFile(folder / kReportFile);
   Report report;
   if (!report.ParseFromArray(file.bytes().data(), static_cast<int>(file.bytes().size()))) {
-    throw Error(Code::kInternal, "the model loader's report is unreadable");
+    throw Error(Code::kInternal, "the prepared model's report is unreadable");
   }
-  if (report.error() != 0)
-    throw Error(static_cast<Code>(report.error()), Printable(report.message()));
   return report;
 }
 
@@ -116,12 +114,13 @@ Tensor CopyOf(const std::string& name, const Ort::Value& value, bool with_bytes)
 
 class OnnxExecutable : public Executable {
  public:
-  OnnxExecutable(const Ort::Env& engine, ModelCache::Entry files, const RunnerFactory& factory)
+  OnnxExecutable(const Ort::Env& engine, const worker::ModelFiles& files,
+                 const RunnerFactory& factory)
       : engine_(engine),
-        files_(std::move(files)),
-        report_(ReadReport(files_.folder)),
-        runner_(
-            factory({files_.folder / kGraphFile, report_.optimised(), report_.draws_at_random()})),
+        folder_(files.folder),
+        scratch_folder_(files.scratch_folder),
+        report_(ReadReport(folder_)),
+        runner_(factory({folder_ / kGraphFile, report_.optimised(), report_.draws_at_random()})),
         info_(Describe(runner_->any(), report_)),
         input_names_(NamesOf(info_.inputs)),
         output_names_(NamesOf(info_.outputs)) {
@@ -141,22 +140,18 @@ class OnnxExecutable : public Executable {
       return !outputs.empty() && outputs[i].type != DataType::kUndefined;
     };
     Values out;
-    bool in_doubt = false;
     const auto run = [&](Ort::Session& session) {
       out.clear();
       for (size_t i = 0; i < output_names_.size(); ++i) {
         out.push_back(has_place(i) && in_place_ ? Wrap(outputs[i]) : Ort::Value(nullptr));
       }
-      in_doubt = !RunSession(session, inputs, output_names_, out, lease);
+      RunSession(session, inputs, output_names_, out, lease);
     };
     if (profile != nullptr) {
       *profile = Profile(run, lease);
     } else {
       runner_->Use(lease, std::cref(run));
     }
-    // On one core, a bad division can only be this thread's.
-    if (in_doubt && lease.cores > 1)
-      runner_->Use({lease.device, lease.priority, 1, lease.stop_token}, std::cref(run));
 
     bool all_placed = true;
     for (size_t i = 0; i < out.size(); ++i) {
@@ -177,13 +172,15 @@ class OnnxExecutable : public Executable {
     throw EngineError(Code::kRunFailed, "the model failed to run", exception);
   }
 
+  void WarmUp(const Lease& lease) override { runner_->WarmUp(lease); }
+  std::string PackingJson() const override { return report_.packing(); }
   std::vector<std::string> Fallbacks() const override { return runner_->Fallbacks(); }
 
   const std::vector<OperatorInfo>& Operators() override try {
     if (!report_.optimised())
       throw Error(Code::kUnsupported, "the engine cannot show this model's fused operators");
     const Lock lock(mutex_);
-    if (!operators_) operators_ = ListOperators(engine_, files_.folder / kGraphFile);
+    if (!operators_) operators_ = ListOperators(engine_, folder_ / kGraphFile);
     return *operators_;
   } catch (const Ort::Exception& exception) {
     throw EngineError(Code::kUnsupported, "the engine cannot list the operators", exception);
@@ -198,8 +195,7 @@ class OnnxExecutable : public Executable {
       if (positions.emplace(name, distinct.size()).second) distinct.push_back(name);
     }
     if (distinct.empty()) return {};
-    Ort::Session session =
-        OpenWithOutputs(engine_, files_.folder / kGraphFile, Operators(), distinct);
+    Ort::Session session = OpenWithOutputs(engine_, folder_ / kGraphFile, Operators(), distinct);
     const std::vector<std::string> outputs = session.GetOutputNames();
     std::vector<const char*> names(outputs.size());
     std::ranges::transform(outputs, names.begin(), [](auto& name) { return name.c_str(); });
@@ -223,8 +219,7 @@ class OnnxExecutable : public Executable {
   }
 
  private:
-  // Returns false if some other thread has divided badly meanwhile, perhaps for this run.
-  bool RunSession(Ort::Session& session, std::span<const TensorView> inputs,
+  void RunSession(Ort::Session& session, std::span<const TensorView> inputs,
                   const std::vector<const char*>& output_names, Values& out,
                   const Lease& lease) const {
     thread_local WrappedInputs wrapped;
@@ -233,12 +228,8 @@ class OnnxExecutable : public Executable {
     const std::stop_callback on_abandon(lease.stop_token,
                                         [&mine = options] { mine.SetTerminate(); });
     const WorkingMemory memory;
-    const DivisionWatch divisions;
     session.Run(options, input_names_.data(), wrapped.Of(inputs), inputs.size(),
                 output_names.data(), out.data(), out.size());
-    if (divisions.on_this_thread())
-      throw Error(Code::kRunFailed, "an integer division in the model overflowed, or was by zero");
-    return !divisions.on_any_thread();
   }
 
   // An instance gives its profile only once, so each profile needs a new instance. That spends its
@@ -247,15 +238,15 @@ class OnnxExecutable : public Executable {
                                     const Lease& lease) {
     constexpr int kRuns = 3;
     const std::vector<OperatorInfo>& operators = Operators();
-    const PrivateFolder folder;
-    Ort::Session session = runner_->OpenProfiled(lease, folder.path() / "profile");
+    Ort::Session session = runner_->OpenProfiled(lease, scratch_folder_ / "profile");
     for (int i = 0; i < kRuns; ++i) run(session);
     return ReadProfile(session.EndProfilingAllocated(Ort::AllocatorWithDefaultOptions()).get(),
                        operators);
   }
 
   const Ort::Env& engine_;
-  const ModelCache::Entry files_;
+  const fs::path folder_;
+  const fs::path scratch_folder_;
   const Report report_;
   const std::shared_ptr<Runner> runner_;
   const ModelInfo info_;
@@ -270,11 +261,9 @@ class OnnxExecutable : public Executable {
 
 }  // namespace
 
-void CheckReport(const fs::path& folder) { ReadReport(folder); }
-
-std::unique_ptr<Executable> OpenExecutable(const Ort::Env& engine, ModelCache::Entry files,
+std::unique_ptr<Executable> OpenExecutable(const Ort::Env& engine, const worker::ModelFiles& files,
                                            const RunnerFactory& factory) try {
-  return std::make_unique<OnnxExecutable>(engine, std::move(files), factory);
+  return std::make_unique<OnnxExecutable>(engine, files, factory);
 } catch (const Ort::Exception& exception) {
   throw EngineError(Code::kModelUnusable, "the device cannot open the model", exception);
 }

@@ -1,15 +1,12 @@
-// Opens and runs a model that the loader has prepared.
+// Opens and runs a model that Prepare() has saved.
 #pragma once
 
-#include "runtime/models/model_cache.h"
-#include "runtime/onnx/runner.h"
+#include "runtime/worker/backend.h"
+#include "runtime/worker/onnx/runner.h"
 
 namespace npud::onnx {
 
-// Throws the error that the loader reported in `folder`, if any.
-void CheckReport(const std::filesystem::path& folder);
-
-std::unique_ptr<Executable> OpenExecutable(const Ort::Env& engine, ModelCache::Entry files,
+std::unique_ptr<Executable> OpenExecutable(const Ort::Env& engine, const worker::ModelFiles& files,
                                            const RunnerFactory& factory);
 
 }  // namespace npud::onnx

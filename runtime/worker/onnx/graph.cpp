@@ -1,4 +1,4 @@
-#include "runtime/onnx/graph.h"
+#include "runtime/worker/onnx/graph.h"
 
 #include <algorithm>
 #include <format>
@@ -7,6 +7,15 @@
 #include "proto/base/text.h"
 
 namespace npud::onnx {
+namespace {
+
+bool Draws(const Node& node) {
+  const std::string& type = node.op_type();
+  return type.starts_with("Random") || type == "Multinomial" || type == "Bernoulli" ||
+         (type == "Dropout" && node.input_size() > 2);
+}
+
+}  // namespace
 
 void NameNodes(Model& model) {
   constexpr size_t kMaxNameBytes = 200;
@@ -21,14 +30,25 @@ void NameNodes(Model& model) {
   });
 }
 
+bool AddSeeds(Model& model) {
+  constexpr int kFloatAttribute = 1;
+  constexpr int kIntegerAttribute = 2;
+  bool added = false;
+  ForEachNode(model, [&added](Node& node) {
+    if (!Draws(node) || std::ranges::contains(node.attribute(), "seed", &Attribute::name)) return;
+    Attribute& seed = *node.add_attribute();
+    seed.set_name("seed");
+    const uint32_t value = arc4random_uniform(1U << 24U);  // A float holds this exactly.
+    const bool is_integer = node.op_type() == "Dropout";
+    seed.set_type(is_integer ? kIntegerAttribute : kFloatAttribute);
+    is_integer ? seed.set_i(value) : seed.set_f(static_cast<float>(value));
+    added = true;
+  });
+  return added;
+}
+
 bool DrawsAtRandom(const Model& model) {
-  const auto any_in = [](const auto& nodes) {
-    return std::ranges::any_of(nodes, [](const Node& node) {
-      const std::string& type = node.op_type();
-      return type.starts_with("Random") || type == "Multinomial" || type == "Bernoulli" ||
-             (type == "Dropout" && node.input_size() > 2);
-    });
-  };
+  const auto any_in = [](const auto& nodes) { return std::ranges::any_of(nodes, Draws); };
   const auto holds_a_graph = [](const Node& node) {
     return std::ranges::any_of(node.attribute(), [](auto& each) { return each.has_g(); });
   };

@@ -1,4 +1,4 @@
-#include "runtime/onnx/inspector.h"
+#include "runtime/worker/onnx/inspector.h"
 
 #include <fstream>
 #include <map>
@@ -6,7 +6,7 @@
 #include <set>
 
 #include "proto/base/files.h"
-#include "runtime/onnx/graph.h"
+#include "runtime/worker/onnx/graph.h"
 
 namespace npud::onnx {
 namespace {
@@ -35,10 +35,7 @@ Ort::Session Open(const Ort::Env& engine, const Model& model, const fs::path& gr
                   GraphOptimizationLevel level) {
   Ort::SessionOptions options = BaseOptions();
   options.SetGraphOptimizationLevel(level);
-  options.AddConfigEntry("session.model_external_initializers_file_folder_path",
-                         graph.parent_path().c_str());
-  const std::string bytes = model.SerializeAsString();
-  return {engine, bytes.data(), bytes.size(), options};
+  return OpenEdited(engine, model, graph, options);
 }
 
 // Returns what the engine can infer about every computed tensor, for a batch of one.
@@ -114,6 +111,14 @@ std::vector<OperatorInfo> ListOperators(const Ort::Env& engine, const fs::path& 
     for (const std::string& name : node.output()) add(OperatorInfo::kOutputs, name, computed[name]);
   }
   return operators;
+}
+
+Ort::Session OpenEdited(const Ort::Env& engine, const Model& model, const fs::path& graph,
+                        Ort::SessionOptions& options) {
+  options.AddConfigEntry("session.model_external_initializers_file_folder_path",
+                         graph.parent_path().c_str());
+  const std::string bytes = model.SerializeAsString();
+  return {engine, bytes.data(), bytes.size(), options};
 }
 
 Ort::Session OpenWithOutputs(const Ort::Env& engine, const fs::path& graph,

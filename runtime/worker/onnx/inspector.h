@@ -3,9 +3,15 @@
 #pragma once
 
 #include "runtime/devices/device.h"
-#include "runtime/onnx/engine.h"
+#include "runtime/worker/onnx/engine.h"
 
 namespace npud::onnx {
+
+class Model;
+
+// Opens `model`, which is a changed copy of the prepared `graph` and shares its weights.
+Ort::Session OpenEdited(const Ort::Env& engine, const Model& model,
+                        const std::filesystem::path& graph, Ort::SessionOptions& options);
 
 // `graph` is the loader's optimised graph. These throw Error or Ort::Exception.
 

@@ -1,28 +1,26 @@
-// Holds what the devices on ONNX Runtime share: their models go through the loader and the cache.
+// Holds what the backends on ONNX Runtime share.
 #pragma once
 
-#include "runtime/onnx/devices.h"
-#include "runtime/onnx/executable.h"
+#include "runtime/worker/onnx/devices.h"
+#include "runtime/worker/onnx/executable.h"
 
 namespace npud::onnx {
 
-class OnnxDevice : public Device {
+class OnnxDevice : public worker::Backend {
  public:
-  std::unique_ptr<Executable> Load(std::span<const std::byte> model, const std::string& sha256,
-                                   const std::stop_token& stop_token) final;
+  std::string CacheKey() const final;
+  void Prepare(const std::filesystem::path& folder, bool portable) final;
+  std::unique_ptr<Executable> Load(const worker::ModelFiles& files) final;
   void TrimIdle() final;
 
  protected:
-  // `portable` sets Loader::portable.
-  OnnxDevice(const Setup& setup, bool portable);
+  explicit OnnxDevice(const Setup& setup);
 
   Ort::Env& engine() const { return engine_; }
   virtual std::shared_ptr<Runner> NewRunner(const Prepared& model) = 0;
 
  private:
-  Loader loader_;
   Ort::Env& engine_;
-  ModelCache cache_;
 };
 
 }  // namespace npud::onnx

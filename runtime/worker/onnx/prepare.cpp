@@ -1,43 +1,23 @@
-// Implements npud-loader, which loader.h describes.
-
-#include <sys/prctl.h>
-#include <sys/resource.h>
+#include "runtime/worker/onnx/prepare.h"
 
 #include <algorithm>
-#include <csignal>
 #include <fstream>
-#include <print>
 
 #include "proto/base/files.h"
 #include "proto/tensor/model_checks.h"
-#include "runtime/host/machine.h"
-#include "runtime/onnx/exact_products.h"
-#include "runtime/onnx/executable.h"
-#include "runtime/onnx/graph.h"
-#include "runtime/onnx/loader.h"
-#include "runtime/onnx/quantisation.h"
-#include "runtime/onnx/sessions.h"
-#include "runtime/onnx/transform.h"
 #include "runtime/tasks/merge.h"
+#include "runtime/worker/mailbox.h"
+#include "runtime/worker/onnx/cpu_runner.h"
+#include "runtime/worker/onnx/exact_products.h"
+#include "runtime/worker/onnx/executable.h"
+#include "runtime/worker/onnx/graph.h"
+#include "runtime/worker/onnx/quantisation.h"
+#include "runtime/worker/onnx/transform.h"
 
 namespace npud::onnx {
 namespace {
 
 namespace fs = std::filesystem;
-
-void LimitSelf(uint64_t model_size) {
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
-  // The engine holds several forms of the weights at once.
-  const uint64_t bytes = std::min(UsableMemory(), (uint64_t{2} << 30U) + 8 * model_size);
-  // The limit is on top of what the process starts with, which is vast under a sanitizer.
-  uint64_t data_pages = 0;
-  std::ifstream sizes("/proc/self/statm");
-  for (int field = 0; field < 6; ++field) sizes >> data_pages;
-  const rlimit memory{bytes + data_pages * PageSize(), bytes + data_pages * PageSize()};
-  setrlimit(RLIMIT_DATA, &memory);
-  const rlimit no_core{0, 0};
-  setrlimit(RLIMIT_CORE, &no_core);
-}
 
 Ort::Session Open(const Ort::Env& engine, const Model& model, const Ort::SessionOptions& options) {
   const std::string bytes = model.SerializeAsString();
@@ -149,51 +129,26 @@ void ReportItemShapes(const Ort::Env& engine, Model model, const fs::path& folde
   }
 }
 
-// This check runs in the loader, since random inputs can crash or hang the engine.
-void CheckMerges(const Ort::Env& engine, const fs::path& folder, const Report& report) {
-  if (!report.has_packing() || !ParsePacking(report.packing()).merge) return;
+}  // namespace
+
+void Prepare(const Ort::Env& engine, const fs::path& folder, bool portable) {
+  Report report;
+  Model model = ParseModel(MapFile(folder / worker::kSourceFile).bytes());
+  RefuseFiles(model);
+  const std::optional<Packing> packing = ReadPacking(model);
+  if (packing) report.set_packing(ToJson(*packing));
+  DropWeightsFromInputs(model);
+  ReportQuantisation(model.graph(), report);
+  report.set_draws_at_random(DrawsAtRandom(model));
+  report.set_name(model.graph().name());
+  report.set_producer(model.producer_name());
+  if (NeedsItemShapes(SaveGraph(engine, model, folder, portable, report)))
+    ReportItemShapes(engine, std::move(model), folder, report);
   WriteFile(folder / kReportFile, report.SerializeAsString());
-  CheckMerging(*OpenExecutable(engine, {folder}, [&](const Prepared& model) {
-    return std::make_shared<Sessions>(engine, model, 1, nullptr);
+  if (!packing || !packing->merge) return;
+  CheckMerging(*OpenExecutable(engine, {folder}, [&](const Prepared& prepared) {
+    return std::make_shared<CpuRunner>(engine, prepared);
   }));
 }
 
-Report Prepare(const fs::path& library, const fs::path& folder, bool portable) {
-  Report report;
-  try {
-    LimitSelf(fs::file_size(folder / kSourceFile));
-    Model model = ParseModel(MapFile(folder / kSourceFile).bytes());
-    RefuseFiles(model);
-    if (const auto packing = ReadPacking(model)) report.set_packing(ToJson(*packing));
-    DropWeightsFromInputs(model);
-    ReportQuantisation(model.graph(), report);
-    report.set_draws_at_random(DrawsAtRandom(model));
-    report.set_name(model.graph().name());
-    report.set_producer(model.producer_name());
-    const Ort::Env& engine = OpenEngine(library);
-    if (NeedsItemShapes(SaveGraph(engine, model, folder, portable, report)))
-      ReportItemShapes(engine, std::move(model), folder, report);
-    CheckMerges(engine, folder, report);
-  } catch (const std::exception& exception) {
-    const Error error = AsError(exception);
-    report.set_error(static_cast<uint32_t>(error.code()));
-    report.set_message(error.what());
-  }
-  return report;
-}
-
-}  // namespace
 }  // namespace npud::onnx
-
-int main(int argc, char** argv) try {
-  if (argc != 4) throw std::invalid_argument("only npud runs this program");
-  const std::filesystem::path folder = argv[2];
-  const std::string report =
-      npud::onnx::Prepare(argv[1], folder, std::string_view(argv[3]) == "portable")
-          .SerializeAsString();
-  npud::WriteFile(folder / npud::onnx::kReportFile, report);
-  return 0;
-} catch (const std::exception& exception) {
-  std::println(stderr, "npud-loader: {}", exception.what());
-  return 1;
-}

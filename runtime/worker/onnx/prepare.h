@@ -1,32 +1,21 @@
-// npud-loader is the child process that first opens a client's model, so that one which crashes
-// the engine, never finishes loading or asks for terabytes fails alone.
-//
-// It is run as `npud-loader ENGINE FOLDER cpu|portable`. It reads kSourceFile there, and writes the
-// others.
+// Turns a client's model into the files that a device opens.
 #pragma once
 
 #include <filesystem>
-#include <stop_token>
+
+#include "runtime/worker/onnx/engine.h"
 
 namespace npud::onnx {
 
-inline constexpr const char* kSourceFile = "source.onnx";
 inline constexpr const char* kGraphFile = "graph.onnx";  // It holds the optimised graph.
 inline constexpr const char* kWeightsFile = "weights";   // It is laid out to be mapped.
 inline constexpr const char* kReportFile = "report";     // It holds a Report message.
 
-// This is part of the cache's key. Raise it when the loader's output changes.
-inline constexpr int kLoaderRevision = 5;
+// This is part of the cache's key. Raise it when the output of Prepare() changes.
+inline constexpr int kPreparationRevision = 6;
 
-struct Loader {
-  std::filesystem::path program;
-  std::filesystem::path engine;
-  std::chrono::seconds time_limit{120};
-  // If set, the graph keeps to standard operators and the model's own types.
-  bool portable = false;
-
-  // Blocks until the child has written its report; throws if it has not.
-  void Run(const std::filesystem::path& folder, const std::stop_token& stop_token) const;
-};
+// Reads worker::kSourceFile in `folder`, and writes the files above. A `portable` graph keeps to
+// standard operators and the model's own types. Throws Error, and a bad model may crash or hang it.
+void Prepare(const Ort::Env& engine, const std::filesystem::path& folder, bool portable);
 
 }  // namespace npud::onnx

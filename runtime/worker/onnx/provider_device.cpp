@@ -2,8 +2,8 @@
 
 #include <format>
 
-#include "runtime/onnx/exact_products.h"
-#include "runtime/onnx/onnx_device.h"
+#include "runtime/worker/onnx/exact_products.h"
+#include "runtime/worker/onnx/onnx_device.h"
 
 namespace npud::onnx {
 namespace {
@@ -51,8 +51,7 @@ Ort::ConstEpDevice Choose(const std::vector<Ort::ConstEpDevice>& offered,
 
 class ProviderDevice : public OnnxDevice {
  public:
-  ProviderDevice(const ProviderSpec& spec, const Setup& setup)
-      : OnnxDevice(setup, /*portable=*/true), spec_(spec) {
+  ProviderDevice(const ProviderSpec& spec, const Setup& setup) : OnnxDevice(setup), spec_(spec) {
     if (spec.name.find_first_of("/.") != std::string::npos)
       plugged_ = {Choose(Register(engine(), fs::absolute(spec.name)), spec)};
     Options();  // Options that would fail for every model throw here instead.
@@ -63,9 +62,7 @@ class ProviderDevice : public OnnxDevice {
         plugged_.empty() ? spec_.name
                          : std::format("{} on the {}", plugged_[0].EpName(), spec_.hardware);
     return {.name = "provider",
-            .engine = std::format("ONNX Runtime {}, {}", EngineVersion(), provider),
-            .cores = spec_.jobs,
-            .offloads = true};
+            .engine = std::format("ONNX Runtime {}, {}", EngineVersion(), provider)};
   }
 
  private:
@@ -94,7 +91,7 @@ class ProviderDevice : public OnnxDevice {
 
 }  // namespace
 
-std::unique_ptr<Device> OpenDevice(const ProviderSpec& spec, const Setup& setup) try {
+std::unique_ptr<worker::Backend> OpenDevice(const ProviderSpec& spec, const Setup& setup) try {
   return std::make_unique<ProviderDevice>(spec, setup);
 } catch (const Ort::Exception& exception) {
   throw EngineError(Code::kUnknownDevice, std::format("cannot open the provider {}", spec.name),

@@ -1,4 +1,4 @@
-#include "runtime/onnx/quantisation.h"
+#include "runtime/worker/onnx/quantisation.h"
 
 #include <cstring>
 #include <map>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "proto/model_format/onnx.pb.h"
-#include "runtime/onnx/report.pb.h"
+#include "runtime/worker/onnx/report.pb.h"
 
 namespace npud::onnx {
 

@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "runtime/devices/device.h"
-#include "runtime/onnx/engine.h"
+#include "runtime/worker/onnx/engine.h"
 
 namespace npud::onnx {
 
@@ -17,6 +17,7 @@ class Runner {
 
   // Returns an instance that serves to query the model.
   virtual const Ort::Session& any() const = 0;
+  virtual void WarmUp(const Lease& /*lease*/) {}
   virtual void Use(const Lease& lease, const Run& run) = 0;
 
   // Behaves as Executable::Run() if there is a quicker way than an instance; else returns nothing.
@@ -35,7 +36,10 @@ class Runner {
   virtual std::vector<std::string> Fallbacks() const { return {}; }
 };
 
-// Describes a model that the loader has prepared.
+// Runs a function later, on a background thread.
+using Background = std::function<void(std::function<void()> work)>;
+
+// Describes a model that Prepare() has saved.
 struct Prepared {
   std::filesystem::path graph;
   bool optimised = false;

@@ -1,4 +1,4 @@
-#include "runtime/onnx/transform.h"
+#include "runtime/worker/onnx/transform.h"
 
 #include "proto/base/files.h"
 #include "proto/model_format/onnx_model.h"

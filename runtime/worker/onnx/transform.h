@@ -2,7 +2,7 @@
 #pragma once
 
 #include "proto/model_format/onnx.pb.h"
-#include "runtime/onnx/engine.h"
+#include "runtime/worker/onnx/engine.h"
 
 namespace npud::onnx {
 

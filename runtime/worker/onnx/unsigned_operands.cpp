@@ -1,4 +1,4 @@
-#include "runtime/onnx/unsigned_operands.h"
+#include "runtime/worker/onnx/unsigned_operands.h"
 
 #include <algorithm>
 #include <format>

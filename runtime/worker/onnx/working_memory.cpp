@@ -1,4 +1,4 @@
-#include "runtime/onnx/working_memory.h"
+#include "runtime/worker/onnx/working_memory.h"
 
 #include <bit>
 #include <list>
@@ -122,10 +122,20 @@ class Allocator : public OrtAllocator {
       }
     }
     // The size is rounded up, so that growing shapes need not each have a new mapping.
-    Mapping mapping = Mapping::Anonymous(RoundUp(size, std::bit_floor(size) / 8));
+    Mapping mapping = MapPages(RoundUp(size, std::bit_floor(size) / 8));
     const Lock lock(mutex_);
     in_jobs_ += charge;
     return taken_.insert(taken_.begin(), {std::move(mapping)});
+  }
+
+  // Spare pages count against the worker's limit on memory, so they give way to new ones.
+  Mapping MapPages(size_t size) try { return Mapping::Anonymous(size); } catch (const Error&) {
+    {
+      const Lock lock(mutex_);
+      spares_.clear();
+      spare_bytes_ = 0;
+    }
+    return Mapping::Anonymous(size);
   }
 
   void DropOldest(std::list<Pages>& to) NPUD_REQUIRES(mutex_) {

@@ -3,7 +3,7 @@
 // The engine's own arenas belong to one instance each, have no limit for a run, and never shrink.
 #pragma once
 
-#include "runtime/onnx/engine.h"
+#include "runtime/worker/onnx/engine.h"
 
 namespace npud::onnx {
 

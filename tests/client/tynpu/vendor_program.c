@@ -22,6 +22,7 @@ static int Allocate(T_TY_Mem* mem, uint32_t size, uint32_t align) {
 
 static void* Through32Bits(T_TY_Mem mem) { return (void*)(uintptr_t)(uint32_t)mem.virAddr; }
 
+// NOLINTNEXTLINE(misc-use-internal-linkage): a test calls it in a shared object.
 int RunProgram(const char* path) {
   static T_TY_ModelDesc desc;
   T_TY_MemSegmentInfo file;

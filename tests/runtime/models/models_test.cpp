@@ -12,14 +12,11 @@
 #include "runtime/client.h"
 #include "runtime/models/model_cache.h"
 #include "runtime/models/model_store.h"
-#include "runtime/onnx/loader.h"
 
 namespace npud {
 namespace {
 
 namespace fs = std::filesystem;
-using ::testing::HasSubstr;
-using ::testing::ThrowsMessage;
 
 std::span<const std::byte> Bytes(std::string_view text) { return std::as_bytes(std::span(text)); }
 
@@ -158,22 +155,6 @@ TEST_F(ModelCacheTest, DropsTheOldestEntryThatIsNotInUse) {
 TEST_F(ModelCacheTest, KeepsNothingOfAFailure) {
   EXPECT_THROW(cache_.Get("a", [](const fs::path&) { throw Error(Code::kInternal, "no"); }), Error);
   EXPECT_TRUE(fs::is_empty(folder_.path()));
-}
-
-// `sleep 100` stands in for a loader that never ends.
-TEST(Loader, IsStoppedByItsTimeLimitOrItsClientLeaving) {
-  // The shell takes the engine for its script.
-  const PrivateFolder folder;
-  const std::filesystem::path endless = folder.path() / "endless";
-  WriteFile(endless, "exec sleep 100");
-  const onnx::Loader loader{"/bin/sh", endless, std::chrono::seconds(0)};
-  EXPECT_THAT([&] { loader.Run(folder.path(), {}); },
-              ThrowsMessage<Error>(HasSubstr("within 0 s")));
-  std::stop_source gone;
-  gone.request_stop();
-  const onnx::Loader patient{"/bin/sh", endless};
-  EXPECT_THAT([&] { patient.Run(folder.path(), gone.get_token()); },
-              ThrowsMessage<Error>(HasSubstr("gone")));
 }
 
 }  // namespace

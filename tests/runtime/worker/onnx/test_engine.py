@@ -1,11 +1,10 @@
 """What the engine is given, and what users hear when it refuses a model or a job."""
 
-import subprocess
-
 import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper, parser
+from waiting import eventually
 
 RELU = "(float[1] x) => (float[1] y) { y = Relu(x) }"
 
@@ -117,8 +116,9 @@ def test_an_error_starts_with_the_operator_and_the_cause(attempt, graph, inputs,
 
 
 @pytest.mark.parametrize("kind", ["float16", "bfloat16"])
-def test_a_portable_model_keeps_its_own_types(paths, tmp_path, kind):
-    source = tmp_path / "source.onnx"
+def test_a_portable_model_keeps_its_own_types(running, tmp_path, kind):
+    (models := tmp_path / "models").mkdir()
+    source = models / "m.onnx"
     save(source, f"({kind}[n, 64] x) => ({kind}[m, 64] y) {{ h = MatMul(x, w)  y = Relu(h) }}")
     code = getattr(TensorProto, kind.upper())
     weights = np.eye(64).astype(helper.tensor_dtype_to_np_dtype(code))
@@ -126,12 +126,12 @@ def test_a_portable_model_keeps_its_own_types(paths, tmp_path, kind):
     model.graph.initializer.append(numpy_helper.from_array(weights, "w"))
     onnx.save(model, source)
 
-    engine = paths.stage / "lib/npud/engine/libonnxruntime.so.1"
-    loader = paths.stage / "libexec/npud/npud-loader"
-    subprocess.run([loader, engine, tmp_path, "portable"], check=True)
-    assert b"engine" not in (tmp_path / "report").read_bytes()
-    assert (tmp_path / "weights").exists()
-    prepared = onnx.load(tmp_path / "graph.onnx").graph
+    with running("--device", "provider:CPU", "--models", models, "--state-dir", tmp_path):
+        eventually(lambda: list(tmp_path.rglob("checksums")))
+    (graph,) = tmp_path.rglob("graph.onnx")
+    assert b"engine" not in graph.with_name("report").read_bytes()
+    assert graph.with_name("weights").exists()
+    prepared = onnx.load(graph).graph
     assert [node.op_type for node in prepared.node] == ["MatMul", "Relu"]
     (kept,) = prepared.initializer
     np.testing.assert_array_equal(numpy_helper.to_array(kept), weights, strict=True)

@@ -36,12 +36,12 @@ def emulated(paths, spawn, models, tmp_path):
     if not shutil.which(EMULATOR[0]):
         pytest.skip("qemu-user is not installed")
 
-    # A child escapes the emulator, so a copy of npud finds a script in the place of its loader.
-    prefix, loader = tmp_path / "prefix", "libexec/npud/npud-loader"
-    (prefix / loader).parent.mkdir(parents=True)
-    words = shlex.join([*EMULATOR, str(paths.stage / loader)])
-    (prefix / loader).write_text(f'#!/bin/sh\nexec {words} "$@"\n')
-    (prefix / loader).chmod(0o755)
+    # A child escapes the emulator, so a copy of npud finds a script in the place of its worker.
+    prefix, worker = tmp_path / "prefix", "libexec/npud/npud-worker"
+    (prefix / worker).parent.mkdir(parents=True)
+    words = shlex.join([*EMULATOR, str(paths.stage / worker)])
+    (prefix / worker).write_text(f'#!/bin/sh\nexec {words} "$@"\n')
+    (prefix / worker).chmod(0o755)
     (prefix / "lib").symlink_to(paths.stage / "lib")
     (prefix / "bin").mkdir()
     npud = shutil.copy(paths.stage / "bin/npud", prefix / "bin")
