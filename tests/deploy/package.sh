@@ -35,6 +35,6 @@ ExecStart=/test/installed.sh serve
 StandardOutput=file:/test/log
 TEXT
 ln -s ../check.service "$root/etc/systemd/system/multi-user.target.wants/"
-inside --private-network --boot >/dev/null
+inside --private-network --system-call-filter='landlock_add_rule landlock_create_ruleset landlock_restrict_self' --boot >/dev/null
 cat "$root/test/log"
 test -f "$root/test/passed"
