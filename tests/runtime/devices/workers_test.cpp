@@ -16,6 +16,9 @@ using ::testing::IsEmpty;
 using ::testing::Not;
 using ::testing::SizeIs;
 
+// With more cores, a slow run would start a further runner in the background.
+constexpr const char* kOneCore = "device = 'cpu,cores=1'\n";
+
 // A zombie has ended too, and may wait long for a container's first process to reap it.
 bool HasEnded(pid_t pid) {
   const std::string state = ProcFile(pid, "stat");
@@ -161,7 +164,8 @@ TEST(CpuWorkers, OthersNoticeNothingOfAModelThatKeepsCrashing) {
 }
 
 TEST(CpuWorkers, EachMapsOnlyTheBlocksThatItsOwnDomainsJobsNamed) {
-  const Daemon daemon("listen = ['unix:FOLDER/npud.sock', 'unix:FOLDER/other.sock']");
+  const Daemon daemon(std::string(kOneCore) +
+                      "listen = ['unix:FOLDER/npud.sock', 'unix:FOLDER/other.sock']");
   const auto client = [&](const std::string& socket) {
     return Child([&] {
       setenv("NPUD_ADDRESS", daemon.address(socket).c_str(), 1);
@@ -200,7 +204,7 @@ TEST(CpuWorkers, LeaveNoZombiesWhereTheDaemonIsAContainersFirstProcess) {
   const Words container = {"unshare", "--pid", "--mount-proc", "--kill-child"};
   if (Child(Words{"unshare", "--pid", "--mount-proc", "--fork", "true"}).Wait() != 0)
     GTEST_SKIP() << "it needs the right to make namespaces";
-  DaemonWithBystander scene("", container);
+  DaemonWithBystander scene(kOneCore, container);
   const pid_t daemon = ChildrenOf(scene.daemon.pid()).at(0);
   ASSERT_TRUE(Negates(scene.bystander));
   Signal(ChildrenOf(daemon), SIGKILL);

@@ -45,18 +45,18 @@ class SandboxTest : public ::testing::Test {
 
 // This shows that the attempts can succeed. The zygote sees no model and no client's data.
 TEST_F(SandboxTest, AnUnconfinedProcessSucceedsInEverything) {
-  if (Start("cpu"); IsSkipped()) return;
+  if (Start("cpu,cores=1"); IsSkipped()) return;
   EXPECT_EQ(Successes("zygote", scene_->daemon.Workers("runner").at(0)), "mrcownuklfx");
 }
 
 TEST_F(SandboxTest, ARunnerReachesNoOtherWorker) {
-  if (Start("cpu"); IsSkipped()) return;
+  if (Start("cpu,cores=1"); IsSkipped()) return;
   ASSERT_TRUE(Negates(scene_->bystander));
   EXPECT_EQ(Successes("runner", scene_->daemon.Workers("runner").at(1)), "");
 }
 
 TEST_F(SandboxTest, ARunnerCannotReachTheDaemonAndATemplateCanOnlyFork) {
-  if (Start("cpu"); IsSkipped()) return;
+  if (Start("cpu,cores=1"); IsSkipped()) return;
   EXPECT_EQ(Successes("runner", scene_->daemon.pid()), "");
   EXPECT_EQ(Successes("template", scene_->daemon.pid()), "f");
 }
