@@ -13,7 +13,9 @@ function(npud_add_kernel name)
   target_sources(npud_runtime PRIVATE kernels/${name}.cpp)
   set_source_files_properties(kernels/${name}.cpp PROPERTIES COMPILE_OPTIONS "${ARGN}")
 endfunction()
-npud_add_kernel(elementwise_loops -fno-math-errno -fno-trapping-math -fopenmp-simd -fwrapv)
+# Clang cannot vectorise these loops under a sanitizer, and would warn of that.
+npud_add_kernel(elementwise_loops -fno-math-errno -fno-trapping-math -fopenmp-simd -fwrapv
+  $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   npud_add_kernel(matmul_avx2 -mavx2)
   npud_add_kernel(matmul_avx_vnni -mavx2 -mavxvnni)
